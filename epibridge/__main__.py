@@ -1,0 +1,3 @@
+from epibridge.cli.main import main
+
+main()

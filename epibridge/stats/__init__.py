@@ -1,0 +1,1 @@
+"""Methods that several plugins need. They take and return arrays or data frames."""

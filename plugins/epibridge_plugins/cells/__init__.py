@@ -1,0 +1,1 @@
+"""Cell-type references and the cells command."""

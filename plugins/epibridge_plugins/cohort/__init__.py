@@ -1,0 +1,1 @@
+"""Associations of scores with traits and outcomes."""

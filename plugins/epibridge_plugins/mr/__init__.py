@@ -1,0 +1,1 @@
+"""Epigenome-wide Mendelian randomization."""

@@ -1,0 +1,1 @@
+"""Training clocks, screening sites and testing enrichment."""
