@@ -1,0 +1,1 @@
+"""Matrices and sample sheets in; tables and run records out."""

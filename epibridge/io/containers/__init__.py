@@ -1,0 +1,1 @@
+"""Matrices in binary files and in other libraries' objects."""

@@ -1,0 +1,5 @@
+"""The container formats."""
+
+from epibridge.io.source import Reader
+
+READERS: list[Reader] = []

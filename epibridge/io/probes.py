@@ -1,0 +1,60 @@
+"""Probe ids: their one spelling, and rows that share an id."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from epibridge.arrays import Floats
+from epibridge.errors import InputError
+
+# EPICv2 and MSA add strand, conversion, probe type and replicate number.
+_SUFFIX = re.compile(r"_[TB][CO]\d\d+$", re.MULTILINE | re.IGNORECASE)
+_CAPITAL_PREFIX = re.compile(r"^(?:C[Gg]|R[Ss])(?=\d+$)|^C[Hh](?=\.)", re.MULTILINE)
+_PROBE = re.compile(r"(?:cg|rs)\d+|ch\.\w+\.\d+[FR]", re.IGNORECASE)
+_AGREEMENT = 1e-9
+
+
+def canonical(ids: Sequence[str]) -> list[str]:
+    """Ids as clocks spell them: ``CG00000029_TC21`` becomes ``cg00000029``. Other names are unchanged."""
+    text = "\n".join(ids)
+    if "_" in text:
+        text = _SUFFIX.sub("", text)
+    if "\nC" in text or "\nR" in text or text.startswith(("C", "R")):
+        text = _CAPITAL_PREFIX.sub(lambda prefix: prefix[0].lower(), text)
+    spelled = text.split("\n") if ids else []
+    if len(spelled) != len(ids):
+        raise InputError("A probe id holds a line break.")
+    return spelled
+
+
+def is_probe(name: str) -> bool:
+    """Whether ``name`` is the id of an Illumina methylation probe."""
+    return _PROBE.fullmatch(_SUFFIX.sub("", name)) is not None
+
+
+def merge_repeats(stored: Sequence[str], values: Floats, source: str) -> tuple[list[str], Floats]:
+    """One row per probe. Array replicates are averaged, skipping gaps; plain repeats must agree."""
+    probes = canonical(stored)
+    if len(set(probes)) == len(probes):
+        return probes, values
+    rows: dict[str, dict[str, Floats]] = defaultdict(dict)
+    for probe, spelling, row in zip(probes, stored, values, strict=True):
+        first = rows[probe].setdefault(spelling.lower(), row)
+        if first is not row:
+            if (np.abs(first - row) > _AGREEMENT).any():
+                raise InputError(f"{source}: {spelling} is repeated with different values. Keep one of its rows.")
+            rows[probe][spelling.lower()] = np.where(np.isnan(first), row, first)
+    return list(rows), np.array([row_means(np.array(list(found.values())).T) for found in rows.values()])
+
+
+def row_means(values: Floats) -> Floats:
+    """The mean of each row's measured values, shape (rows,); NaN where there is none."""
+    means: Floats = values.mean(axis=1)
+    gapped = np.flatnonzero(np.isnan(means))
+    if gapped.size:
+        measured = ~np.isnan(values[gapped])
+        with np.errstate(invalid="ignore"):
+            means[gapped] = np.where(measured, values[gapped], 0).sum(axis=1) / measured.sum(axis=1)
+    return means

@@ -1,0 +1,80 @@
+"""What a reader provides: a matrix as it is stored, in pieces that can be read independently.
+
+`Matrix` adds what all formats share: probe ids, repeated probes, the scale, threads and progress.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from epibridge.arrays import Floats
+from epibridge.io.options import ReadOptions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_PREVIEW_ROWS, _PREVIEW_VALUES = 1000, 50_000
+
+
+class Rows(Protocol):
+    """Consecutive probes of an opened piece. Their ids are cheap; their values are read on request."""
+
+    @property
+    def ids(self) -> list[str]:
+        """The probe ids as stored."""
+
+    def values(self, rows: Sequence[int]) -> Floats:
+        """The values at these rising positions, shape (len(rows), samples), NaN where missing."""
+
+
+class Piece(Protocol):
+    """A few megabytes of a matrix. It pickles, and is opened by whichever worker gets it."""
+
+    @property
+    def done(self) -> float | None:
+        """The share of the source that is read once this piece is, if that is known."""
+
+    def open(self) -> Rows:
+        """Read the piece."""
+
+
+class Source(ABC):
+    """A stored matrix of probes × samples. ``sheet`` is the sample sheet that it carries, if any."""
+
+    name: str
+    samples: list[str]
+    sheet: pd.DataFrame | None = None
+    # False where other processes cannot open the pieces, or gain nothing by it.
+    shareable: bool = True
+
+    @abstractmethod
+    def pieces(self, wanted: int | None) -> Iterator[Piece]:
+        """All the pieces, in order. ``wanted`` is about how many probes' values will be read; None is all."""
+
+    def preview(self) -> Floats:
+        """Some rows' values, shape (rows, samples), from which the scale is settled."""
+        most = min(_PREVIEW_ROWS, max(20, _PREVIEW_VALUES // len(self.samples)))
+        for piece in self.pieces(most):
+            rows = piece.open()
+            if rows.ids:
+                return rows.values(spread(len(rows.ids), most))
+        return np.empty((0, len(self.samples)))
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A matrix format. ``accepts`` gets a `Path` or the user's object, and must be quick."""
+
+    name: str
+    accepts: Callable[[Any], bool]
+    open: Callable[[Any, ReadOptions], Source]
+
+
+def spread(count: int, most: int) -> list[int]:
+    """At most ``most`` evenly spaced positions among ``count``, the first and last included."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()  # type: ignore[no-any-return]
