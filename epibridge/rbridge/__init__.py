@@ -1,0 +1,1 @@
+"""R in a worker process. No other package touches rpy2."""

@@ -1,0 +1,1 @@
+"""Self-contained HTML reports, to which any plugin adds sections."""

@@ -1,0 +1,43 @@
+"""What a report is made of."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    from epibridge.record import RunRecord
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A figure with its caption."""
+
+    figure: Figure
+    caption: str
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading over paragraphs (plain text, never HTML), tables and plots, in order."""
+
+    title: str
+    parts: Sequence[str | pd.DataFrame | Plot]
+
+
+@dataclass(frozen=True)
+class ReportSection:
+    """A section of the reports of ``commands`` (the names given to `recorded`).
+
+    ``build`` gets the result and its run record, whose ``kept`` holds what the run passed to `keep`. It returns
+    None when there is nothing to show. Sections appear in rising ``order``.
+    """
+
+    name: str
+    commands: tuple[str, ...]
+    build: Callable[[pd.DataFrame, RunRecord], Section | None]
+    order: int = 50

@@ -1,0 +1,103 @@
+"""Cross-validation: each method runs in Python and in R, and the largest difference is reported."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from epibridge.errors import InputError, RError, suggestion
+from epibridge.rbridge.session import RSession, RSessions
+from epibridge.record import detail, note, recorded
+from epibridge.registry import registry
+
+if TYPE_CHECKING:
+    from epibridge.io.matrix import Matrix, MatrixLike
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One row of ``validate``. ``reference`` names the R package, or says that the R script is our own.
+
+    With ``relative``, the difference is divided by the largest magnitude among R's values.
+    """
+
+    check: str
+    reference: str
+    python: ArrayLike
+    r: ArrayLike
+    tolerance: float
+    relative: bool = False
+
+    def max_difference(self) -> float:
+        """The largest difference; infinite if the shapes or missing values differ, or nothing was compared."""
+        ours, theirs = (np.asarray(side, dtype=float).squeeze() for side in (self.python, self.r))
+        known = ~np.isnan(theirs)
+        if ours.shape != theirs.shape or (np.isnan(ours) == known).any() or not known.any():
+            return np.inf
+        differs = known & (ours != theirs)
+        largest = np.abs(ours[differs] - theirs[differs]).max(initial=0)
+        return float(largest / np.abs(theirs[known]).max() if self.relative and largest else largest)
+
+
+@dataclass(frozen=True)
+class Check:
+    """Comparisons that need the R ``packages``.
+
+    ``run`` gets an R that has them, and the user's matrix or None. A check that cannot use a matrix, or gets
+    none, generates its data from a fixed seed.
+    """
+
+    name: str
+    packages: tuple[str, ...]
+    run: Callable[[RSession, Matrix | None], Iterable[Comparison]]
+
+
+@recorded("validate")
+def validate(betas: MatrixLike | None = None, *, only: Sequence[str] = ()) -> pd.DataFrame:
+    """Run every registered check, or those whose names start with one of ``only``.
+
+    Returns ``check``, ``reference``, ``max_difference``, ``tolerance`` and ``passed``. A check whose R packages
+    are not installed has an empty ``passed``, and so has one that cannot use ``betas``.
+    """
+    from epibridge.io.opening import open_matrix
+
+    checks = _chosen(registry().items("checks"), only)
+    matrix = None if betas is None else open_matrix(betas)
+    with RSessions() as sessions:
+        rows = [row for check in checks for row in _rows(check, sessions, matrix)]
+    table = pd.DataFrame(rows, columns=["check", "reference", "max_difference", "tolerance", "passed"])
+    if table["passed"].isna().all():
+        raise RError("No check could run. `epibridge r status` shows which R packages are missing.")
+    return table.astype({"passed": "boolean"})
+
+
+def _chosen(checks: list[Check], only: Sequence[str]) -> list[Check]:
+    for start in only:
+        if not any(check.name.lower().startswith(start.lower()) for check in checks):
+            raise InputError(f"No check starts with {start}.{suggestion(start, (c.name for c in checks))}")
+    starts = tuple(start.lower() for start in only) or ""
+    return [check for check in checks if check.name.lower().startswith(starts)]
+
+
+def _rows(check: Check, sessions: RSessions, matrix: Matrix | None) -> list[tuple[Any, ...]]:
+    session = sessions.find(*check.packages)
+    if session is None:
+        note(f"{check.name} was not run: no R here has {' and '.join(check.packages)}.")
+        return [(check.name, f"not run: needs {' and '.join(check.packages)}", np.nan, np.nan, None)]
+    detail(f"R for {check.name}", session.versions(check.packages))
+    rows: list[tuple[Any, ...]] = []
+    try:
+        for comparison in check.run(session, matrix):
+            difference, tolerance = comparison.max_difference(), comparison.tolerance
+            rows.append((comparison.check, comparison.reference, difference, tolerance, difference <= tolerance))
+    except InputError as error:
+        if matrix is None:
+            raise
+        note(f"{check.name} was not run on this matrix: {error}")
+        rows.append((check.name, "not run: unsuitable data", np.nan, np.nan, None))
+    return rows
