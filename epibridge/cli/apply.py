@@ -1,0 +1,74 @@
+"""The ``apply`` command."""
+
+import os
+import stat
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import epibridge
+from epibridge.cli.command import ReportOutput, command, split_commas
+from epibridge.clocks.applying import apply_clocks
+from epibridge.errors import UsageError
+from epibridge.io.options import ReadOptions
+from epibridge.parallel import Workers
+
+
+@command
+def apply(
+    betas: Annotated[str | None, typer.Argument(help="A matrix of betas; - is standard input.")] = None,
+    clock: Annotated[
+        list[str] | None,
+        typer.Option(help="A name, all, a clock file or an R file of glmnet fits. Repeat it or use commas."),
+    ] = None,
+    example: Annotated[bool, typer.Option("--example", help="Use a simulated cohort.")] = False,
+    samples: Annotated[Path | None, typer.Option(help="A sample sheet, joined by id.")] = None,
+    missing: Annotated[
+        Literal["fill", "mean", "drop", "error"], typer.Option(help="What to do about absent probes.")
+    ] = "fill",
+    fill_from: Annotated[Path | None, typer.Option(help="A matrix whose row means are the reference means.")] = None,
+    min_coverage: Annotated[float, typer.Option(help="The share of a clock's probes that a sample needs.")] = 0.7,
+    partial_array: Annotated[
+        bool, typer.Option("--partial-array", help="Let a whole-array clock such as Zhang run on a slice.")
+    ] = False,
+    engine: Annotated[Literal["python", "r"], typer.Option(help="With r, glmnet predicts from R files.")] = "python",
+    trust: Annotated[bool, typer.Option("--trust", help="Let R load a file that is not a known one.")] = False,
+    *,
+    output: ReportOutput,
+    reading: ReadOptions,
+    workers: Workers,
+) -> None:
+    """Score samples with epigenetic clocks."""
+    if example and betas:
+        raise UsageError("Give a matrix or --example, not both.")
+    if not (example or betas or _input_is_piped()):
+        raise UsageError(
+            "Give a matrix of betas, with CpGs in rows and samples in columns:\n"
+            "  epibridge apply betas.csv --clock StocH\n"
+            "or try the simulated cohort:\n"
+            "  epibridge apply --example --clock StocH"
+        )
+    table = apply_clocks(
+        epibridge.example() if example else betas or "-",
+        split_commas(clock),
+        samples=samples,
+        missing=missing,
+        fill_from=fill_from,
+        min_coverage=min_coverage,
+        partial_array=partial_array,
+        engine=engine,
+        trust=trust,
+        reading=reading,
+    )
+    output.write(table)
+
+
+def _input_is_piped() -> bool:
+    """Whether standard input is a pipe or a file with something in it."""
+    try:
+        mode = os.fstat(sys.stdin.fileno()).st_mode
+    except (AttributeError, OSError):
+        return False
+    return (stat.S_ISFIFO(mode) or stat.S_ISREG(mode)) and bool(sys.stdin.buffer.peek(1))  # type: ignore[union-attr]

@@ -1,0 +1,128 @@
+"""What every command shares: option groups, and where results go."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import inspect
+import os
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Annotated, Any, get_type_hints
+
+import typer
+
+from epibridge.io.atomic import check_writable, together
+from epibridge.io.results import Columns, Result, table_writer, write_delimited, write_table
+from epibridge.options import option
+from epibridge.parallel import Workers
+from epibridge.record import recording
+
+Seed = Annotated[int, typer.Option(help="Seed for everything random.", min=0)]
+
+
+@dataclasses.dataclass(frozen=True)
+class Output:
+    """Where a command's table goes."""
+
+    output: Path | None = option(
+        None,
+        "Write to this csv, tsv, parquet, xlsx or rds file, with a run record beside it. "
+        "Default: CSV on standard output.",
+        "--output",
+        "-o",
+    )
+
+    def __post_init__(self) -> None:
+        if self.output:
+            table_writer(self.output)
+            check_writable(self.output)
+
+    def write(self, table: Result) -> None:
+        """Write ``table`` to the file or to standard output."""
+        if self.output:
+            write_table(table, self.output)
+        else:
+            write_delimited(table, sys.stdout)
+            sys.stdout.flush()
+
+
+@dataclasses.dataclass(frozen=True)
+class ReportOutput(Output):
+    """Where a command's table and report go."""
+
+    report: Path | None = option(None, "Also write a self-contained HTML report to this file.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.report:
+            check_writable(self.report)
+
+    def write(self, table: Result) -> None:
+        """Write ``table``, and its report if one was asked for."""
+        with together():
+            if self.report:
+                from epibridge.report.page import write_report
+
+                write_report(table.frame() if isinstance(table, Columns) else table, self.report)
+            super().write(table)
+
+
+def command(function: Callable[..., None]) -> Callable[..., None]:
+    """Make ``function`` a command that runs under one run record.
+
+    A parameter annotated with a dataclass of `option` fields (`Output`, `ReadOptions`, `Workers`, …) becomes
+    one flag per field, and the function receives the dataclass. A `Workers` parameter is also entered.
+    """
+    hints = get_type_hints(function, include_extras=True)
+    groups = {name: kind for name, kind in hints.items() if dataclasses.is_dataclass(kind)}
+    parameters: list[inspect.Parameter] = []
+    for name, parameter in inspect.signature(function).parameters.items():
+        if name in groups:
+            parameters += _flags(groups[name])
+        else:
+            parameters.append(parameter.replace(annotation=hints[name], kind=parameter.KEYWORD_ONLY))
+
+    @functools.wraps(function)
+    def run(**arguments: Any) -> None:
+        for name, group in groups.items():
+            values = {field.name: arguments.pop(field.name) for field in dataclasses.fields(group)}
+            arguments[name] = hints[name](**values)
+        workers = next((value for value in arguments.values() if isinstance(value, Workers)), Workers())
+        with recording(), workers:
+            function(**arguments)
+
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def _flags(group: Any) -> list[inspect.Parameter]:
+    hints = get_type_hints(group)
+    return [
+        inspect.Parameter(
+            field.name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=field.default,
+            annotation=Annotated[
+                hints[field.name], typer.Option(*field.metadata["flags"], **field.metadata["settings"])
+            ],
+        )
+        for field in dataclasses.fields(group)
+    ]
+
+
+def group() -> typer.Typer:
+    """A Typer app with this program's settings, for a command that has subcommands."""
+    return typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
+
+
+def split_commas(values: Iterable[str] | None) -> list[str]:
+    """The items of an option that repeats or takes commas. A file name with a comma in it stays whole."""
+    return [
+        item.strip()
+        for value in values or ()
+        for item in ([value] if os.path.isfile(value) else value.split(","))  # noqa: PTH113 (Path raises if long)
+        if item.strip()
+    ]

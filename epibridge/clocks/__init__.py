@@ -1,0 +1,1 @@
+"""The clock file format, the missing-data policy and scoring."""

@@ -1,0 +1,88 @@
+"""Clocks from glmnet fits and from tables of weights."""
+
+import dataclasses
+import os
+import re
+from typing import Any
+
+import numpy as np
+
+from epibridge.clocks.glmnet import read_glmnet_clocks
+from epibridge.clocks.model import Clock
+from epibridge.errors import InputError, UsageError, some
+from epibridge.io.probes import canonical, is_probe
+from epibridge.io.rfile import is_r_file
+from epibridge.io.tables import Table, read_table
+from epibridge.record import record_input
+
+_WEIGHT_COLUMNS = ("coefficient", "coef", "weight", "CoefficientTraining", "estimate")
+
+
+def import_clock(
+    file: str | os.PathLike[str],
+    *,
+    name: str | None = None,
+    unit: str | None = None,
+    fit: str | None = None,
+    penalty: str | float | None = None,
+    column: str | None = None,
+    intercept: float | None = None,
+    transform: str | None = None,
+) -> Clock:
+    """A clock from an R file of gaussian glmnet or cv.glmnet fits, or from a table of probes and weights.
+
+    ``fit`` picks one of several fits, and ``penalty`` its lambda (a number, ``"min"`` or ``"1se"``). ``column``
+    names a table's weights, and ``intercept`` stands in for an intercept row. `write_clock` saves the result.
+    """
+    path = record_input(file)
+    if is_r_file(path):
+        if column is not None or intercept is not None:
+            raise UsageError("--column and --intercept are for a table of weights, not an R file.")
+        fits = read_glmnet_clocks(path, penalty)
+        chosen = [c for c in fits if fit is None or fit.lower() in (c.name.lower(), c.route[-1].lower())]
+        if len(chosen) != 1:
+            raise InputError(f"{path.name} holds the fits {some([c.name for c in fits], 10)}. Pick one with --fit.")
+        clock: Clock = chosen[0]
+    elif fit is not None or penalty is not None:
+        raise UsageError("--fit and --lambda are for an R file, not a table of weights.")
+    else:
+        clock = _from_table(read_table(path), column, intercept)
+    given: dict[str, Any] = {"name": name, "unit": unit, "transform": transform}
+    keys = {field.name: getattr(clock, field.name) for field in dataclasses.fields(Clock)}
+    return Clock(**keys | {key: value for key, value in given.items() if value is not None})
+
+
+def _from_table(table: Table, column: str | None, intercept: float | None) -> Clock:
+    id_column = max(table.columns, key=lambda name: sum(map(is_probe, table.cells[name])))
+    terms = canonical(list(table.cells[id_column]))
+    if not any(map(is_probe, terms)):
+        raise InputError(f"{table.name} has no column of probe ids such as cg00000029.")
+    if is_probe(id_column) or _is_intercept(id_column):
+        raise InputError(f"{table.name} needs a header line, such as `probe,coefficient`.")
+    numeric = [name for name in table.columns if name != id_column and table.is_numeric(name)]
+    column = column or table.find(*_WEIGHT_COLUMNS) or (numeric[0] if len(numeric) == 1 else None)
+    if column is None:
+        raise InputError(f"{table.name}: name the column of weights with --column. It has {some(table.columns)}.")
+    numbers = table.numbers(column)
+    if empty := [term for term, number in zip(terms, numbers, strict=True) if not np.isfinite(number)]:
+        raise InputError(f"{table.name}: column {column} has no weight for {some(empty)}.")
+    weights = dict(zip(terms, numbers.tolist(), strict=True))
+    if len(weights) < len(terms):
+        raise InputError(f"{table.name} repeats {next(term for term in terms if terms.count(term) > 1)}.")
+    intercepts = [weights.pop(term) for term in terms if _is_intercept(term)]
+    intercepts += [] if intercept is None else [intercept]
+    if len(intercepts) != 1:
+        raise InputError(f"{table.name}: give one intercept, as an (Intercept) row or with --intercept (0 for none).")
+    if others := [term for term in weights if not is_probe(term)]:
+        raise InputError(f"{table.name} has terms that are not probes: {some(others)}.")
+    return Clock(
+        name=re.sub(r"[^\w+-]+", "_", table.name.partition(".")[0]).strip("_"),
+        unit="unknown",
+        source=f"column {column} of {table.name}",
+        intercept=intercepts[0],
+        coefficients={probe: weight for probe, weight in weights.items() if weight},
+    )
+
+
+def _is_intercept(term: str) -> bool:
+    return term.strip("()").lower() == "intercept"

@@ -1,0 +1,59 @@
+"""The one pass over a matrix that gathers what a run's clocks need."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from epibridge.arrays import Floats
+from epibridge.clocks.missing import fill_gaps
+from epibridge.io.matrix import Block, Matrix, stack
+
+
+@dataclass(frozen=True)
+class ArrayMoments:
+    """Each sample's mean and SD (n − 1), shape (samples,), over the ``probes`` that have any value."""
+
+    probes: int
+    mean: Floats
+    sd: Floats
+
+
+@dataclass(frozen=True)
+class Measured:
+    """The wanted rows of a matrix, and its moments if they were asked for."""
+
+    block: Block
+    moments: ArrayMoments | None = None
+
+
+def measure(matrix: Matrix, probes: Iterable[str], *, moments: bool) -> Measured:
+    """Read ``probes``. With ``moments`` every value streams through; without, other rows are not parsed."""
+    if moments:
+        return matrix.scan(partial(_sums, frozenset(probes)), _gather)
+    return Measured(matrix.select(probes))
+
+
+def _sums(probes: frozenset[str], block: Block) -> tuple[Block, int, Floats]:
+    values = block.values
+    sums = values.sum(axis=0)
+    if np.isnan(sums).any():
+        values = fill_gaps(values)
+        values = values[~np.isnan(values[:, 0])]
+        sums = values.sum(axis=0)
+    return block.only(probes), len(values), np.array([sums, np.einsum("ps,ps->s", values, values)])
+
+
+def _gather(parts: Iterator[tuple[Block, int, Floats]]) -> Measured:
+    first, probes, sums = next(parts)
+    blocks = [first]
+    for block, rows, more in parts:
+        blocks.append(block)
+        probes += rows
+        sums += more
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean = sums[0] / probes
+        sd = np.sqrt((sums[1] - probes * mean**2) / (probes - 1))
+    # A constant sample has no z-scores; rounding can leave its SD a little above 0.
+    return Measured(stack(blocks), ArrayMoments(probes, mean, np.where(sd > 1e-6, sd, np.nan)))

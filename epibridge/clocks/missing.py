@@ -1,0 +1,55 @@
+"""The missing-data policy: a gap takes its probe's cohort mean, and an absent probe follows the chosen rule."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+import numpy as np
+
+from epibridge.arrays import Bools, Floats
+from epibridge.errors import UsageError
+from epibridge.io.probes import row_means
+
+MissingRule = Literal["fill", "mean", "drop", "error"]
+LARGEST_FILL_SE_YEARS = 10
+
+
+@dataclass(frozen=True)
+class Policy:
+    """What to do about missing data. ``means`` are the user's reference means by probe."""
+
+    rule: MissingRule = "fill"
+    min_coverage: float = 0.7
+    partial_array: bool = False
+    means: Mapping[str, float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.rule not in get_args(MissingRule):
+            raise UsageError(f"--missing takes {', '.join(get_args(MissingRule))}, not {self.rule}.")
+        if not 0 <= self.min_coverage <= 1:
+            raise UsageError(f"--min-coverage is a share from 0 to 1, not {self.min_coverage}.")
+
+
+def fill_gaps(values: Floats) -> Floats:
+    """``values``, shape (probes, samples), with each gap at its probe's mean. An absent probe stays NaN."""
+    means = row_means(values)
+    gaps = np.isnan(values)
+    return np.where(gaps, means[:, None], values) if gaps.any() else values
+
+
+def fill_absent(values: Floats, means: Floats, weights: Floats, absent: Bools) -> tuple[Floats, Floats]:
+    """Estimates for the absent probes, shape (absent, samples), and the standard error that they add to the sum.
+
+    ``values`` and ``means`` have shape (probes, samples). An absent probe takes its reference mean, moved in
+    the direction of its weight by as much as the sample's present probes have moved, on weighted average.
+    """
+    guides = ~absent & ~np.isnan(means).all(axis=1) & (weights != 0)
+    if not guides.any():
+        return means[absent], np.full(values.shape[1], np.inf)
+    present, lacking = weights[guides], weights[absent]
+    distance = values[guides] - means[guides]
+    shift = np.einsum("p,ps->s", present, distance) / np.abs(present).sum()
+    scatter = np.sqrt(((distance - np.sign(present)[:, None] * shift) ** 2).mean(axis=0))
+    leverage = np.abs(lacking).sum() / np.abs(present).sum()
+    error = scatter * np.sqrt((lacking**2).sum() + leverage**2 * (present**2).sum())
+    return means[absent] + np.sign(lacking)[:, None] * shift, error
