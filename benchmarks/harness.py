@@ -68,3 +68,9 @@ def generated(name, write):
         write(draft)
         draft.rename(path)
     return path
+
+
+def main(jobs):
+    """Run the jobs named on the command line, or all of them."""
+    for name in sys.argv[1:] or jobs:
+        jobs[name]()
