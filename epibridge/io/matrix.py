@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -15,7 +16,7 @@ import numpy as np
 from epibridge.arrays import Floats
 from epibridge.errors import InputError, count, some
 from epibridge.io.options import ReadOptions
-from epibridge.io.probes import canonical, merge_repeats
+from epibridge.io.probes import NO_PROBES, canonical, merge_repeats, probe_evidence
 from epibridge.io.scale import Scale, settle_scale
 from epibridge.io.source import Piece, Source
 from epibridge.parallel import parallel_map
@@ -70,7 +71,7 @@ def stack(blocks: Iterable[Block]) -> Block:
 class Matrix:
     """Betas of probes × samples, read on demand and in parallel. `open_matrix` makes one."""
 
-    def __init__(self, source: Source, options: ReadOptions) -> None:
+    def __init__(self, source: Source, options: ReadOptions, *, any_features: bool = False) -> None:
         self.name = source.name
         self.samples = source.samples
         self._options = options
@@ -79,7 +80,18 @@ class Matrix:
         preview = source.preview()
         if not len(preview):
             raise InputError(f"{self.name} has sample names but no probes.")
-        self._scale = settle_scale(preview, self.name, self.samples)
+        ids = next(iter(source.pieces(0))).open().ids
+        self.has_probe_ids = probe_evidence(ids) > NO_PROBES
+        if self.has_probe_ids:
+            self._scale = settle_scale(preview, self.name, self.samples)
+        elif any_features:
+            note(f"{self.name} has no probe ids. Its rows are taken as features, and its values as they are.")
+            self._scale = Scale(self.name, self.samples, -sys.float_info.max, sys.float_info.max)
+        else:
+            raise InputError(
+                f"{self.name} has no probe ids such as cg00000029: its rows are named {some(ids[:3])}, … "
+                f"and its columns {some(self.samples[:3])}, …"
+            )
         self._repeats: dict[str, int] | None = None
 
     def join_sheet(self, samples: TableLike | None = None) -> Sheet | None:

@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 from epibridge.errors import InputError
 from epibridge.io.containers.readers import READERS
 from epibridge.io.matrix import Matrix, MatrixLike
-from epibridge.io.memory import frame_source, is_frame
+from epibridge.io.memory import is_frame, named_source
 from epibridge.io.options import ReadOptions
 from epibridge.io.source import Source
 from epibridge.io.text.source import TextSource
@@ -19,15 +19,16 @@ from epibridge.record import record_input
 from epibridge.registry import registry
 
 
-def open_matrix(betas: MatrixLike, options: ReadOptions | None = None) -> Matrix:
+def open_matrix(betas: MatrixLike, options: ReadOptions | None = None, *, any_features: bool = False) -> Matrix:
     """Open a matrix of betas: a path, ``"-"`` for standard input, an open binary file, or a data frame.
 
-    Only its head is read now. A `Matrix` is returned as it is.
+    Only its head is read now. A `Matrix` is returned as it is. With ``any_features``, a matrix with no
+    probe ids is accepted: its rows are the features, and its values are used as they are.
     """
     if isinstance(betas, Matrix):
         return betas
     options = options or ReadOptions()
-    return Matrix(_source(betas, options), options)
+    return Matrix(_source(betas, options), options, any_features=any_features)
 
 
 def example() -> Matrix:
@@ -48,7 +49,7 @@ def _source(betas: Any, options: ReadOptions) -> Source:
     if source := _from_reader(betas, options):
         return source
     if is_frame(betas):
-        return frame_source(betas)
+        return named_source("the data frame", betas, options)
     if hasattr(betas, "read"):
         return _spooled(getattr(betas, "buffer", betas), "the input stream", options)
     raise InputError(f"Cannot read betas from a {type(betas).__name__}. Give a path or a data frame.")

@@ -12,8 +12,10 @@ from epibridge.errors import InputError
 # EPICv2 and MSA add strand, conversion, probe type and replicate number.
 _SUFFIX = re.compile(r"_[TB][CO]\d\d+$", re.MULTILINE | re.IGNORECASE)
 _CAPITAL_PREFIX = re.compile(r"^(?:C[Gg]|R[Ss])(?=\d+$)|^C[Hh](?=\.)", re.MULTILINE)
-_PROBE = re.compile(r"(?:cg|rs)\d+|ch\.\w+\.\d+[FR]", re.IGNORECASE)
+_PROBE = re.compile(r"(?:(?:cg|rs)\d+|ch\.\w+\.\d+[FR])(?:_[TB][CO]\d\d+)?|ctl_\w+|nv[-.]GRCh\S+", re.IGNORECASE)
+_FULL_CPG = re.compile(r"cg\d{8}", re.IGNORECASE)
 _AGREEMENT = 1e-9
+NO_PROBES = (False, 0.0)
 
 
 def canonical(ids: Sequence[str]) -> list[str]:
@@ -31,7 +33,16 @@ def canonical(ids: Sequence[str]) -> list[str]:
 
 def is_probe(name: str) -> bool:
     """Whether ``name`` is the id of an Illumina methylation probe."""
-    return _PROBE.fullmatch(_SUFFIX.sub("", name)) is not None
+    return _PROBE.fullmatch(name) is not None
+
+
+def probe_evidence(names: Sequence[str]) -> tuple[bool, float]:
+    """How much ``names`` look like probe ids, for comparing axes; `NO_PROBES` if none does.
+
+    Samples may be called CG01 or RS12, so an eight-digit CpG counts first, and then the share of probe ids.
+    """
+    probes = [name for name in names[:: len(names) // 1000 + 1] if is_probe(name)]
+    return any(map(_FULL_CPG.match, probes)), len(probes) / max(1, min(len(names), 1000))
 
 
 def merge_repeats(stored: Sequence[str], values: Floats, source: str) -> tuple[list[str], Floats]:

@@ -19,11 +19,16 @@ class Scale:
 
     source: str
     samples: Sequence[str]
+    lowest: float = _LOWEST
+    highest: float = _HIGHEST
 
     def to_betas(self, values: Floats, probes: Sequence[str]) -> Floats:
         """``values``, shape (probes, samples), as betas; `InputError` for one that cannot be a beta."""
-        if np.fmin.reduce(values, None, initial=0) < _LOWEST or np.fmax.reduce(values, None, initial=0) > _HIGHEST:
-            row, column = np.argwhere((values < _LOWEST) | (values > _HIGHEST))[0]
+        if (
+            np.fmin.reduce(values, None, initial=0) < self.lowest
+            or np.fmax.reduce(values, None, initial=0) > self.highest
+        ):
+            row, column = np.argwhere((values < self.lowest) | (values > self.highest))[0]
             raise InputError(
                 f"{self.source}: {probes[row]} is {values[row, column]:g} in sample {self.samples[column]}, "
                 "which is not a beta value from 0 to 1."
