@@ -1,0 +1,117 @@
+"""Choosing lambda by cross-validation, as R's ``cv.glmnet``."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from epibridge.arrays import Floats, Ints
+from epibridge.errors import InputError
+from epibridge.parallel import parallel_map
+from epibridge.stats.elastic_net.path import ElasticNetPath, elastic_net_path
+from epibridge.stats.elastic_net.problem import feature_rows
+
+FEWEST_FOLDS = 3
+
+
+@dataclass(frozen=True)
+class FoldFit:
+    """What a fit without some samples predicts for them: (samples, lambdas), on its own ``lambdas``."""
+
+    samples: Ints
+    lambdas: Floats
+    predicted: Floats
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """The ``path`` on all samples, with each lambda's mean squared ``error`` and its standard error.
+
+    ``predicted`` is (samples, lambdas), each sample from the fit that left it out.
+    """
+
+    path: ElasticNetPath
+    error: Floats
+    error_se: Floats
+    predicted: Floats
+
+    @property
+    def index_min(self) -> int:
+        """The position of glmnet's ``lambda.min``: the largest lambda with the smallest error."""
+        return int(np.argmin(self.error))
+
+    @property
+    def index_1se(self) -> int:
+        """The position of ``lambda.1se``: the largest lambda within one standard error of the best."""
+        return int(np.argmax(self.error <= (self.error + self.error_se)[self.index_min]))
+
+
+def assign_folds(samples: int, folds: int = 10, *, groups: ArrayLike | None = None, seed: Any = 0) -> Ints:
+    """A fold number from 0 for each sample, at random. Samples with the same label in ``groups`` share a fold."""
+    labels = np.arange(samples) if groups is None else np.asarray(groups)
+    if labels.shape != (samples,):
+        raise InputError(f"The groups must be one label for each of the {samples:,} samples.")
+    _, member_of, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    if folds < FEWEST_FOLDS:
+        raise InputError(f"Cross-validation needs at least {FEWEST_FOLDS} folds.")
+    if folds > len(sizes):
+        unit = "sample(s)" if groups is None else "group(s)"
+        raise InputError(f"There are more folds ({folds}) than training {unit} ({len(sizes)}). Use fewer folds.")
+    fold_of, filled = np.empty(len(sizes), np.int64), np.zeros(folds, np.int64)
+    for group in np.random.default_rng(seed).permutation(len(sizes)):
+        fold_of[group] = filled.argmin()
+        filled[fold_of[group]] += sizes[group]
+    return fold_of[member_of]
+
+
+def cross_validate(x: ArrayLike, y: ArrayLike, folds: ArrayLike, **settings: Any) -> CrossValidation:
+    """Cross-validate `elastic_net_path`, which takes ``settings``; ``folds`` labels each sample's fold.
+
+    Folds run on this machine's threads and share ``x``. Unless ``lambdas`` are supplied, each fold fits its own
+    grid and is interpolated onto the grid of the whole.
+    """
+    columns, response = feature_rows(x).T, np.asarray(y, dtype=float)
+    if "sample_weights" in settings:
+        raise InputError("Cross-validation does not take sample weights.")
+
+    def fit(left_out: Ints | None) -> Any:
+        if left_out is None:
+            return elastic_net_path(columns, response, **settings)
+        return fit_fold(columns, response, left_out, **settings)
+
+    path, *fits = parallel_map(fit, [None, *fold_members(folds, len(columns))], local=True)
+    return pool_folds(path, fits, response)
+
+
+def fold_members(folds: ArrayLike, samples: int) -> list[Ints]:
+    """The samples of each fold."""
+    labels = np.asarray(folds)
+    if labels.shape != (samples,) or len(np.unique(labels)) < FEWEST_FOLDS:
+        raise InputError(f"Give a fold for each of the {samples:,} samples, with at least {FEWEST_FOLDS} folds.")
+    return [np.flatnonzero(labels == label) for label in np.unique(labels)]
+
+
+def fit_fold(x: ArrayLike, y: Floats, left_out: Ints, **settings: Any) -> FoldFit:
+    """Fit a path without the samples ``left_out``, and predict them."""
+    weights = np.ones(len(y))
+    weights[left_out] = 0
+    path = elastic_net_path(x, y, sample_weights=weights, **settings)
+    return FoldFit(left_out, path.lambdas, path.predict(x, left_out))
+
+
+def pool_folds(path: ElasticNetPath, fits: Sequence[FoldFit], y: Floats) -> CrossValidation:
+    """The errors of ``fits``, which between them leave out each sample once, on the lambdas of ``path``."""
+    predicted = np.empty((len(y), len(path.lambdas)))
+    for fit in fits:
+        for sample, row in zip(fit.samples, fit.predicted, strict=True):
+            predicted[sample] = np.interp(path.lambdas, fit.lambdas[::-1], row[::-1])
+    errors, sizes = (predicted - y[:, None]) ** 2, np.ones(len(y))
+    # Like glmnet, take the spread between samples when folds are too small to have a stable mean.
+    if len(y) >= 3 * len(fits):
+        errors = np.array([errors[fit.samples].mean(axis=0) for fit in fits])
+        sizes = np.array([len(fit.samples) for fit in fits], dtype=float)
+    error = np.average(errors, axis=0, weights=sizes)
+    spread = np.average((errors - error) ** 2, axis=0, weights=sizes)
+    return CrossValidation(path, error, np.sqrt(spread / (len(errors) - 1)), predicted)

@@ -1,0 +1,132 @@
+"""The compiled loops. ``x`` has a row per feature, in float32 or float64, and is standardised as it is read.
+
+None of them uses BLAS, whose sums can depend on the number of threads.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from epibridge.arrays import Bools, Floats, Ints
+
+# The columns of the table of features that `descend` reads.
+CENTRE, INVERSE_SCALE, VARIANCE, PENALTY, LOWER, UPPER = range(6)
+MOST_SWEEPS = 1_000_000
+# Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
+_REORDER = {"reassoc", "contract"}
+
+
+@njit(nogil=True, cache=True, fastmath=_REORDER)
+def moments(x: Any, shares: Floats) -> tuple[Floats, Floats]:
+    """Each row's mean and variance under ``shares``, which sum to 1. A constant row's variance is exactly 0."""
+    means, variances = np.empty(len(x)), np.empty(len(x))
+    anchor = np.argmax(shares)
+    for feature in range(len(x)):
+        row = x[feature]
+        origin, first, second = np.float64(row[anchor]), 0.0, 0.0
+        for sample in range(len(row)):
+            step = row[sample] - origin
+            first += shares[sample] * step
+            second += shares[sample] * step * step
+        means[feature], variances[feature] = origin + first, second - first * first
+    return means, variances
+
+
+@njit(nogil=True, cache=True, fastmath=_REORDER)
+def products(x: Any, centres: Any, vectors: Any) -> Floats:
+    """``vectors @ (x - centres).T``, summed in the precision of ``x``, which is read from memory once."""
+    out = np.empty((len(vectors), len(x)))
+    last_row, last_vector = len(x) - 1, len(vectors) - 1
+    # Two rows by four vectors fill the registers. At an edge the last one is simply repeated.
+    for i in range(0, len(x), 2):
+        j = min(i + 1, last_row)
+        row_i, row_j, centre_i, centre_j = x[i], x[j], centres[i], centres[j]
+        for a in range(0, len(vectors), 4):
+            b, c, d = min(a + 1, last_vector), min(a + 2, last_vector), min(a + 3, last_vector)
+            va, vb, vc, vd = vectors[a], vectors[b], vectors[c], vectors[d]
+            ia = ib = ic = id_ = ja = jb = jc = jd = x.dtype.type(0)
+            for sample in range(len(row_i)):
+                u, v = row_i[sample] - centre_i, row_j[sample] - centre_j
+                ia, ib, ic, id_ = ia + u * va[sample], ib + u * vb[sample], ic + u * vc[sample], id_ + u * vd[sample]
+                ja, jb, jc, jd = ja + v * va[sample], jb + v * vb[sample], jc + v * vc[sample], jd + v * vd[sample]
+            out[a, i], out[b, i], out[c, i], out[d, i] = ia, ib, ic, id_
+            out[a, j], out[b, j], out[c, j], out[d, j] = ja, jb, jc, jd
+    return out
+
+
+@njit(nogil=True, cache=True)
+def exact_products(x: Any, centres: Floats, vector: Floats) -> Floats:
+    """``(x - centres) @ vector``, summed in float64."""
+    out = np.empty(len(x))
+    for feature in range(len(x)):
+        out[feature] = _centred_dot(x, feature, centres[feature], vector)
+    return out
+
+
+@njit(nogil=True, cache=True)
+def descend(
+    x: Any,
+    is_gram: bool,
+    shares: Floats,
+    table: Floats,
+    working: Ints,
+    lasso: float,
+    ridge: float,
+    threshold: float,
+    state: Floats,
+    weights: Floats,
+    entered: Bools,
+    active: Ints,
+    count: int,
+) -> int:
+    """Cyclic coordinate descent over the features ``working`` at one lambda, in place.
+
+    ``state`` is the residual times ``shares``, or every feature's gradient when ``x`` is a Gram matrix.
+    ``active[:count]`` lists the features that have ever had a weight, in order of entry. They are swept until
+    stable, then all of ``working`` once, and so on until that sweep is stable too.
+    Returns the new count, or -1 after `MOST_SWEEPS`.
+    """
+    whole = count == 0
+    for _ in range(MOST_SWEEPS):
+        largest = 0.0
+        for feature in working if whole else active[:count]:
+            centre, inverse = table[feature, CENTRE], table[feature, INVERSE_SCALE]
+            variance, penalty, old = table[feature, VARIANCE], table[feature, PENALTY], weights[feature]
+            gradient = state[feature] if is_gram else inverse * _centred_dot(x, feature, centre, state)
+            pull = gradient + variance * old
+            excess = abs(pull) - lasso * penalty
+            new = 0.0
+            if excess > 0:
+                new = np.copysign(excess, pull) / (variance + ridge * penalty)
+                new = min(max(new, table[feature, LOWER]), table[feature, UPPER])
+            if new == old:
+                continue
+            weights[feature], change = new, new - old
+            largest = max(largest, variance * change * change)
+            if is_gram:
+                for other in range(len(state)):
+                    state[other] -= change * x[feature, other]
+            else:
+                _subtract(x, feature, centre, change * inverse, shares, state)
+            if not entered[feature]:
+                entered[feature], active[count] = True, feature
+                count += 1
+        if whole and largest < threshold:
+            return count
+        whole = largest < threshold
+    return -1
+
+
+@njit(nogil=True, cache=True, fastmath=_REORDER)
+def _centred_dot(x: Any, feature: int, centre: float, residual: Floats) -> float:
+    total = 0.0
+    for sample in range(len(residual)):
+        total += (x[feature, sample] - centre) * residual[sample]
+    return total
+
+
+@njit(nogil=True, cache=True, fastmath={"contract"})
+def _subtract(x: Any, feature: int, centre: float, step: float, shares: Floats, residual: Floats) -> None:
+    for sample in range(len(residual)):
+        residual[sample] -= (x[feature, sample] - centre) * (step * shares[sample])

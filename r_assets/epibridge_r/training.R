@@ -1,0 +1,55 @@
+# glmnet 5 takes the threshold in `control`; earlier versions take it directly.
+glmnet_settings <- function(threshold, ...) {
+  limits <- list(thresh = threshold, maxit = 1e8)
+  c(list(...), if ("control" %in% names(formals(glmnet::glmnet))) list(control = limits) else limits)
+}
+
+# `x` is samples by features. Further arguments go to glmnet.
+glmnet_path <- function(x, y, threshold, ...) {
+  settings <- glmnet_settings(threshold, ...)
+  fit <- function(...) glmnet::glmnet(x, y, ...)
+  loadNamespace("glmnet")
+  seconds <- system.time(path <- do.call(fit, settings))[["elapsed"]]
+  used <- which(Matrix::rowSums(path$beta != 0) > 0)
+  list(
+    lambdas = path$lambda, intercepts = unname(path$a0), used = unname(used) - 1,
+    weights = t(as.matrix(path$beta[used, , drop = FALSE])), seconds = seconds
+  )
+}
+
+glmnet_cv <- function(x, y, folds, threshold, ...) {
+  settings <- glmnet_settings(threshold, ...)
+  fit <- function(...) glmnet::cv.glmnet(x, y, foldid = folds, ...)
+  loadNamespace("glmnet")
+  seconds <- system.time(cv <- do.call(fit, settings))[["elapsed"]]
+  list(error = cv$cvm, error_se = cv$cvsd, chosen = c(cv$lambda.min, cv$lambda.1se), seconds = seconds)
+}
+
+# `values` is features by samples, here and below.
+combat <- function(values, batches, protected) {
+  sva::ComBat(values, batch = batches, mod = cbind(1, protected))
+}
+
+impute_knn <- function(values) {
+  values[is.nan(values)] <- NA
+  impute::impute.knn(values, k = 10)$data
+}
+
+# Per feature: slope and F of the line; type II F of age, tissue and their interaction; F of a spline over the line.
+linear_tests <- function(values, age, tissue) {
+  t(apply(values, 1, function(beta) {
+    line <- stats::lm(beta ~ age)
+    tissue_first <- stats::anova(stats::lm(beta ~ tissue * age))$F
+    age_first <- stats::anova(stats::lm(beta ~ age * tissue))$F
+    spline <- stats::anova(line, stats::lm(beta ~ splines::ns(age, df = 4)))$F[2]
+    c(stats::coef(line)[2], stats::anova(line)$F[1], tissue_first[2], age_first[2], age_first[3], spline)
+  }))
+}
+
+# `tables` has the columns a, b, c and d.
+fisher_tests <- function(tables) {
+  t(apply(tables, 1, function(counts) {
+    test <- stats::fisher.test(matrix(counts, 2, byrow = TRUE))
+    c(test$p.value, test$estimate)
+  }))
+}
