@@ -1,0 +1,125 @@
+"""Every score against every trait, in each cohort and pooled, as one table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from epibridge.arrays import Bools, Floats
+from epibridge.stats.association import GROUP_TESTS, PAIRED_TESTS, Analysis, Design
+from epibridge.stats.estimates import Estimate, NotEstimable
+from epibridge.stats.multiple_testing import bonferroni, fdr
+from epibridge.stats.pooling import pool
+from epibridge.stats.variables import Trait
+
+POOLED = {"fixed": "pooled (fixed)", "random": "pooled (random)"}
+_Row = dict[str, Any]
+
+
+def association_table(
+    scores: Mapping[str, Floats], traits: Sequence[Trait], design: Design, cohorts: pd.Series | None = None
+) -> pd.DataFrame:
+    """A row for each trait and score, shape (samples,); ``docs/associate.md`` defines the columns.
+
+    With ``cohorts`` (categories), a row for each cohort and two that pool them. A row that cannot be estimated
+    has a ``reason``. P-values are adjusted over the scores and traits of each cohort, and of each way of pooling.
+    """
+    members: dict[str | None, Bools] = {None: np.ones(len(traits[0].values), dtype=bool)}
+    if cohorts is not None:
+        members = {name: (cohorts == name).to_numpy() for name in cohorts.cat.categories}
+    analyses = [Analysis(trait, design) for trait in traits]
+    rows = []
+    for analysis in analyses:
+        for name, score in scores.items():
+            fits = [_fitted(analysis, score, chosen) | {"cohort": cohort} for cohort, chosen in members.items()]
+            pooled = list(_pooled(analysis, fits)) if len(fits) > 1 else []
+            rows += [_labels(analysis) | {"score": name} | row for row in (*fits, *pooled)]
+    table = pd.DataFrame(rows, columns=_columns(analyses, cohorts is not None))
+    families = table["p"].groupby(table["cohort"] if cohorts is not None else np.zeros(len(table)))
+    table = table.assign(p_fdr=families.transform(fdr), p_bonferroni=families.transform(bonferroni))
+    return table.astype({name: "Int64" for name in ("events", "groups", "cohorts") if name in table})
+
+
+def _labels(analysis: Analysis) -> _Row:
+    model, trait = analysis.model, analysis.trait
+    if analysis.per_score_unit:
+        effect = {"logistic": "log odds", "cox": "log hazard"}.get(model, "trait") + " per unit of score"
+    elif model == "linear" and not trait.levels:
+        effect = "score per unit of trait"
+    else:
+        effect = {"ranksum": "difference in median score"}.get(model, "difference in mean score")
+        effect = "median paired difference in score" if model in PAIRED_TESTS else effect
+    return {"trait": trait.name, "model": model, "contrast": trait.contrast, "effect": effect}
+
+
+def _fitted(analysis: Analysis, score: Floats, cohort: Bools) -> _Row:
+    rows = analysis.samples(score, cohort)
+    row: _Row = {"n": int(rows.sum())}
+    if analysis.trait.levels or analysis.model == "cox":
+        row["events"] = int((analysis.trait.values[rows] == 1).sum())
+    try:
+        estimate = analysis.fit(score, rows)
+    except NotEstimable as reason:
+        return row | {"reason": str(reason)}
+    return row | _figures(analysis, estimate, float(score[rows].std(ddof=1)))
+
+
+def _figures(analysis: Analysis, estimate: Estimate, score_sd: float) -> _Row:
+    low, high = estimate.interval()
+    per_sd = score_sd if analysis.per_score_unit else 1 / score_sd
+    row = {"estimate": estimate.value, "se": estimate.se, "ci_low": low, "ci_high": high}
+    row |= {f"{name}_per_sd": value * per_sd for name, value in row.items()}
+    if analysis.model in ("logistic", "cox"):
+        with np.errstate(over="ignore"):
+            row |= {"ratio": np.exp(estimate.value), "ratio_per_sd": np.exp(estimate.value * per_sd)}
+    figures = {
+        "p": estimate.p(analysis.design.alternative),
+        "score_sd": score_sd,
+        "note": "; ".join(estimate.notes) or None,
+    }
+    return row | figures | estimate.extras
+
+
+def _pooled(analysis: Analysis, fits: list[_Row]) -> Iterator[_Row]:
+    usable = pd.DataFrame(
+        [fit for fit in fits if "reason" not in fit], columns=["n", "events", "estimate", "se", "score_sd"]
+    )
+    totals = {"n": int(usable["n"].sum()), "events": usable["events"].sum(min_count=1), "cohorts": len(usable)}
+    for pooling, label in POOLED.items():
+        row = totals | {"cohort": label, "pooling": pooling}
+        try:
+            if usable["se"].isna().any():
+                raise NotEstimable("not poolable: a rank or sign test has no standard error")
+            estimate = pool(usable["estimate"], usable["se"], random=pooling == "random")
+        except NotEstimable as reason:
+            yield row | {"reason": str(reason)}
+            continue
+        if len(usable) < len(fits):
+            estimate = estimate.noting(f"pools {len(usable)} of {len(fits)} cohorts")
+        within_sd = float(np.average(usable["score_sd"] ** 2, weights=usable["n"] - 1)) ** 0.5
+        yield row | _figures(analysis, estimate, within_sd)
+
+
+def _columns(analyses: list[Analysis], by_cohort: bool) -> list[str]:
+    """The columns depend on what was asked for, and never on which rows could be estimated."""
+    models, design = {analysis.model for analysis in analyses}, analyses[0].design
+    compares = any(analysis.trait.levels for analysis in analyses) or bool(models & {*GROUP_TESTS, *PAIRED_TESTS})
+    wanted = [
+        ("score trait model n estimate se p p_fdr", True),
+        ("cohort pooling", by_cohort),
+        ("contrast", compares),
+        ("events", compares or "cox" in models),
+        ("effect ci_low ci_high p_bonferroni score_sd estimate_per_sd se_per_sd ci_low_per_sd ci_high_per_sd", True),
+        ("ratio ratio_per_sd", models & {"logistic", "cox"}),
+        ("estimate_standardised", "linear" in models),
+        ("r", "linear" in models and design.random_intercept is None),
+        ("ph_p ph_p_global", "cox" in models),
+        ("groups", design.cluster is not None or design.random_intercept is not None),
+        ("group_sd", design.random_intercept is not None),
+        ("cohorts q q_p i2 tau2", by_cohort),
+        ("reason note", True),
+    ]
+    return [name for names, applies in wanted if applies for name in names.split()]

@@ -1,0 +1,147 @@
+"""Cox regression with Efron's ties, strata, delayed entry, robust errors and the proportional-hazards test.
+
+statsmodels' PHReg is not used: its robust errors and its risk sets under delayed entry differ from R's survival.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import special
+
+from epibridge.arrays import Bools, Floats, Ints
+from epibridge.stats.estimates import Estimate, NotEstimable
+from epibridge.stats.newton import maximise
+from epibridge.stats.regression import cluster_error, group_means, group_sums, independent_columns
+
+_SAME_TIME = float(np.finfo(float).eps) ** 0.5
+# A last Newton step longer than this, per SD, marks a coefficient that has no finite maximum.
+_DIVERGING = 1e-3
+_SEPARATION = "complete separation: the score or covariates order the events perfectly (an infinite hazard ratio)"
+
+
+def cox(
+    time: Floats,
+    event: Bools,
+    x: Floats,
+    *,
+    entry: Floats | None = None,
+    strata: Ints | None = None,
+    clusters: Ints | None = None,
+) -> Estimate:
+    """The log hazard ratio of the last column of ``x``, shape (samples, terms), as survival's ``coxph``.
+
+    A sample is at risk after ``entry`` and up to ``time``. ``strata`` and ``clusters`` are codes from 0.
+    ``extras`` has ``ph_p`` for that column and ``ph_p_global``, as ``cox.zph`` with its Kaplan-Meier time scale.
+    """
+    if not event.any():
+        raise NotEstimable("no events: every sample is censored")
+    strata = np.zeros(len(time), dtype=np.int64) if strata is None else strata
+    spread = x.std(axis=0)
+    model = _PartialLikelihood(*_time_ranks(time, entry), event, strata, (x - group_means(x, strata)[strata]) / spread)
+    start = np.zeros(x.shape[1])
+    if np.linalg.eigvalsh(model(start)[2])[0] < 1e-13 * event.sum():
+        raise NotEstimable("collinear covariates: a term does not vary on its own among those at risk at any event")
+    found = maximise(model, start)
+    if found is None or abs(found[1][-1]) > _DIVERGING:
+        raise NotEstimable(_SEPARATION)
+    coefficients, diverging = found[0], np.abs(found[1]) > _DIVERGING
+    model(coefficients)
+    covariance = np.linalg.pinv(model.information(), rcond=1e-15, hermitian=True)
+    if not 0 < covariance[-1, -1] < 1e6:
+        raise NotEstimable(_SEPARATION)
+    se = float(covariance[-1, -1] ** 0.5)
+    if clusters is not None:
+        se = cluster_error(model.score_residuals() @ covariance[-1], clusters, se)
+    ph_p, ph_p_global = model.proportional_hazards(covariance)
+    extras = {"ph_p": ph_p, "ph_p_global": np.nan if diverging.any() else ph_p_global}
+    notes = ("a covariate's hazard ratio is zero or infinite, as when a category has no events",) * int(diverging.any())
+    return Estimate(float(coefficients[-1]), se, extras=extras, notes=notes).times(1 / spread[-1])
+
+
+def kaplan_meier(time: Floats, event: Bools, entry: Floats | None = None) -> Floats:
+    """The estimated share still free of the event at each sample's ``time``, shape (samples,)."""
+    entered, leave = _time_ranks(time, entry)
+    return _surviving(entered, leave, np.flatnonzero(event))[leave]
+
+
+def _surviving(entry: Ints, leave: Ints, events: Ints) -> Floats:
+    entered, left, died = (np.bincount(ranks, minlength=leave.max() + 1) for ranks in (entry, leave, leave[events]))
+    at_risk = np.cumsum((left - entered)[::-1])[::-1]
+    return np.cumprod(1 - died / np.maximum(at_risk, 1))
+
+
+def _time_ranks(time: Floats, entry: Floats | None) -> tuple[Ints, Ints]:
+    """Entry and exit as ranks. Times that differ by rounding alone, as sums of ages do, share a rank."""
+    distinct, which = np.unique(time if entry is None else np.r_[time, entry], return_inverse=True)
+    ranks = np.cumsum(np.r_[True, np.diff(distinct) > _SAME_TIME * max(1, np.abs(distinct).mean())])[which]
+    return (np.zeros_like(ranks), ranks) if entry is None else (ranks[len(time) :], ranks[: len(time)])
+
+
+class _PartialLikelihood:
+    """Each event is one term, whose risk set loses a growing share of the events tied with it.
+
+    With the distinct event times ordered by stratum, a sample is at risk for one run of them, so every sum over
+    risk sets is a cumulative sum. The methods use the coefficients of the latest call.
+    """
+
+    def __init__(self, entry: Ints, leave: Ints, event: Bools, strata: Ints, x: Floats) -> None:
+        self._x, self._entry, self._leave = x, entry, leave
+        offset = strata * (leave.max() + 1)
+        self._events = np.flatnonzero(event)[np.argsort((offset + leave)[event], kind="stable")]
+        times, starts, self._time, ties = np.unique(
+            (offset + leave)[self._events], return_index=True, return_inverse=True, return_counts=True
+        )
+        self._ties = ties[self._time, None]
+        self._share = (np.arange(len(self._events)) - starts[self._time])[:, None] / self._ties
+        self._first, self._end = (np.searchsorted(times, offset + edge, side="right") for edge in (entry, leave))
+        self._slots = len(times) + 1
+
+    def __call__(self, coefficients: Floats) -> tuple[float, Floats, Floats]:
+        eta = self._x @ coefficients
+        eta -= eta.max()
+        self._risk = np.exp(eta)[:, None]
+        moments = np.column_stack([self._risk, self._risk * self._x])
+        changes = group_sums(moments, self._end, self._slots) - group_sums(moments, self._first, self._slots)
+        at_risk = np.cumsum(changes[:0:-1], axis=0)[::-1]
+        sums = at_risk[self._time] - self._share * self._tied(moments[self._events])
+        self._total = sums[:, :1]
+        if self._total.min() < 1e-200:
+            return -np.inf, coefficients, coefficients
+        self._mean = sums[:, 1:] / self._total
+        value = eta[self._events].sum() - np.log(self._total).sum()
+        return float(value), (self._x[self._events] - self._mean).sum(axis=0), self.information()
+
+    def information(self, weights: Floats | float = 1.0) -> Floats:
+        """The sum over events of ``weights``, shape (events, 1), times the covariance of x in the risk set."""
+        squares = (self._x * self._exposure(weights / self._total)).T @ self._x
+        return squares - (self._mean * weights).T @ self._mean
+
+    def score_residuals(self) -> Floats:
+        """Each sample's part of the gradient, shape (samples, terms)."""
+        residuals = self._exposure(self._mean / self._total) - self._x * self._exposure(1 / self._total)
+        residuals[self._events] += self._x[self._events] - self._tied(self._mean) / self._ties
+        return residuals
+
+    def proportional_hazards(self, covariance: Floats) -> tuple[float, float]:
+        """P-values of the score tests that the last coefficient, and that any, changes with time."""
+        clock = 1 - _surviving(self._entry, self._leave, self._events)[self._leave[self._events] - 1, None]
+        clock -= clock.mean()
+        gradient = (clock * (self._x[self._events] - self._mean)).sum(axis=0)
+        shared = self.information(clock)
+        variance = self.information(clock**2) - shared @ covariance @ shared
+        if variance[-1, -1] < 1e-10:
+            return np.nan, np.nan
+        last = float(special.chdtrc(1, gradient[-1] ** 2 / variance[-1, -1]))
+        if not independent_columns(variance).all():
+            return last, np.nan
+        return last, float(special.chdtrc(len(gradient), gradient @ np.linalg.solve(variance, gradient)))
+
+    def _tied(self, values: Floats) -> Floats:
+        return group_sums(values, self._time)[self._time]
+
+    def _exposure(self, values: Floats) -> Floats:
+        """For each sample, its risk times the sum of ``values`` over the events for which it was at risk."""
+        running = np.cumsum(group_sums(values, self._time + 1), axis=0)
+        sums = running[self._end] - running[self._first]
+        sums[self._events] -= self._tied(self._share * values)
+        return self._risk * sums

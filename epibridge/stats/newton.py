@@ -1,0 +1,40 @@
+"""Newton's method for the likelihoods that statsmodels lacks."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from epibridge.arrays import Floats
+
+_MOST_STEPS = 60
+_MOST_HALVINGS = 12
+# The squared length of the last step, in standard errors.
+_CONVERGED = 1e-11
+
+
+def maximise(
+    likelihood: Callable[[Floats], tuple[float, Floats, Floats]], start: Floats, slack: float = 1e-9
+) -> tuple[Floats, Floats] | None:
+    """The maximum and the last step towards it, or None if it was not reached.
+
+    ``likelihood`` returns the log likelihood, its gradient and the information matrix. A step may lower the
+    first by ``slack``, its numerical error. A parameter whose last step is still long is on its way to infinity.
+    """
+    point = start
+    value, gradient, information = likelihood(point)
+    for _ in range(_MOST_STEPS):
+        curvatures, axes = np.linalg.eigh(information)
+        # Taking magnitudes keeps the step uphill where the likelihood is not concave.
+        step = axes @ (axes.T @ gradient / np.maximum(np.abs(curvatures), 1e-14))
+        if step @ gradient < _CONVERGED:
+            return point + step, step
+        for _ in range(_MOST_HALVINGS):
+            trial = likelihood(point + step)
+            if trial[0] >= value - slack:
+                break
+            step = step / 2
+        else:
+            return None
+        point = point + step
+        value, gradient, information = trial
+    return None

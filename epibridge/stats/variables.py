@@ -1,0 +1,108 @@
+"""From the columns of a sample sheet to the variables of an association model."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from epibridge.arrays import Floats
+from epibridge.errors import InputError, some
+
+# Alphabetical order would make "case" the reference for "control", and so reverse the effect.
+_REFERENCE_WORDS = (
+    *("control", "controls", "ctrl", "ctl", "healthy", "normal", "unaffected", "unexposed", "untreated", "placebo"),
+    *("never", "non-smoker", "nonsmoker", "none", "no", "false", "negative", "alive", "baseline", "before", "pre"),
+)
+_MOST_LEVELS = 30
+
+
+@dataclass(frozen=True)
+class Trait:
+    """What scores are tested against. Arrays have shape (samples,), with NaN where unknown.
+
+    For a comparison, ``values`` is 1 in the group and 0 in its reference, ``levels`` names the two, and ``others``
+    holds any further categories. With a ``time``, ``values`` is 1 for an event and 0 for censoring.
+    """
+
+    name: str
+    values: Floats
+    levels: tuple[str, str] | None = None
+    others: pd.Series | None = None
+    time: Floats | None = None
+    entry: Floats | None = None
+
+    @property
+    def contrast(self) -> str | None:
+        """``smoker vs control``, for a comparison."""
+        return " vs ".join(self.levels) if self.levels else None
+
+
+def categories(cells: pd.Series) -> pd.Series:
+    """Text as categories. Spellings that differ only in letter case are one, under the commonest of them."""
+    text = cells.dropna().astype(str)
+    counts = text.value_counts().sort_index().sort_values(kind="stable")
+    spelling = {name.lower(): name for name in counts.index}
+    named = text.str.lower().map(spelling).reindex(cells.index)
+    return named.astype(pd.CategoricalDtype([spelling[key] for key in sorted(spelling)]))
+
+
+def variable(name: str, cells: pd.Series) -> pd.Series:
+    """Numbers as they are, or text as `categories`. Numbers with stray text among them are an `InputError`."""
+    if pd.api.types.is_float_dtype(cells):
+        if np.isinf(cells).any():
+            raise InputError(f"Column {name} has an infinite value.")
+        return cells
+    distinct = pd.Series(cells.dropna().unique(), dtype=object)
+    is_text = pd.to_numeric(distinct.str.replace(",", "."), errors="coerce").isna()
+    if 2 * is_text.sum() <= len(distinct) > 0:
+        stray = distinct[is_text] if is_text.any() else distinct[distinct.str.contains(",")]
+        raise InputError(
+            f"Column {name} mixes numbers with text ({some(stray, 3)}). Correct or empty those cells, "
+            f"or give --categorical {name} if its values are labels."
+        )
+    return categories(cells)
+
+
+def traits_of(name: str, column: pd.Series, references: Collection[str] = ()) -> list[Trait]:
+    """The trait in a `variable`, or one for each of its categories against the reference.
+
+    A number with two values counts as two categories. The reference is the category among ``references``, or
+    else one with a name such as "control" or "never", or else the first in alphabetical or numerical order.
+    """
+    if pd.api.types.is_float_dtype(column):
+        if column.nunique() != 2:
+            return [Trait(name, column.to_numpy())]
+        column = column.astype("category").cat.rename_categories(lambda value: f"{value:.15g}")
+    levels = list(column.cat.categories)
+    if len(levels) < 2:
+        return [Trait(name, np.where(column.isna(), np.nan, 0.0))]
+    if len(levels) > _MOST_LEVELS:
+        raise InputError(
+            f"The trait {name} has {len(levels)} categories ({some(levels, 3)}); {_MOST_LEVELS} is the limit."
+        )
+    spelling = {level.lower(): level for level in levels}
+    wanted = (word.lower() for word in (*references, *_REFERENCE_WORDS))
+    reference = next((spelling[word] for word in wanted if word in spelling), levels[0])
+    return [
+        Trait(
+            name,
+            np.select([column == level, column == reference], [1.0, 0.0], np.nan),
+            (level, reference),
+            column.mask(column == level, reference) if len(levels) > 2 else None,
+        )
+        for level in levels
+        if level != reference
+    ]
+
+
+def check_references(references: Collection[str], traits: Collection[Trait]) -> None:
+    """Raise `InputError` for a reference category that no trait took."""
+    taken = {trait.levels[1].lower() for trait in traits if trait.levels}
+    if unused := [reference for reference in references if reference.lower() not in taken]:
+        levels = sorted({level for trait in traits for level in trait.levels or ()})
+        raise InputError(
+            f"--reference {unused[0]} is not the reference of any trait. Categories: {some(levels) or 'none'}."
+        )
