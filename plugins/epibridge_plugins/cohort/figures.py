@@ -1,0 +1,143 @@
+"""Figures of a table that `associate` returned."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from textwrap import fill
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from epibridge.arrays import Floats
+from epibridge.errors import InputError, some
+from epibridge.report.figures import COLOURS, GREY, literal, panels, point_style
+from epibridge.stats.cox import kaplan_meier
+from epibridge.stats.variables import Trait
+from epibridge_plugins.cohort.associating import tested
+
+_RATIOS = {"logistic": "Odds ratio", "cox": "Hazard ratio"}
+_LONGEST_LABEL = 44
+
+
+def forest_plot(result: pd.DataFrame, trait: str | None = None, *, per_sd: bool = True) -> Figure:
+    """The estimates for one ``trait`` (default: the first) with 95% intervals, per SD or per unit of the score.
+
+    ``result`` may be any selection of rows. Odds and hazard ratios are drawn on a log scale.
+    """
+    rows = result[result["trait"] == _chosen(trait, list(result["trait"]))]
+    model, suffix = rows["model"].iloc[0], "_per_sd" * per_sd
+    values = rows[[f"{name}{suffix}" for name in ("estimate", "ci_low", "ci_high")]].to_numpy(dtype=float)
+    shown = np.exp(values.clip(-50, 50)) if model in _RATIOS else values
+    figure, (panel,) = panels(size=(9, 0.9 + 0.22 * len(rows)))
+    heights = np.arange(len(rows))
+    pooled = rows["pooling"].notna().to_numpy() if "pooling" in rows else np.zeros(len(rows), dtype=bool)
+    for chosen, marker, colour in ((~pooled, "s", COLOURS[0]), (pooled, "D", COLOURS[1])):
+        panel.hlines(heights[chosen], shown[chosen, 1], shown[chosen, 2], color=colour, lw=1.2)
+        panel.plot(shown[chosen, 0], heights[chosen], marker, color=colour, ms=5)
+    panel.axvline(1 if model in _RATIOS else 0, color=GREY, lw=0.8, zorder=0)
+    if model in _RATIOS:
+        _ratio_axis(panel)
+    parts = [
+        name for name in ("score", "contrast", "cohort") if name == "score" or (name in rows and rows[name].nunique() > 1)
+    ]
+    panel.set_yticks(heights, [" · ".join(map(_label, row)) for row in rows[parts].to_numpy()])
+    panel.set_ylim(len(rows) - 0.4, -0.6)
+    panel.spines["left"].set_visible(False)
+    panel.tick_params(axis="y", length=0)
+    for height, figures, p, reason in zip(heights, shown, rows["p"], rows["reason"], strict=True):
+        text = _figures_text(figures, p) if pd.isna(reason) else reason.partition(":")[0]
+        panel.text(1.02, height, text, transform=panel.get_yaxis_transform(), va="center", fontsize=8)
+    panel.set_xlabel(_effect_label(rows.iloc[0], per_sd), fontsize=9)
+    return figure
+
+
+def trait_plot(result: pd.DataFrame, trait: str | None = None, scores: Sequence[str] | None = None) -> Figure:
+    """A panel for each of ``scores`` (default: all) against one ``trait``, unadjusted and over all cohorts.
+
+    Categories get box plots, a number a scatter plot, and survival Kaplan-Meier curves by third of the score.
+    """
+    data = tested(result)
+    name = _chosen(trait, [one.name for one in data.traits])
+    traits = [one for one in data.traits if one.name == name]
+    names = [_chosen(score, list(data.scores)) for score in scores or dict.fromkeys(result["score"])]
+    figure, axes = panels(len(names), columns=3)
+    for panel, score in zip(axes, names, strict=True):
+        values = np.where(np.isfinite(data.scores[score]), data.scores[score], np.nan)
+        if traits[0].time is not None:
+            _curves(panel, traits[0], traits[0].time, values)
+            panel.set(xlabel=_label(data.roles["time"]), ylabel="Share without the event")
+        elif traits[0].levels:
+            _boxes(panel, traits, values)
+        else:
+            panel.scatter(traits[0].values, values, **point_style(len(values)))  # type: ignore[arg-type]
+            panel.set(xlabel=_label(name), ylabel="Score")
+        panel.set_title(_label(score), fontsize=9)
+    return figure
+
+
+def _chosen(name: str | None, names: list[str]) -> str:
+    if not names or (name is not None and name not in names):
+        raise InputError(f"The result has no rows for {name or 'a figure'}. It has: {some(dict.fromkeys(names))}.")
+    return names[0] if name is None else name
+
+
+def _label(text: object) -> str:
+    whole = str(text)
+    half = _LONGEST_LABEL // 2
+    return literal(whole if len(whole) <= _LONGEST_LABEL else f"{whole[:half]}…{whole[-half:]}")
+
+
+def _figures_text(figures: Floats, p: float) -> str:
+    interval = "" if np.isnan(figures[1]) else f" ({figures[1]:.3g} to {figures[2]:.3g})"
+    return f"{figures[0]:.3g}{interval}, p {'< 1e-300' if p < 1e-300 else f'= {p:.2g}'}"
+
+
+def _effect_label(row: pd.Series, per_sd: bool) -> str:
+    trait = _label(row["trait"])
+    if row["effect"].endswith("per unit of score"):
+        effect = f"{_RATIOS[row['model']]} for" if row["model"] in _RATIOS else "Change in"
+        return f"{effect} {trait}, per {'SD' if per_sd else 'unit'} of the score"
+    return f"{row['effect'].capitalize()} ({trait})" + ", in SDs of the score" * per_sd
+
+
+def _ratio_axis(panel: Axes) -> None:
+    panel.set_xscale("log")
+    low, high = panel.get_xlim()
+    steps = (1, 2, 5) if high / low < 500 else (1,)
+    panel.xaxis.set_major_locator(MaxNLocator(6) if high / low < 8 else LogLocator(subs=steps))
+    panel.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    panel.xaxis.set_minor_locator(NullLocator())
+
+
+def _boxes(panel: Axes, traits: list[Trait], score: Floats) -> None:
+    members = {one.levels[1]: one.values == 0 for one in traits[:1] if one.levels}
+    members |= {one.levels[0]: one.values == 1 for one in traits if one.levels}
+    groups = [score[chosen & ~np.isnan(score)] for chosen in members.values()]
+    for position, values in enumerate(groups):
+        # Multiples of the golden ratio spread the points evenly, with nothing random.
+        jitter = 0.4 * (np.arange(len(values)) * 0.618034 % 1 - 0.5)
+        panel.scatter(position + jitter, values, **point_style(len(score)))  # type: ignore[arg-type]
+    panel.boxplot(groups, positions=range(len(groups)), widths=0.55, showfliers=False, medianprops={"color": "black"})
+    labels = [f"{fill(_label(level), 16)}\nn = {len(values):,}" for level, values in zip(members, groups, strict=True)]
+    panel.set_xticks(range(len(groups)), labels, rotation=90 if len(groups) > 4 else 0)
+    panel.set_ylabel("Score")
+
+
+def _curves(panel: Axes, trait: Trait, time: Floats, score: Floats) -> None:
+    known = np.flatnonzero(~np.isnan(score + time + trait.values + (0 if trait.entry is None else trait.entry)))
+    if not len(known):
+        return
+    known = known[np.argsort(time[known])]
+    third = np.searchsorted(np.quantile(score[known], [1 / 3, 2 / 3]), score[known])
+    for number, label in enumerate(("lowest", "middle", "highest")):
+        if len(rows := known[third == number]):
+            entry = None if trait.entry is None else trait.entry[rows]
+            surviving = kaplan_meier(time[rows], trait.values[rows] == 1, entry)
+            start = 0 if entry is None else entry.min()
+            colour = (COLOURS[0], GREY, COLOURS[1])[number]
+            panel.step(np.r_[start, time[rows]], np.r_[1, surviving], where="post", c=colour, label=f"{label} third")
+    panel.set_ylim(0, 1.03)
+    panel.legend(frameon=False, fontsize=7, loc="lower left")

@@ -1,0 +1,132 @@
+"""A table of scores joined to its sample sheet, from which columns are taken by name."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+import numpy as np
+import pandas as pd
+
+from epibridge.arrays import Floats
+from epibridge.errors import InputError, count, some, suggestion
+from epibridge.io.sheet_options import SheetOptions
+from epibridge.io.sheets import join_sheet
+from epibridge.io.tables import Table, TableLike, read_table
+from epibridge.record import note
+from epibridge.stats.variables import Trait, categories, variable
+
+_EVENT_WORDS = dict.fromkeys(("1", "true", "yes", "dead", "died", "deceased", "death", "event"), 1.0)
+_EVENT_WORDS |= dict.fromkeys(("0", "false", "no", "alive", "living", "censored"), 0.0)
+
+
+class Study:
+    """Scores come from the table of scores; any other column from the sheet, or failing that from the scores."""
+
+    def __init__(
+        self, table: TableLike, samples: TableLike | None, options: SheetOptions | None, categorical: Sequence[str]
+    ) -> None:
+        self._scores = read_table(table, "the table of scores")
+        self._tables: list[Table] = [self._scores]
+        self._id_column = self._scores.find("sample", (options and options.id_column) or "sample")
+        ids = self._scores.text(self._id_column or self._scores.columns[0])
+        if ids.empty:
+            raise InputError(f"{self._scores.name} has no rows.")
+        if self._id_column or samples is not None:
+            self._id_column = self._id_column or self._scores.columns[0]
+            self._check_ids(ids)
+        if samples is not None:
+            self._tables.insert(0, join_sheet(samples, list(ids), options))
+        self._categorical = {self.name(column) for column in categorical}
+
+    def scores(self, requests: Sequence[str]) -> dict[str, Floats]:
+        """The columns named, or matched by a pattern such as ``*_EAA``."""
+        table = self._scores
+        names = []
+        for request in requests:
+            if table.find(request) or not set(request) & set("*?"):
+                names.append(table.find(request) or request)
+                continue
+            matches = [name for name in table.columns if fnmatchcase(name.lower(), request.lower())]
+            if not (matches := [name for name in matches if name != self._id_column and table.is_numeric(name)]):
+                raise InputError(f"No column of numbers in {table.name} matches {request}.")
+            names += matches
+        return {name: table.numbers(name) for name in names}
+
+    def name(self, column: str) -> str:
+        """``column`` as its table spells it."""
+        return self._table(column).find(column) or column
+
+    def variable(self, column: str) -> pd.Series:
+        """A trait or covariate: floats, or categories."""
+        table, name = self._table(column), self.name(column)
+        if name not in self._categorical and table.is_numeric(name):
+            return variable(name, pd.Series(table.numbers(name)))
+        return (
+            self.categories(name) if name in self._categorical else self._noted(name, variable(name, self._text(name)))
+        )
+
+    def categories(self, column: str) -> pd.Series:
+        """A column as categories, whatever it holds."""
+        return self._noted(column, categories(self._text(column)))
+
+    def ids(self, column: str | None) -> pd.Series | None:
+        """A column of family, subject or plate ids, in which letter case counts."""
+        return None if column is None else self._text(column).astype("category")
+
+    def survival(self, time: str, event: str, entry: str | None, event_value: str | None) -> Trait:
+        """The time to ``event``. A sample that leaves no later than it enters is left out."""
+        times = self._times(time)
+        if entry is None and (times < 0).any():
+            raise InputError(f"Column {time} has negative times ({np.nanmin(times):g}). Leave unknown times empty.")
+        entries = None if entry is None else self._times(entry)
+        if entries is not None and (never := (entries >= times) | np.isclose(entries, times, 1e-7, 1e-7)).any():
+            if never.sum() > np.isfinite(times + entries).sum() / 2:
+                raise InputError(f"{entry} is not before {time} in most samples. Give both on one scale, such as age.")
+            note(f"{count(int(never.sum()), 'sample')} with {entry} not before {time}: never at risk, so left out.")
+            times = np.where(never, np.nan, times)
+        return Trait(self.name(event), self._events(event, event_value), time=times, entry=entries)
+
+    def _times(self, column: str) -> Floats:
+        return np.asarray(variable(column, pd.Series(self._table(column).numbers(column))))
+
+    def _events(self, column: str, event_value: str | None) -> Floats:
+        table, words = self._table(column), self._text(column).str.lower()
+        if table.is_numeric(column):
+            words = pd.Series(table.numbers(column)).map("{:g}".format, na_action="ignore")
+        found = sorted(set(words.dropna()))
+        if event_value is not None:
+            if event_value.lower() not in found:
+                raise InputError(f"Column {column} never has the value {event_value}. It has {some(found)}.")
+            return np.where(words.isna(), np.nan, words == event_value.lower())
+        if not set(found) <= set(_EVENT_WORDS):
+            raise InputError(f"Cannot tell which of {some(found)} in column {column} is the event. Give --event-value.")
+        if "censor" in column.lower() and not set(found) & {"censored", "dead", "alive"}:
+            raise InputError(f"Column {column} may mark censoring and not events. Give --event-value.")
+        return np.array(words.map(_EVENT_WORDS), dtype=float)
+
+    def _text(self, column: str) -> pd.Series:
+        return self._table(column).text(column).reset_index(drop=True).astype(object)
+
+    def _noted(self, column: str, values: pd.Series) -> pd.Series:
+        if values.nunique() < self._text(column).nunique():
+            note(f"In column {column}, spellings that differ only in letter case count as one category.")
+        return values
+
+    def _table(self, column: str) -> Table:
+        for table in self._tables:
+            if table.find(column):
+                return table
+        known = [name for table in self._tables for name in table.columns]
+        hint = suggestion(column, known) or f" The columns are {some(known, 10)}."
+        if len(self._tables) == 1:
+            hint += " A sample sheet goes after --samples."
+        raise InputError(f"There is no column {column} in {' or '.join(t.name for t in self._tables)}.{hint}")
+
+    def _check_ids(self, ids: pd.Series) -> None:
+        where = f"{self._scores.name}, column {self._id_column}"
+        if ids.isna().any():
+            raise InputError(f"{where}: {count(int(ids.isna().sum()), 'row')} without a sample id.")
+        if repeated := [sample for sample, rows in Counter(ids).items() if rows > 1]:
+            raise InputError(f"{where}: the sample id is repeated for {some(repeated)}. Give each sample its own id.")

@@ -1,0 +1,100 @@
+# Each case takes the study and returns columns named as in the output of `epibridge associate`.
+
+wald <- function(estimate, se, df = Inf) {
+  reach <- qt(0.975, df) * se
+  list(estimate = estimate, se = se, p = 2 * pt(-abs(estimate / se), df),
+       ci_low = estimate - reach, ci_high = estimate + reach)
+}
+
+model_based <- function(fit, terms = "score") {
+  table <- coef(summary(fit))[terms, , drop = FALSE]
+  list(estimate = table[, 1], se = table[, 2], p = table[, 4])
+}
+
+# glm takes its errors from the weights of the step before the last, so its default tolerance shows in them.
+tight_glm <- function(d) {
+  first <- glm(disease ~ score + age + site, binomial, d, epsilon = 1e-14)
+  glm(disease ~ score + age + site, binomial, d, start = coef(first))
+}
+
+sandwich_se <- function(fit, clusters) {
+  bread <- summary(fit)$cov.unscaled
+  totals <- rowsum(model.matrix(fit) * residuals(fit, "response"), clusters)
+  sqrt((bread %*% crossprod(totals) %*% bread)["score", "score"] * nrow(totals) / (nrow(totals) - 1))
+}
+
+# The random intercept is integrated out on a plain fine grid.
+logistic_mixed <- function(d) {
+  z <- seq(-8, 8, by = 0.1)
+  terms <- function(p) {
+    eta <- outer(p[1] + p[2] * d$score, p[3] * z, "+")
+    joint <- exp(rowsum(plogis((2 * d$disease - 1) * eta, log.p = TRUE), d$family))
+    list(joint = sweep(joint, 2, dnorm(z), "*"), residual = d$disease - plogis(eta))
+  }
+  loss <- function(p) -sum(log(rowSums(terms(p)$joint)))
+  slope <- function(p) {
+    at <- terms(p)
+    weighted <- (at$joint / rowSums(at$joint))[as.character(d$family), ] * at$residual
+    -c(sum(weighted), sum(weighted * d$score), sum(weighted %*% z))
+  }
+  curvature <- function(p) optimHess(p, loss, slope, control = list(ndeps = rep(1e-5, 3)))
+  p <- nlminb(c(0, 0, 1), loss, slope, curvature)$par
+  c(wald(p[2], sqrt(solve(curvature(p))[2, 2])), group_sd = abs(p[3]))
+}
+
+linear_mixed <- function(d) {
+  control <- nlme::lmeControl(niterEM = 1000, returnObject = TRUE)
+  fit <- nlme::lme(bmi ~ score + age + site, d, ~ 1 | family, control = control)
+  row <- summary(fit)$tTable["score", ]
+  c(wald(row[["Value"]], row[["Std.Error"]], row[["DF"]]), group_sd = sqrt(nlme::getVarCov(fit)[1]))
+}
+
+cox <- function(formula, d) {
+  fit <- survival::coxph(formula, d, model = TRUE, eps = 1e-11)
+  test <- survival::cox.zph(fit)$table
+  c(wald(coef(fit)[["score"]], sqrt(vcov(fit)["score", "score"])),
+    ph_p = test["score", "p"], ph_p_global = test["GLOBAL", "p"], events = fit$nevent)
+}
+
+pooled <- function(d) {
+  each <- do.call(rbind, lapply(split(d, d$site), function(one) data.frame(model_based(lm(bmi ~ score, one)))))
+  both <- lapply(c("FE", "DL"), function(method) {
+    fit <- metafor::rma(yi = each$estimate, sei = each$se, method = method)
+    data.frame(estimate = fit$b[1], se = fit$se, p = fit$pval, q = fit$QE, q_p = fit$QEp, i2 = fit$I2, tau2 = fit$tau2)
+  })
+  rbind(cbind(each, q = NA, q_p = NA, i2 = NA, tau2 = NA), both[[1]], both[[2]])
+}
+
+run_case <- function(case, columns) {
+  d <- data.frame(columns)
+  d$smoking <- relevel(factor(d$smoking), "never")
+  ill <- d$score[d$disease == 1]
+  well <- d$score[d$disease == 0]
+  changes <- d$score[d$twin == "b"] - d$score[d$twin == "a"]
+  if (startsWith(case, "Cox")) library(survival)
+  switch(case,
+    "linear" = model_based(lm(bmi ~ score + age + site, d)),
+    "linear, score as outcome" = model_based(lm(score ~ smoking + age + site, d), c("smokingcurrent", "smokingformer")),
+    "linear, clustered" = {
+      fit <- lm(bmi ~ score + age + site, d)
+      se <- sandwich_se(fit, d$family) * sqrt((nrow(d) - 1) / df.residual(fit))
+      wald(coef(fit)[["score"]], se, length(unique(d$family)) - 1)
+    },
+    "linear, random intercept" = linear_mixed(d),
+    "logistic" = model_based(tight_glm(d)),
+    "logistic, clustered" = wald(coef(tight_glm(d))[["score"]], sandwich_se(tight_glm(d), d$family)),
+    "logistic, random intercept" = logistic_mixed(d),
+    "Welch" = with(t.test(ill, well), list(
+      estimate = -diff(estimate), se = stderr, p = p.value, ci_low = conf.int[1], ci_high = conf.int[2]
+    )),
+    "rank-sum" = list(estimate = median(ill) - median(well), p = wilcox.test(ill, well, "greater")$p.value),
+    "sign" = list(estimate = median(changes), p = binom.test(sum(changes > 0), sum(changes != 0))$p.value),
+    "signed-rank" = list(estimate = median(changes), p = wilcox.test(changes)$p.value),
+    "Cox" = cox(Surv(time, event) ~ score + age + site, d),
+    "Cox, clustered" = cox(Surv(time, event) ~ score + age + site + cluster(family), d),
+    "Cox, strata and delayed entry" = cox(Surv(age, exit, event) ~ score + site + strata(sex), d),
+    "Cox, strata, delayed entry, clustered" =
+      cox(Surv(age, exit, event) ~ score + site + strata(sex) + cluster(family), d),
+    "pooled" = pooled(d)
+  )
+}
