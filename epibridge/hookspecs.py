@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import pluggy
 
 if TYPE_CHECKING:
+    from epibridge.cells import CellReference
     from epibridge.clocks.catalogue import ClockEntry
     from epibridge.clocks.transforms import Transform
     from epibridge.io.source import Reader
@@ -52,6 +53,12 @@ def epibridge_clocks() -> Iterable[ClockEntry]:
 @hookspec
 def epibridge_transforms() -> Iterable[Transform]:
     """Transforms that a clock file may name."""
+    raise NotImplementedError
+
+
+@hookspec
+def epibridge_cell_references() -> Iterable[CellReference]:
+    """References for ``--cells NAME``."""
     raise NotImplementedError
 
 

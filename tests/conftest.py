@@ -69,3 +69,14 @@ def cli():
         return Outcome(status, out.getvalue(), err.getvalue())
 
     return run_command
+
+
+@pytest.fixture(scope="session")
+def clock_data(reference):
+    """The folder of real matrices and sheets, with R's scores in ``expected``."""
+    return reference / "clocks"
+
+
+@pytest.fixture(scope="session")
+def expected(clock_data):
+    return pd.read_csv(clock_data / "expected.csv", dtype={"sample": str}, float_precision="round_trip")

@@ -1,0 +1,162 @@
+"""From what the user gives as ``--cells`` to cell fractions, in the same pass over a matrix as other work."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import compress
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from epibridge.arrays import Floats
+from epibridge.errors import InputError, UsageError, count, some, suggestion
+from epibridge.io.matrix import Block
+from epibridge.io.opening import open_matrix
+from epibridge.io.probes import canonical, is_probe
+from epibridge.io.rfile import is_r_file
+from epibridge.io.sheets import join_sheet
+from epibridge.io.tables import read_table
+from epibridge.record import keep, note, record_input
+from epibridge.registry import registry
+from epibridge.stats import deconvolution
+
+CellsLike: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
+CellMethod = Literal["rpc", "cp"]
+_METHODS = {"rpc": deconvolution.rpc, "cp": deconvolution.cp}
+
+
+@dataclass(frozen=True)
+class CellReference:
+    """Reference profiles: ``load`` returns betas of probes × cell types, as a block and the types' names.
+
+    The name of a ``tissue`` stands for the first of its references that the data cover.
+    """
+
+    name: str
+    load: Callable[[], tuple[Block, list[str]]]
+    description: str = ""
+    citation: str = ""
+    tissue: str | None = None
+
+
+def read_profiles(source: CellsLike) -> tuple[Block, list[str]]:
+    """Profiles from any matrix with probes in rows and cell types in columns."""
+    matrix = open_matrix(source)
+    block = matrix.load()
+    if np.isnan(block.values).any():
+        raise InputError(f"The cell reference {matrix.name} has missing values.")
+    if len(matrix.samples) < 2:
+        raise InputError(f"The cell reference {matrix.name} needs at least two cell types.")
+    return block, matrix.samples
+
+
+class Deconvolution:
+    """Fractions estimated from the first of some references that the data cover."""
+
+    def __init__(self, references: Sequence[CellReference], method: CellMethod, min_coverage: float) -> None:
+        if method not in _METHODS:
+            raise UsageError(f"The method for cell fractions is rpc or cp, not {method}.")
+        self._candidates = [(reference, *reference.load()) for reference in references]
+        self._method, self._min_coverage = method, min_coverage
+        self._used: dict[str, tuple[CellMethod, CellReference]] = {}
+        self.probes = frozenset(probe for _, profiles, _ in self._candidates for probe in profiles.probes)
+
+    def fractions(self, block: Block, samples: Sequence[str]) -> pd.DataFrame:
+        """Fractions of samples × cell types from a block that has `probes`; NaN for a sample with too few."""
+        shortfalls = []
+        for reference, profiles, types in self._candidates:
+            betas = block.take(profiles.probes)
+            coverage = (~np.isnan(betas)).mean(axis=0)
+            covered = (coverage >= self._min_coverage) & (coverage * len(betas) > 2 * len(types))
+            if covered.any():
+                fractions = np.full((len(samples), len(types)), np.nan)
+                fractions[covered] = self._estimate(reference, betas[:, covered], profiles.values)
+                if lacking := list(compress(samples, np.isnan(fractions[:, 0]))):
+                    note(f"No cell fractions for {count(len(lacking), 'sample')} with too few values: {some(lacking)}.")
+                return pd.DataFrame(fractions, pd.Index(samples, name="sample"), types)
+            shortfalls.append(f"{coverage.max():.0%} of {reference.name}")
+        raise InputError(
+            f"Too few of the cell reference's probes have values: at most {' and '.join(shortfalls)}, "
+            f"and --min-coverage is {self._min_coverage:g}."
+        )
+
+    def _estimate(self, reference: CellReference, betas: Floats, profiles: Floats) -> Floats:
+        shared = ~np.isnan(betas).all(axis=1)
+        intercept = [np.ones(shared.sum())] if self._method == "rpc" else []
+        design = np.column_stack([*intercept, profiles[shared]])
+        if np.linalg.matrix_rank(design) < design.shape[1]:
+            raise InputError(f"The cell types of {reference.name} cannot be told apart on the probes of this matrix.")
+        described = f" ({reference.description})" if reference.description else ""
+        note(
+            f"Cell fractions: {self._method.upper()} with the reference {reference.name}{described}, "
+            f"on {shared.sum():,} of its {count(len(shared), 'probe')}."
+        )
+        self._used[reference.name] = self._method, reference
+        keep("cell methods", list(self._used.values()))
+        return _METHODS[self._method](betas[shared], profiles[shared])
+
+
+class KnownFractions:
+    """Fractions that were estimated already, joined by sample id."""
+
+    probes: frozenset[str] = frozenset()
+
+    def __init__(self, table: CellsLike) -> None:
+        self._table = table
+
+    def fractions(self, block: Block, samples: Sequence[str]) -> pd.DataFrame:
+        """The table's numeric columns for ``samples``; NaN for a sample that it lacks."""
+        sheet = join_sheet(self._table, samples)
+        numeric = [name for name in sheet.columns if sheet.is_numeric(name) and sheet.text(name).notna().any()]
+        types = [name for name in numeric if not sheet.text(name).dropna().isin(samples).all()]
+        table = pd.DataFrame({name: sheet.numbers(name) for name in types}, pd.Index(samples, name="sample"))
+        totals = table.dropna().sum(axis=1)
+        if len(types) > 1 and totals.between(50, 150).all():
+            note(f"{sheet.name}: cell percentages were divided by 100.")
+            table, totals = table / 100, totals / 100
+        if len(types) < 2 or not totals.between(0.5, 1.5).all() or (table < -0.1).any(axis=None):
+            raise InputError(
+                f"{sheet.name} is neither a cell reference (probes in rows) nor cell fractions: its numeric columns "
+                f"({some(types, 8)}) must be those of two or more cell types alone, and add up to about 1."
+            )
+        note(f"Cell fractions: {some(types, 20)} from {sheet.name}.")
+        return table
+
+
+def plan_cells(
+    cells: CellsLike, method: CellMethod = "rpc", min_coverage: float = 0.7
+) -> Deconvolution | KnownFractions:
+    """What ``cells`` stands for: a tissue, a reference by name or in a file, or a table of fractions.
+
+    Read the result's ``probes`` from a matrix, then pass that block to its ``fractions``.
+    """
+    if isinstance(cells, str):
+        known = registry().items("cell_references")
+        named = [item for item in known if cells.lower().removesuffix(".m") in (item.name.lower(), item.tissue)]
+        if named:
+            return Deconvolution(named, method, min_coverage)
+        if not Path(cells).suffix and not Path(cells).is_file():
+            names = list(dict.fromkeys([item.tissue for item in known if item.tissue] + [item.name for item in known]))
+            hint = suggestion(cells, names) or f" Known ones are {some(names, 12)}."
+            raise InputError(f"There is no cell reference named {cells}.{hint}")
+    if not _holds_profiles(cells):
+        return KnownFractions(cells)
+    name = "the data frame" if isinstance(cells, pd.DataFrame) else Path(cells).name
+    return Deconvolution([CellReference(name, lambda: read_profiles(cells))], method, min_coverage)
+
+
+def _holds_profiles(cells: CellsLike) -> bool:
+    if isinstance(cells, pd.DataFrame) or not is_r_file(record_input(cells)):
+        table = read_table(cells)
+        names = [*table.columns, *(str(cell) for cell in table.cells.head(5).to_numpy().ravel())]
+        return any(map(is_probe, canonical(names)))
+    try:
+        open_matrix(cells)
+    except InputError:
+        read_table(cells)
+        return False
+    return True

@@ -1,0 +1,1 @@
+from .estimating import estimate as estimate

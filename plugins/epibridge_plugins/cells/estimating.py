@@ -1,0 +1,33 @@
+"""Cell fractions of the samples in a matrix."""
+
+import pandas as pd
+
+from epibridge.cells import CellMethod, CellsLike, Deconvolution, plan_cells
+from epibridge.errors import InputError
+from epibridge.io.matrix import MatrixLike
+from epibridge.io.opening import open_matrix
+from epibridge.io.options import ReadOptions
+from epibridge.record import keep, recorded
+
+
+@recorded("cells")
+def estimate(
+    betas: MatrixLike,
+    reference: CellsLike = "blood",
+    *,
+    method: CellMethod = "rpc",
+    min_coverage: float = 0.7,
+    reading: ReadOptions | None = None,
+) -> pd.DataFrame:
+    """Cell fractions by EpiDISH's RPC or CP (Teschendorff et al. 2017, BMC Bioinformatics 18:105).
+
+    ``reference`` is a tissue, a reference's name, or a matrix of probes × cell types. Returns ``sample`` and a
+    column per cell type, empty for a sample that has under ``min_coverage`` of the reference's probes.
+    """
+    plan = plan_cells(reference, method, min_coverage)
+    if not isinstance(plan, Deconvolution):
+        raise InputError("The reference has no probe ids. It needs CpGs in rows and cell types in columns.")
+    matrix = open_matrix(betas, reading)
+    fractions = plan.fractions(matrix.select(plan.probes), matrix.samples)
+    keep("cell fractions", fractions)
+    return fractions.reset_index()

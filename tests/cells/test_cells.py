@@ -1,0 +1,88 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import epibridge
+from epibridge.stats.deconvolution import cp, rpc
+from epibridge_plugins import cells
+from epibridge_plugins.cells.references import DATA
+
+
+def shipped(name):
+    return pd.read_csv(DATA / f"{name}.csv", index_col=0)
+
+
+def mixtures(profiles, samples=5):
+    shares = np.random.default_rng(0).dirichlet(np.ones(profiles.shape[1]), samples)
+    return (profiles @ shares.T).rename(columns="s{}".format), shares
+
+
+def test_every_epidish_value(expected, clock_data):
+    rows = expected[expected["clock"].str.startswith("EpiDISH:")]
+    rows = rows.join(rows["clock"].str.split(":", expand=True).set_axis(["_", "method", "reference", "cell"], axis=1))
+    assert len(rows) > 3000
+    for dataset, of_dataset in rows.groupby("dataset"):
+        matrix = epibridge.open_matrix(clock_data / f"betas/{dataset}.csv.gz")
+        for (method, reference), part in of_dataset.groupby(["method", "reference"]):
+            table = cells.estimate(matrix, clock_data / f"published/{reference}.m.rda", method=method.lower())
+            theirs = part.pivot(index="sample", columns="cell", values="value")
+            np.testing.assert_allclose(table.set_index("sample").loc[theirs.index, theirs.columns], theirs, 0, 1e-8)
+
+
+def test_the_shipped_epic_reference_is_epidishs(clock_data):
+    theirs = epibridge.open_matrix(clock_data / "published/cent12CT.m.rda")
+    ours = shipped("blood-epic-12")
+    assert list(ours) == theirs.samples
+    np.testing.assert_allclose(ours, theirs.load().take(ours.index), 0, 5e-8)
+
+
+@given(st.integers(0, 1000), st.sampled_from([rpc, cp]))
+def test_an_exact_mixture_is_recovered_around_its_gaps(seed, method):
+    random = np.random.default_rng(seed)
+    profiles, shares = random.random((60, 4)), random.dirichlet(np.ones(4), 3)
+    betas = profiles @ shares.T
+    betas[random.random(betas.shape) < 0.1] = np.nan
+    np.testing.assert_allclose(method(betas, profiles), shares, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["blood-epic-12", "blood-450k-6"])
+def test_blood_picks_the_reference_that_suits_the_array(name, cli, tmp_path):
+    betas, shares = mixtures(shipped(name))
+    betas.assign(empty=np.nan).to_csv(tmp_path / "betas.csv")
+    outcome = cli("cells", tmp_path / "betas.csv", "--reference", "blood", "--report", tmp_path / "r.html")
+    assert name in outcome.err
+    assert list(outcome.table) == ["sample", *shipped(name)]
+    np.testing.assert_allclose(outcome.table.iloc[:5, 1:], shares, atol=1e-9)
+    assert outcome.table.iloc[5, 1:].isna().all()
+    assert "Cell composition" in (tmp_path / "r.html").read_text()
+
+
+def test_a_users_reference_and_what_is_refused(cli, tmp_path, monkeypatch):
+    profiles = shipped("blood-450k-6").iloc[:100, :3]
+    betas, shares = mixtures(profiles)
+    betas.to_csv(path := tmp_path / "betas.csv")
+    profiles.to_csv(tmp_path / "mine.tsv", sep="\t")
+    profiles.assign(twin=profiles["B"]).to_csv(tmp_path / "twins.csv")
+    table = cli("cells", path, "--reference", tmp_path / "mine.tsv", "--method", "cp").table
+    np.testing.assert_allclose(table.iloc[:, 1:], shares, atol=1e-9)
+    cli("cells", path, "--reference", tmp_path / "twins.csv").refused("told apart")
+    cli("cells", path, "--reference", "blood").refused("Too few", "--min-coverage")
+    cli("cells", path, "--reference", "blod").refused("Did you mean blood?")
+    monkeypatch.setattr("epibridge.downloads.downloaded", lambda name: None)
+    cli("cells", path, "--reference", "cent12CT450k").refused("epibridge download cent12CT450k")
+
+
+def test_published_checksums(clock_data):
+    from epibridge.clocks.glmnet import published_as
+
+    for name in ("cent12CT", "cent12CT450k", "centDHSbloodDMC"):
+        assert published_as(clock_data / f"published/{name}.m.rda").name == name
+
+
+def test_validate(cli, r_with):
+    r_with("MASS", "quadprog")
+    table = cli("validate", "--only", "cells").table
+    assert {"MASS::rlm", "quadprog::solve.QP", "stats::lm"} <= set(table["reference"])
+    assert table["passed"].all()
