@@ -1,6 +1,7 @@
 """A progress bar on standard error, for work that turns out to be long."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,7 +13,7 @@ _QUIET_SECONDS = 1.0
 def progress(description: str, total: float | None) -> Iterator[Callable[[float], None]]:
     """Yield a function that takes the amount done so far. The bar shows on a terminal, after a second."""
     started = time.monotonic()
-    on_terminal = sys.stderr.isatty()
+    on_terminal = sys.stderr.isatty() and threading.current_thread() is threading.main_thread()
     bar = None
     with ExitStack() as stack:
 

@@ -50,10 +50,15 @@ class RunRecord(dict[str, Any]):
             details={},
         )
         self.kept: dict[str, Any] = {}
+        self.quiet = False
 
     def __deepcopy__(self, memo: object) -> RunRecord:
         # pandas deep-copies attrs on every operation.
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        # What is kept for reports can be large, and need not pickle.
+        return {"kept": {}, "quiet": self.quiet}
 
 
 _current: ContextVar[RunRecord | None] = ContextVar("run record", default=None)
@@ -66,6 +71,18 @@ def recording() -> Iterator[RunRecord]:
     token = _current.set(record)
     try:
         yield record
+    finally:
+        _current.reset(token)
+
+
+@contextmanager
+def collecting_notes() -> Iterator[list[str]]:
+    """Gather the block's notes without showing them, so that a worker can hand them back to its run."""
+    record = RunRecord()
+    record.quiet = True
+    token = _current.set(record)
+    try:
+        yield record["notes"]
     finally:
         _current.reset(token)
 
@@ -110,7 +127,8 @@ def note(message: str) -> None:
     with recording() as record:
         if message not in record["notes"]:
             record["notes"].append(message)
-            logger.warning(message)
+            if not record.quiet:
+                logger.warning(message)
 
 
 def detail(key: str, value: object) -> None:

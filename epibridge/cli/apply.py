@@ -18,13 +18,17 @@ from epibridge.parallel import Workers
 
 @command
 def apply(
-    betas: Annotated[str | None, typer.Argument(help="A matrix of betas; - is standard input.")] = None,
+    betas: Annotated[
+        list[str] | None, typer.Argument(help="Matrices of betas, each a cohort; - is standard input.")
+    ] = None,
     clock: Annotated[
         list[str] | None,
         typer.Option(help="A name, all, a clock file or an R file of glmnet fits. Repeat it or use commas."),
     ] = None,
     example: Annotated[bool, typer.Option("--example", help="Use a simulated cohort.")] = False,
-    samples: Annotated[Path | None, typer.Option(help="A sample sheet, joined by id.")] = None,
+    samples: Annotated[
+        list[Path] | None, typer.Option(help="A sample sheet, joined by id; or one for each matrix.")
+    ] = None,
     missing: Annotated[
         Literal["fill", "mean", "drop", "error"], typer.Option(help="What to do about absent probes.")
     ] = "fill",
@@ -33,6 +37,17 @@ def apply(
     partial_array: Annotated[
         bool, typer.Option("--partial-array", help="Let a whole-array clock such as Zhang run on a slice.")
     ] = False,
+    cells: Annotated[
+        str | None, typer.Option(help="For IAA: blood, a cell reference, or a table of cell fractions.")
+    ] = None,
+    cell_method: Annotated[Literal["rpc", "cp"], typer.Option(help="How cell fractions are estimated.")] = "rpc",
+    pool: Annotated[bool, typer.Option("--pool", help="Join the matrices into one cohort.")] = False,
+    by: Annotated[str | None, typer.Option(help="Fit acceleration within each value of this sheet column.")] = None,
+    controls: Annotated[
+        str | None, typer.Option(help="Fit acceleration in these samples alone.", metavar="COLUMN=VALUE")
+    ] = None,
+    group: Annotated[str | None, typer.Option(help="The sheet column of groups, for the report.")] = None,
+    subject: Annotated[str | None, typer.Option(help="The sheet column that marks replicates, for the report.")] = None,
     engine: Annotated[Literal["python", "r"], typer.Option(help="With r, glmnet predicts from R files.")] = "python",
     trust: Annotated[bool, typer.Option("--trust", help="Let R load a file that is not a known one.")] = False,
     *,
@@ -58,6 +73,13 @@ def apply(
         fill_from=fill_from,
         min_coverage=min_coverage,
         partial_array=partial_array,
+        cells=cells,
+        cell_method=cell_method,
+        pool=pool,
+        by=by,
+        controls=controls,
+        group=group,
+        subject=subject,
         engine=engine,
         trust=trust,
         reading=reading,

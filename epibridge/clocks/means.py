@@ -1,6 +1,8 @@
 """Reference means for probes that a matrix lacks."""
 
-from collections.abc import Mapping, Sequence
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -9,6 +11,10 @@ from numpy.typing import NDArray
 
 from epibridge.arrays import Floats
 from epibridge.clocks.model import Clock
+from epibridge.errors import InputError
+from epibridge.io.matrix import MatrixLike
+from epibridge.io.opening import open_matrix
+from epibridge.io.probes import row_means
 
 BLOOD_MEANS = Path(__file__).with_name("blood_means.npz")
 
@@ -26,6 +32,19 @@ def blood_means(probes: Sequence[str]) -> Floats:
     wanted = np.array([probe.encode() for probe in probes], dtype=np.bytes_)
     rows = np.searchsorted(ids, wanted.astype(ids.dtype)).clip(max=len(ids) - 1)
     return np.where(ids[rows] == wanted, means[rows], np.nan)
+
+
+def users_means(source: MatrixLike | None, probes: Iterable[str]) -> dict[str, float]:
+    """The row means of the user's matrix at those of ``probes`` that it has."""
+    if source is None:
+        return {}
+    matrix = open_matrix(source)
+    block = matrix.select(probes)
+    means = zip(block.probes, row_means(block.values).tolist(), strict=True)
+    known = {probe: mean for probe, mean in means if not np.isnan(mean)}
+    if not known:
+        raise InputError(f"--fill-from: {matrix.name} has a value for none of the clocks' probes.")
+    return known
 
 
 def reference_means(clock: Clock, users: Mapping[str, float]) -> tuple[Floats, list[str]]:

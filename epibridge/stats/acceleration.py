@@ -1,0 +1,40 @@
+"""Age acceleration: what is left of a score once age, and perhaps cell composition, is accounted for."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from epibridge.arrays import Floats
+from epibridge.errors import InputError, count
+
+_SPARE_SAMPLES = 3
+
+
+def acceleration(
+    scores: ArrayLike, ages: ArrayLike, fractions: ArrayLike | None = None, *, fit_on: ArrayLike | None = None
+) -> Floats:
+    """Residuals of ``scores`` on ``ages`` (EAA), or on ages and all cell fractions but one (IAA).
+
+    ``scores``, ``ages`` and the result have shape (samples,), in the score's unit; ``fractions`` has shape
+    (samples, cell types). With the mask ``fit_on`` the line is fitted in those samples and applied to all. A sample
+    with any missing value gets NaN. Raises `InputError` unless the fit has three more samples than coefficients
+    and the ages vary. As in Tong et al. 2024 (doi:10.1038/s43587-024-00600-8).
+    """
+    response = np.asarray(scores, dtype=float)
+    predictors = np.asarray(ages, dtype=float)[:, None]
+    if fractions is not None:
+        cells = np.asarray(fractions, dtype=float)
+        # Leaving out the most abundant type keeps the result free of the column order when sums are not quite 1.
+        predictors = np.hstack([predictors, np.delete(cells, np.nansum(cells, axis=0).argmax(), axis=1)])
+    fitted = np.isfinite(response) & np.isfinite(predictors).all(axis=1)
+    if fit_on is not None:
+        fitted &= np.asarray(fit_on, dtype=bool)
+    needed = 1 + predictors.shape[1] + _SPARE_SAMPLES
+    if fitted.sum() < needed:
+        raise InputError(f"too few samples for the regression, which needs {needed} and has {fitted.sum()}")
+    if np.ptp(predictors[fitted, 0]) == 0:
+        raise InputError(f"all {count(int(fitted.sum()), 'sample')} in the regression have the same age")
+    predictors = predictors - predictors[fitted].mean(axis=0)
+    response = response - response[fitted].mean()
+    slopes = np.linalg.lstsq(predictors[fitted], response[fitted], rcond=1e-10)[0]
+    residuals: Floats = response - (predictors * slopes).sum(axis=1)
+    return residuals
