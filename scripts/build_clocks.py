@@ -15,6 +15,7 @@ from epibridge.clocks.file import write_clock
 from epibridge.clocks.means import BLOOD_MEANS, blood_means
 from epibridge.clocks.model import Clock
 from epibridge_plugins.clocks.plugin import DATA, INDEX
+from epibridge_r import script
 from sources import table
 
 NO_TERMS = "none stated"
@@ -125,7 +126,15 @@ def epitoc2():
     )
 
 
+def write_tables_for_r():
+    """The source tables as they are, so that `validate` does not take its weights from the clock files."""
+    files = {name: keys.get("file", name) for name, keys in LINEAR.items()} | {"EpiTOC2": "epiTOC2"}
+    tables = pd.concat({name: table("omniage", f"{file}.csv") for name, file in files.items()}, names=["clock"])
+    tables[["probe", "coef", "delta", "beta0"]].droplevel(1).to_csv(script("clocks").with_name("core_weights.csv"))
+
+
 def main():
+    write_tables_for_r()
     write_blood_means()
     clocks = [*(linear(name, **keys) for name, keys in LINEAR.items()), epitoc2()]
     for clock in clocks:

@@ -1,9 +1,12 @@
 """The look that all figures share. They are matplotlib figures: ``savefig`` writes SVG, PNG or PDF."""
 
 import math
+from collections.abc import Mapping
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442")
@@ -36,3 +39,21 @@ def point_style(count: int) -> dict[str, float]:
         "alpha": max(0.25, min(0.9, 12 / count**0.5)) if count else 1,
         "lw": 0,
     }
+
+
+def distributions(panel: Axes, groups: Mapping[str, ArrayLike]) -> None:
+    """Each group's values as a strip of points under a box of its median and quartiles."""
+    for position, values in enumerate(groups.values()):
+        known = np.asarray(values, dtype=float)
+        known = known[np.isfinite(known)]
+        if known.size:
+            # The golden ratio spreads points evenly and repeats exactly.
+            offsets = (np.arange(known.size) * 0.618034 + 0.5) % 1 - 0.5
+            colour = COLOURS[position % len(COLOURS)]
+            panel.scatter(position + 0.5 * offsets, known, color=colour, **point_style(known.size))  # type: ignore[arg-type]
+            low, median, high = np.percentile(known, [25, 50, 75])
+            panel.bar(position, high - low, 0.64, low, fill=False, lw=0.8).patches[0].sticky_edges.y.clear()
+            panel.hlines(median, position - 0.32, position + 0.32, color="black", lw=1.6)
+    labels = [literal(str(name)[:24]) for name in groups]
+    slanted = sum(map(len, labels)) > 9 * panel.figure.bbox.width / panel.figure.dpi / panel.get_gridspec().ncols  # type: ignore[union-attr]
+    panel.set_xticks(range(len(labels)), labels, rotation=40 * slanted, ha="right" if slanted else "center")

@@ -1,1 +1,5 @@
-"""The catalogue of published clocks."""
+"""The catalogue of published clocks, the simulated example, and the figures of the ``apply`` report."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from epibridge.clocks.catalogue import ClockEntry
-from epibridge.hookspecs import PublishedFile, hookimpl
+from epibridge.hookspecs import Command, PublishedFile, hookimpl
 
 if TYPE_CHECKING:
     from epibridge.clocks.transforms import Transform
     from epibridge.io.options import ReadOptions
     from epibridge.io.source import Reader, Source
+    from epibridge.report.content import ReportSection
     from epibridge.validation import Check
 
 DATA = Path(__file__).with_name("data")
@@ -56,6 +57,18 @@ def epibridge_readers() -> list[Reader]:
         return simulated_cohort()
 
     return [Reader("example", accepts=lambda betas: False, open=simulate)]
+
+
+@hookimpl
+def epibridge_commands() -> list[Command]:
+    return [Command("example", "Write a simulated cohort to try things on.", "epibridge_plugins.clocks.cli:example")]
+
+
+@hookimpl
+def epibridge_report_sections() -> list[ReportSection]:
+    from epibridge_plugins.clocks.report.sections import SECTIONS
+
+    return SECTIONS
 
 
 @hookimpl

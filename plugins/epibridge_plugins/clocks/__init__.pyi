@@ -1,0 +1,6 @@
+from .example import write_example as write_example
+from .report.figures import plot_acceleration as plot_acceleration
+from .report.figures import plot_ages as plot_ages
+from .report.figures import plot_correlations as plot_correlations
+from .report.figures import plot_sexes as plot_sexes
+from .report.methods import methods_paragraph as methods_paragraph

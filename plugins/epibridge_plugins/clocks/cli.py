@@ -1,0 +1,15 @@
+"""The ``example`` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from epibridge.cli.command import command
+from epibridge_plugins import clocks
+
+
+@command
+def example(output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write to.")]) -> None:
+    """Write a simulated cohort, as betas.csv (20,000 probes × 120 samples) and samples.csv."""
+    clocks.write_example(output)

@@ -1,0 +1,112 @@
+"""The sections of the ``apply`` report."""
+
+import pandas as pd
+
+from epibridge.clocks.sex import ONE_X_BELOW, mismatched
+from epibridge.errors import count
+from epibridge.record import RunRecord
+from epibridge.report.content import Plot, ReportSection, Section
+from epibridge_plugins.clocks.report import figures, tables
+from epibridge_plugins.clocks.report.methods import methods_paragraph
+
+_PANELS_IN_A_FIGURE = 12
+_MOST_GROUPS = 12
+
+
+def _in_figures(names: list[str]) -> list[list[str]]:
+    return [names[at : at + _PANELS_IN_A_FIGURE] for at in range(0, len(names), _PANELS_IN_A_FIGURE)]
+
+
+def _scores(result: pd.DataFrame, record: RunRecord) -> Section:
+    table = tables.accuracy(result)
+    summary = f"{count(len(result), 'sample')}, scored with {count(len(table), 'clock')}."
+    plots = []
+    if tables.sample_facts(result)["age"].notna().any():
+        caption = "Score against age. On the dashed line they are equal; the error is the median absolute one."
+        plots = [Plot(figures.plot_ages(result, names), caption) for names in _in_figures(list(table["clock"]))]
+    return Section("Scores", [summary, table.dropna(axis=1, how="all"), *plots])
+
+
+def _coverage(result: pd.DataFrame, record: RunRecord) -> Section:
+    table = tables.coverage(result)
+    incomplete = table[table["lowest coverage"] < 1].dropna(axis=1, how="all")
+    if incomplete.empty:
+        return Section("Coverage", ["Every clock had all its probes in every sample. Nothing was filled."])
+    explanation = (
+        f"{len(incomplete)} of {count(len(table), 'clock')} lacked some values. An absent probe has no value in any "
+        "sample; a gap is one sample's missing value. fill_se is the standard error that filling adds to a score."
+    )
+    return Section("Coverage", [explanation, incomplete])
+
+
+def _acceleration(result: pd.DataFrame, record: RunRecord) -> Section | None:
+    groups = tables.sample_facts(result)["group"].nunique()
+    column = tables.run_of(result).group_column
+    plots = [
+        Plot(figures.plot_acceleration(result, names, kind), f"{kind}{f' by {column}' if groups else ''}: {meaning}.")
+        for kind, meaning in (("EAA", "the residual on age"), ("IAA", "the residual on age and cell fractions"))
+        for names in _in_figures([c.name for c in tables.clocks_of(result) if f"{c.name}_{kind}" in result])
+        if groups <= _MOST_GROUPS
+    ]
+    parts = [*plots, *([table] if len(table := tables.by_group(result)) else [])]
+    return Section("Age acceleration", parts) if parts else None
+
+
+def _correlations(result: pd.DataFrame, record: RunRecord) -> Section | None:
+    clocks = tables.clocks_of(result)
+    if len(clocks) < 2 or len(result) < 3:
+        return None
+    plots = [Plot(figures.plot_correlations(result), "Pearson correlations between the scores.")]
+    if sum(f"{clock.name}_EAA" in result for clock in clocks) > 1:
+        plots.append(Plot(figures.plot_correlations(result, "EAA"), "The same for EAA, that is, apart from age."))
+    return Section("Agreement between clocks", plots)
+
+
+def _outliers(result: pd.DataFrame, record: RunRecord) -> Section | None:
+    table = tables.outliers(result)
+    if table is None:
+        return None
+    found = (
+        f"Samples over {tables.OUTLIER_SDS} robust SDs (from the median absolute deviation) from the median of a "
+        f"clock's EAA, or of its score where there are no ages: {len(table) or 'none'}."
+    )
+    return Section("Outlying samples", [f"{found} They stay in the results.", table] if len(table) else [found])
+
+
+def _sexes(result: pd.DataFrame, record: RunRecord) -> Section | None:
+    facts = tables.sample_facts(result).set_axis(result["sample"]).dropna(subset=["sex", "X signal"])
+    if facts.empty:
+        return None
+    wrong = mismatched(list(facts.index), (facts["sex"] == "female").to_numpy(float), facts["X signal"].to_numpy())
+    verdict = f"The stated sex disagrees with the X probes in {len(wrong)} of {count(len(facts), 'sample')}."
+    plot = Plot(figures.plot_sexes(result), f"An X signal above {ONE_X_BELOW} indicates an inactive X chromosome.")
+    listed = [facts.loc[wrong, ["sex", "X signal", "Y signal"]].reset_index()] if wrong else []
+    return Section("Sex check", [verdict, *listed, plot])
+
+
+def _replicates(result: pd.DataFrame, record: RunRecord) -> Section | None:
+    table = tables.reliability(result)
+    if table.empty:
+        return None
+    explanation = (
+        f"Intraclass correlation (two-way, absolute agreement, single rating) between the first two samples of each "
+        f"{tables.run_of(result).subject_column}. Age is common to a pair, so that of EAA is the stricter figure."
+    )
+    return Section("Replicates", [explanation, table])
+
+
+def _methods(result: pd.DataFrame, record: RunRecord) -> Section:
+    terms = [f"{c.name}: {c.terms}" for c in tables.clocks_of(result) if c.terms not in (None, "none stated")]
+    return Section("Methods", [methods_paragraph(result), *([f"Terms of use. {'; '.join(terms)}."] if terms else [])])
+
+
+SECTIONS = [
+    ReportSection("clock scores", ("apply",), _scores, order=10),
+    ReportSection("clock coverage", ("apply",), _coverage, order=20),
+    ReportSection("clock acceleration", ("apply",), _acceleration, order=30),
+    ReportSection("clock correlations", ("apply",), _correlations, order=50),
+    ReportSection("clock outliers", ("apply",), _outliers, order=60),
+    ReportSection("sex check", ("apply",), _sexes, order=70),
+    ReportSection("clock replicates", ("apply",), _replicates, order=80),
+    ReportSection("clock methods", ("apply",), _methods, order=90),
+]

@@ -1,0 +1,119 @@
+"""The figures behind the ``apply`` report, as tables."""
+
+import numpy as np
+import pandas as pd
+
+from epibridge.clocks.model import Clock
+from epibridge.clocks.run import Run
+from epibridge.errors import InputError
+from epibridge.record import run_record
+from epibridge.stats.icc import icc
+
+OUTLIER_SDS = 4
+_SD_PER_MAD = 1.4826
+_FEWEST_FOR_OUTLIERS = 10
+
+
+def run_of(result: pd.DataFrame) -> Run:
+    """The run behind a result of `epibridge.apply`."""
+    run = run_record(result).kept.get("run")
+    if not isinstance(run, Run):
+        raise InputError("Pass the data frame that epibridge.apply returned.")
+    return run
+
+
+def clocks_of(result: pd.DataFrame) -> list[Clock]:
+    """The clocks that have a column in ``result``."""
+    return [clock for clock in run_of(result).clocks if clock.name in result]
+
+
+def sample_facts(result: pd.DataFrame) -> pd.DataFrame:
+    """What the sheet and the sex probes say of each row of ``result``, which may have been filtered or sorted."""
+    run = run_of(result)
+    facts = pd.DataFrame(index=run.cohorts.samples)
+    facts["age"] = np.nan if run.ages is None else run.ages
+    facts["sex"] = None if run.females is None else [{1: "female", 0: "male"}.get(code) for code in run.females]
+    facts["X signal"], facts["Y signal"] = run.sex_signals
+    for name, column in (("group", run.group_column), ("subject", run.subject_column)):
+        facts[name] = run.cohorts.text(column) if column else None
+    return facts.loc[result["sample"]].set_axis(result.index)
+
+
+def accuracy(result: pd.DataFrame) -> pd.DataFrame:
+    """Per clock: its scores' count, mean and SD, their correlation with age, and the median absolute error."""
+    ages = sample_facts(result)["age"]
+    rows = []
+    for clock in clocks_of(result):
+        scores = result[clock.name]
+        errors = (scores - ages).abs().dropna()
+        row = {"clock": clock.name, "unit": clock.unit, "n": scores.count(), "mean": scores.mean(), "SD": scores.std()}
+        row["r"] = pd.concat([scores, ages], axis=1).corr(min_periods=3).iloc[0, 1]
+        rows.append(row | {"median error": errors.median() if clock.unit == "years" and len(errors) else np.nan})
+    return pd.DataFrame(rows)
+
+
+def coverage(result: pd.DataFrame) -> pd.DataFrame:
+    """Per clock: how much of it was measured, and what filling cost."""
+    rows = []
+    for clock in clocks_of(result):
+        name, cohorts = clock.name, [scores[clock.name] for scores in run_of(result).scores if clock.name in scores]
+        rows.append(
+            {
+                "clock": name,
+                "probes": len(clock.probes),
+                "absent": max(len(scores.absent) for scores in cohorts),
+                "gaps": sum(scores.gaps for scores in cohorts),
+                "lowest coverage": result[f"{name}_coverage"].min(),
+                "median fill_se": result[f"{name}_fill_se"].median() if f"{name}_fill_se" in result else np.nan,
+                "samples with no score": result[name].isna().sum(),
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def by_group(result: pd.DataFrame) -> pd.DataFrame:
+    """The mean acceleration of each clock in each group, with its standard error."""
+    groups = sample_facts(result)["group"]
+    rows = [
+        {"clock": clock.name, "measure": kind, "group": group, "n": part.count(), "mean": part.mean(), "SE": part.sem()}
+        for clock in clocks_of(result)
+        for kind in ("EAA", "IAA")
+        if f"{clock.name}_{kind}" in result
+        for group, part in result[f"{clock.name}_{kind}"].groupby(groups)
+    ]
+    return pd.DataFrame(rows)
+
+
+def outliers(result: pd.DataFrame) -> pd.DataFrame | None:
+    """Samples far from the median of a clock's EAA, or of its score where there is none; None with too few."""
+    if len(result) < _FEWEST_FOR_OUTLIERS:
+        return None
+    found = []
+    for clock in clocks_of(result):
+        column = f"{clock.name}_EAA" if f"{clock.name}_EAA" in result else clock.name
+        distance = result[column] - result[column].median()
+        spread = _SD_PER_MAD * distance.abs().median()
+        far = (distance.abs() > OUTLIER_SDS * spread) & (spread > 0)
+        found += zip(result["sample"][far], distance[far] / spread, [column] * far.sum(), strict=True)
+    table = pd.DataFrame(found, columns=["sample", "distance", "column"]).sort_values("distance", key=abs)[::-1]
+    summary = table.groupby("sample", sort=False).agg(
+        **{"clocks": ("column", "size"), "furthest in": ("column", "first"), "robust SDs": ("distance", "first")}
+    )
+    return summary.reset_index()
+
+
+def reliability(result: pd.DataFrame) -> pd.DataFrame:
+    """Per clock and measure: the ICC of the first two samples of each subject that has several."""
+    subjects = sample_facts(result)["subject"].dropna()
+    turn = subjects.groupby(subjects).cumcount()
+    rows = []
+    for clock in clocks_of(result) if (turn == 1).sum() >= 3 else ():
+        for measure, column in (("score", clock.name), ("EAA", f"{clock.name}_EAA")):
+            if column in result:
+                long = pd.DataFrame({"subject": subjects, "turn": turn, "value": result[column]}).dropna()
+                fit = icc(
+                    long.pivot(index="subject", columns="turn", values="value").reindex(columns=[0, 1]).to_numpy()
+                )
+                bounds = {"ICC": fit.estimate, "95% from": fit.lower, "to": fit.upper}
+                rows.append({"clock": clock.name, "measure": measure, "pairs": fit.n} | bounds)
+    return pd.DataFrame(rows)
