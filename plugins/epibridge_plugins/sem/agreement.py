@@ -1,0 +1,121 @@
+"""How well the calls and loads of replicate pairs agree."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from epibridge.arrays import Bools, Floats, Ints
+from epibridge.errors import UsageError
+from epibridge_plugins.sem.loads import belongs, log_load
+from epibridge_plugins.sem.statistics import FENCE_IN_IQRS
+
+ALMOST_SHARED = 1.5
+CONCORDANCE = ("shared", "almost_shared", "unshared")
+MIXTURE_RANGE = (-3, 6)
+_FEWEST_FOR_MIXTURE = 20
+_EM_STEPS, _EM_TOLERANCE, _SMALLEST_SD = 5000, 1e-10, 0.01
+
+
+def check_cutoff(cutoff: float) -> None:
+    """Refuse a cutoff at which no call could be almost shared."""
+    if not -np.inf < cutoff <= FENCE_IN_IQRS:
+        raise UsageError(f"--cutoff is a deltaIQR of at most {FENCE_IN_IQRS}, not {cutoff:g}.")
+
+
+def concordance(calls: pd.DataFrame, cutoff: float) -> pd.Series:
+    """One of `CONCORDANCE` for each row of a `PairedCalls.table`; ``unknown`` where the partner has no value."""
+    shared = calls.assign(pair=calls["place"] // 2).duplicated(["probe", "pair", "hyper"], keep=False)
+    conditions = [shared, calls["other"] > cutoff, calls["other"] <= cutoff]
+    return pd.Series(np.select(conditions, CONCORDANCE, "unknown"), calls.index)
+
+
+def is_reliable(states: pd.Series) -> Bools:
+    """Which calls are shared or almost shared."""
+    return np.asarray(states.isin(CONCORDANCE[:2]))
+
+
+def of_load(calls: pd.DataFrame, load: str) -> pd.DataFrame:
+    """The calls that count towards ``load``."""
+    return calls[belongs(load, calls["hyper"].to_numpy(), calls["kind"].to_numpy())]
+
+
+def pair_counts(calls: pd.DataFrame, subjects: int) -> dict[str, Ints]:
+    """The calls in all and in each state, each of shape (subjects, 2). ``calls`` has a ``concordance`` column."""
+    places = {"calls": calls["place"]} | {state: calls["place"][calls["concordance"] == state] for state in CONCORDANCE}
+    return {name: np.bincount(place, minlength=2 * subjects).reshape(-1, 2) for name, place in places.items()}
+
+
+def shared_fractions(shared: Ints, compared: Ints) -> Floats:
+    """The share of each sample's calls that its replicate also has; NaN without calls."""
+    return np.where(compared > 0, shared / np.maximum(compared, 1), np.nan)
+
+
+def agreement(calls: Ints, shared: Ints, compared: Ints, tested: Ints) -> dict[str, float]:
+    """The mean shared fraction, and the ICC of the log load, from counts of shape (subjects, 2)."""
+    from epibridge.stats.icc import icc
+
+    fit = icc(log_load(calls, tested))
+    fraction = float(pd.Series(shared_fractions(shared, compared).ravel()).mean())
+    return {"shared_fraction": fraction, "icc": fit.estimate, "icc_low": fit.lower, "icc_high": fit.upper}
+
+
+def load_agreement(counts: dict[str, Ints], tested: Ints) -> dict[str, float]:
+    """`agreement` from `pair_counts`."""
+    return agreement(counts["calls"], counts["shared"], np.sum([counts[state] for state in CONCORDANCE], 0), tested)
+
+
+def smaller_deltas(calls: pd.DataFrame) -> Floats:
+    """The smaller deltaIQR of the two replicates, once for each subject, probe and direction with a call."""
+    once = calls[(calls["concordance"] != "shared") | (calls["place"] % 2 == 0)]
+    return np.asarray(np.minimum(once["deltaIQR"], once["other"]).dropna())
+
+
+def mixture_cutoff(deltas: Floats) -> float:
+    """Where two Gaussians, fitted to the ``deltas`` within `MIXTURE_RANGE`, are equally likely between their means.
+
+    NaN if there are too few values, or if one component is the likelier at both means.
+    """
+    from scipy.optimize import brentq
+
+    inside = deltas[(deltas > MIXTURE_RANGE[0]) & (deltas < MIXTURE_RANGE[1])]
+    # Rounding bounds the work on a whole array.
+    values, repeats = np.unique(inside.round(3), return_counts=True)
+    if len(values) < _FEWEST_FOR_MIXTURE:
+        return np.nan
+    fits = [_fit_mixture(values, repeats, split) for split in np.quantile(values, [0.1, 0.25, 0.5, 0.75])]
+    _, parameters = max(fits, key=lambda fit: fit[0])
+
+    def log_odds(at: float) -> float:
+        first, second = _log_densities(np.array([at]), parameters)[:, 0]
+        return float(first - second)
+
+    low, high = sorted(parameters[1])
+    return float(brentq(log_odds, low, high)) if log_odds(low) * log_odds(high) < 0 else np.nan
+
+
+def _fit_mixture(values: Floats, repeats: Ints, split: float) -> tuple[float, Floats]:
+    """The mean log likelihood, and rows of weights, means and SDs, by EM from the two sides of ``split``."""
+    membership, previous = np.array([values <= split, values > split], dtype=float), -np.inf
+    for _ in range(_EM_STEPS):
+        mass = membership * repeats
+        sizes = mass.sum(axis=1)
+        means = mass @ values / sizes
+        sds = np.sqrt((mass * (values - means[:, None]) ** 2).sum(axis=1) / sizes)
+        parameters = np.array([sizes / sizes.sum(), means, sds])
+        # A component that shrinks onto one value has an unbounded likelihood and no meaning.
+        if not sds.min() > _SMALLEST_SD:
+            return -np.inf, np.ones((3, 2))
+        densities = _log_densities(values, parameters)
+        total = np.logaddexp(*densities)
+        membership, likelihood = np.exp(densities - total), float(np.average(total, weights=repeats))
+        if likelihood - previous < _EM_TOLERANCE:
+            break
+        previous = likelihood
+    return likelihood, parameters
+
+
+def _log_densities(values: Floats, parameters: Floats) -> Floats:
+    weights, means, sds = parameters[:, :, None]
+    densities: Floats = np.log(weights / sds) - ((values - means) / sds) ** 2 / 2
+    return densities

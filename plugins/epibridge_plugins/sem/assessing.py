@@ -1,0 +1,170 @@
+"""The reliability of SEM calls and loads in technical replicates."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+from scipy.stats import wilcoxon
+
+from epibridge.arrays import Floats, Ints
+from epibridge.cells import CellsLike
+from epibridge.errors import InputError
+from epibridge.io.matrix import MatrixLike
+from epibridge.io.options import ReadOptions
+from epibridge.io.tables import TableLike
+from epibridge.record import keep, note, recorded
+from epibridge.stats.acceleration import acceleration
+from epibridge.stats.icc import icc
+from epibridge_plugins.sem.agreement import (
+    ALMOST_SHARED,
+    CONCORDANCE,
+    check_cutoff,
+    concordance,
+    load_agreement,
+    mixture_cutoff,
+    of_load,
+    pair_counts,
+    shared_fractions,
+    smaller_deltas,
+)
+from epibridge_plugins.sem.calling import DIRECTIONS
+from epibridge_plugins.sem.correlates import correlates
+from epibridge_plugins.sem.features import cell_features
+from epibridge_plugins.sem.loads import DIRECTION_LOADS, LOADS, log_load
+from epibridge_plugins.sem.reference_size import by_reference_size, check_sizes
+from epibridge_plugins.sem.references import Reference
+from epibridge_plugins.sem.replicates import Pairs, find_pairs, paired_calls
+from epibridge_plugins.sem.runs import CallOptions, open_inputs, plan
+
+
+@dataclass(frozen=True)
+class Reliability:
+    """The tables of `reliability`.
+
+    ``summary`` has a row per load, ``pairs`` per load and subject, ``calls`` per call, ``features`` per direction
+    and feature, and ``by_size`` per direction and random subset of the reference.
+    """
+
+    summary: pd.DataFrame
+    pairs: pd.DataFrame
+    calls: pd.DataFrame
+    features: pd.DataFrame
+    by_size: pd.DataFrame
+
+
+@recorded("sem reliability")
+def reliability(
+    betas: MatrixLike,
+    *,
+    samples: TableLike | None = None,
+    subject: str,
+    replicate: str | None = None,
+    cutoff: float = ALMOST_SHARED,
+    cells: CellsLike | None = None,
+    traits: Sequence[str] = (),
+    sizes: Sequence[int] | None = None,
+    draws: int = 3,
+    seed: int = 0,
+    reading: ReadOptions | None = None,
+    **options: Unpack[CallOptions],
+) -> Reliability:
+    """Compare the SEMs of samples that share a value in the column ``subject`` of the sheet ``samples``.
+
+    A call that only one replicate has is almost shared if the other's deltaIQR is above ``cutoff``. ``traits`` are
+    numeric columns to test against unreliability, beside age, sex and the fractions from ``cells`` (by default
+    blood; ``"none"`` for none). The reference is subsampled ``draws`` times at each of ``sizes``. For ``options``
+    see `CallOptions`. Markov, Levine and Higgins-Chen 2024 (doi:10.1007/s11357-024-01191-3).
+    """
+    check_cutoff(cutoff)
+    check_sizes(sizes, draws)
+    matrix, source = open_inputs(betas, options, reading)
+    pairs = find_pairs(matrix, samples, subject, replicate)
+    stated = {"age": pairs.sheet.ages(), "female": pairs.sheet.females()} | {t: pairs.sheet.numbers(t) for t in traits}
+    by_sample = {name: values for name, values in stated.items() if values is not None}
+    by_sample |= cell_features(matrix, cells)[0]
+    by_subject = {name: pairs.by_subject(values) for name, values in by_sample.items()}
+    run = plan(matrix, source, options, seed, classes=True, moments=not isinstance(source, Reference))
+    found = paired_calls(run, pairs, {})
+    calls = found.table.assign(concordance=concordance(found.table, cutoff))
+
+    counts = {load: pair_counts(of_load(calls, load), len(pairs.subjects)) for load in LOADS}
+    deltas = {load: smaller_deltas(of_load(calls, load)) for load in DIRECTION_LOADS}
+    summary = pd.DataFrame(
+        {"load": load}
+        | _summary(counts[load], found.tested, by_subject.get("age"))
+        | {"mixture_cutoff": mixture_cutoff(deltas[load]) if load in deltas else np.nan}
+        for load in LOADS
+    )
+    by_subject["probes_tested"] = found.tested.mean(axis=1)
+    result = Reliability(
+        summary,
+        pd.concat([_pair_rows(load, counts[load], pairs, matrix.samples) for load in LOADS], ignore_index=True),
+        _call_rows(calls, pairs, matrix.samples),
+        correlates(calls, found.features, by_subject),
+        by_reference_size(run, pairs, sizes, draws, seed),
+    )
+    keep("sem reliability", (result, deltas, cutoff))
+    return result
+
+
+def _events(counts: dict[str, Ints]) -> dict[str, Ints]:
+    """Each state per subject. A shared call is in both samples and counts once."""
+    return {state: counts[state].sum(axis=1) // (2 if state == "shared" else 1) for state in CONCORDANCE}
+
+
+def _summary(counts: dict[str, Ints], tested: Ints, ages: Floats | None) -> dict[str, Any]:
+    logs = log_load(counts["calls"], tested)
+    complete = logs[~np.isnan(logs).any(axis=1)]
+    events = {state: int(by_subject.sum()) for state, by_subject in _events(counts).items()}
+    total = sum(events.values())
+    row = {"pairs": len(complete), "mean_load": counts["calls"][tested > 0].mean() if tested.any() else np.nan}
+    row |= events | {f"{state}_percent": 100 * number / total if total else np.nan for state, number in events.items()}
+    row |= load_agreement(counts, tested) | {"icc_p": icc(logs).p}
+    if ages is not None:
+        adjusted = icc(_age_residuals(logs, ages))
+        row |= {
+            "icc_age_adjusted": adjusted.estimate,
+            "icc_age_adjusted_low": adjusted.lower,
+            "icc_age_adjusted_high": adjusted.upper,
+        }
+    varies = len(complete) > 1 and np.ptp(complete, axis=0).all()
+    differences = (counts["calls"][:, 0] - counts["calls"][:, 1])[(tested > 0).all(axis=1)]
+    return row | {
+        "r": np.corrcoef(complete.T)[0, 1] if varies else np.nan,
+        "p_shift": wilcoxon(differences).pvalue if differences.any() else np.nan,
+    }
+
+
+def _age_residuals(logs: Floats, ages: Floats) -> Floats:
+    """From one line through both replicates, so that a shift between them still counts against agreement."""
+    try:
+        return acceleration(logs.ravel(), ages.repeat(2)).reshape(-1, 2)
+    except InputError as error:
+        note(f"There is no age-adjusted ICC: {error}.")
+        return np.full(logs.shape, np.nan)
+
+
+def _pair_rows(load: str, counts: dict[str, Ints], pairs: Pairs, samples: list[str]) -> pd.DataFrame:
+    fractions = shared_fractions(counts["shared"], np.sum([counts[state] for state in CONCORDANCE], axis=0))
+    sides = {"sample": np.array(samples)[pairs.columns], "calls": counts["calls"], "shared_fraction": fractions}
+    columns = {f"{name}_{side + 1}": values[:, side] for name, values in sides.items() for side in range(2)}
+    return pd.DataFrame({"load": load, "subject": pairs.subjects} | columns | _events(counts))
+
+
+def _call_rows(calls: pd.DataFrame, pairs: Pairs, samples: list[str]) -> pd.DataFrame:
+    places = calls["place"].to_numpy()
+    return pd.DataFrame(
+        {
+            "subject": np.array(pairs.subjects)[places // 2],
+            "sample": np.array(samples)[pairs.columns.ravel()[places]],
+            "probe": calls["probe"],
+            "direction": np.array(DIRECTIONS)[calls["hyper"].to_numpy(int)],
+            "deltaIQR": calls["deltaIQR"],
+            "other_deltaIQR": calls["other"],
+            "concordance": calls["concordance"],
+        }
+    )

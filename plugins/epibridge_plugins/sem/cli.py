@@ -1,0 +1,209 @@
+"""The ``sem`` commands."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from epibridge.cli.command import Output, ReportOutput, Seed, command, group, split_commas
+from epibridge.errors import UsageError
+from epibridge.io.atomic import check_writable, together
+from epibridge.io.options import ReadOptions
+from epibridge.io.results import write_record
+from epibridge.options import option
+from epibridge.parallel import Workers
+from epibridge.record import recording
+from epibridge_plugins import sem
+
+app = group()
+
+Betas = Annotated[str, typer.Argument(help="A matrix of betas; - is standard input.")]
+_CLASSES_HELP = "A table of probe and class, in place of clustering."
+_CELLS_HELP = "A cell reference or a table of fractions."
+
+
+@dataclass(frozen=True)
+class CallFlags:
+    """`CallOptions` as flags."""
+
+    reference: Path | None = option(None, "A matrix or a saved reference. Default: the samples themselves.")
+    classes: Path | None = option(None, _CLASSES_HELP)
+    probes: Path | None = option(None, "Test only the probes in this list.")
+    exclude: Path | None = option(None, "Leave out the probes in this list.")
+    manifest: Path | None = option(None, "An Illumina manifest or minfi annotation, for --drop-snps and filters.")
+    drop_snps: bool = option(False, "Leave out the manifest's SNP probes.", "--drop-snps")
+    snp_columns: list[str] | None = option(None, "The manifest's columns that mark SNP probes to leave out.")
+    skew_adjusted: bool = option(False, "Adjust the fences for each probe's skew.", "--skew-adjusted")
+    min_observed: int = option(2, "The measured values that a probe needs in the reference.", min=2)
+
+    def arguments(self) -> dict[str, Any]:
+        """The flags as keyword arguments."""
+        return vars(self) | {"snp_columns": split_commas(self.snp_columns)}
+
+
+@dataclass(frozen=True)
+class PairFlags:
+    """How replicates are found and compared."""
+
+    samples: Path | None = option(None, "A sample sheet, joined by id.")
+    replicate: str | None = option(None, "The column that orders a subject's samples. Default: replicate, if any.")
+    cutoff: float = option(1.5, "The other replicate's deltaIQR above which a call is almost shared.")
+    cells: str | None = option(None, f"{_CELLS_HELP} Default: blood, if its probes are there; none for none.")
+
+
+Subject = Annotated[str, typer.Option(help="The sheet's column that replicates have in common.")]
+
+
+@app.command()
+@command
+def detect(
+    betas: Betas,
+    subtypes: Annotated[bool, typer.Option("--subtypes", help="Also count by probe class.")] = False,
+    calls: Annotated[Path | None, typer.Option(help="Write each call, with its deltaIQR, to this table.")] = None,
+    filter: Annotated[Path | None, typer.Option(help="Keep the calls that this trained filter finds reliable.")] = None,
+    cells: Annotated[str | None, typer.Option(help=f"{_CELLS_HELP} Default: the filter's own.")] = None,
+    samples: Annotated[Path | None, typer.Option(help="A sample sheet with ages, for the report.")] = None,
+    seed: Seed = 0,
+    *,
+    calling: CallFlags,
+    output: ReportOutput,
+    reading: ReadOptions,
+    workers: Workers,
+) -> None:
+    """Count each sample's hypo- and hyperSEMs."""
+    from epibridge_plugins.sem.detecting import detect_columns
+
+    with together(), recording() as record:
+        table = detect_columns(
+            betas,
+            subtypes=subtypes,
+            calls=calls,
+            filter=filter,
+            cells=cells,
+            samples=samples,
+            seed=seed,
+            reading=reading,
+            **calling.arguments(),
+        )
+        if calls:
+            write_record(record, calls)
+        output.write(table)
+
+
+@app.command()
+@command
+def reference(
+    betas: Betas,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The file to save, such as reference.npz.")],
+    table: Annotated[Path | None, typer.Option(help="Also write what the file holds as a table.")] = None,
+    classes: Annotated[Path | None, typer.Option(help=_CLASSES_HELP)] = None,
+    skew_adjusted: Annotated[bool, typer.Option("--skew-adjusted", help="Add each probe's medcouple.")] = False,
+    for_filter: Annotated[
+        bool, typer.Option("--for-filter", help="Add what filters need, which includes single people's values.")
+    ] = False,
+    seed: Seed = 0,
+    *,
+    reading: ReadOptions,
+    workers: Workers,
+) -> None:
+    """Save a cohort's quartiles and probe classes, to share in place of its data."""
+    _check_archive(output)
+    extra = Output(table)
+    built = sem.build_reference(
+        betas, classes=classes, skew_adjusted=skew_adjusted, for_filter=for_filter, seed=seed, reading=reading
+    )
+    with together(), recording() as record:
+        sem.write_reference(built, output)
+        write_record(record, output)
+        if table:
+            extra.write(built.table())
+
+
+@app.command()
+@command
+def reliability(
+    betas: Betas,
+    subject: Subject,
+    pairs: Annotated[Path | None, typer.Option(help="Write each subject's counts to this table.")] = None,
+    calls: Annotated[Path | None, typer.Option(help="Write each call and its concordance to this table.")] = None,
+    features: Annotated[Path | None, typer.Option(help="Write what goes with unreliability to this table.")] = None,
+    by_size: Annotated[Path | None, typer.Option(help="Write reliability by reference size to this table.")] = None,
+    trait: Annotated[list[str] | None, typer.Option(help="Further numeric columns to test as features.")] = None,
+    sizes: Annotated[list[str] | None, typer.Option(help="Reference sizes to try. Default: 10 to 1,000.")] = None,
+    draws: Annotated[int, typer.Option(help="Random references of each size.", min=0)] = 3,
+    seed: Seed = 0,
+    *,
+    pairing: PairFlags,
+    calling: CallFlags,
+    output: ReportOutput,
+    reading: ReadOptions,
+    workers: Workers,
+) -> None:
+    """Measure how well SEM calls and loads agree between technical replicates."""
+    files = {"pairs": pairs, "calls": calls, "features": features, "by_size": by_size}
+    extras = {name: Output(path) for name, path in files.items() if path}
+    if not all(size.isdecimal() for size in split_commas(sizes)):
+        raise UsageError("--sizes takes whole numbers, such as 25,50,100.")
+    result = sem.reliability(
+        betas,
+        subject=subject,
+        traits=split_commas(trait),
+        sizes=[int(size) for size in split_commas(sizes)],
+        draws=draws if by_size or output.report else 0,
+        seed=seed,
+        reading=reading,
+        **vars(pairing),
+        **calling.arguments(),
+    )
+    with together():
+        for name, extra in extras.items():
+            extra.write(getattr(result, name))
+        output.write(result.summary)
+
+
+@app.command()
+@command
+def train_filter(
+    betas: Betas,
+    subject: Subject,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The file to save, such as filter.npz.")],
+    summary: Annotated[Path | None, typer.Option(help="Write the held-out results here, not to the screen.")] = None,
+    importance: Annotated[Path | None, typer.Option(help="Write each feature's importance to this table.")] = None,
+    report: Annotated[Path | None, typer.Option(help="Also write a self-contained HTML report to this file.")] = None,
+    folds: Annotated[int, typer.Option(help="Folds of subjects, for testing and for tuning.", min=2)] = 5,
+    trees: Annotated[int, typer.Option(help="The most trees in a forest.", min=1)] = 200,
+    seed: Seed = 0,
+    *,
+    pairing: PairFlags,
+    calling: CallFlags,
+    reading: ReadOptions,
+    workers: Workers,
+) -> None:
+    """Train a reliability filter on your replicates. The paper's own forests are not included."""
+    _check_archive(output)
+    results, extra = ReportOutput(summary, report), Output(importance)
+    trained = sem.train_filter(
+        betas,
+        subject=subject,
+        folds=folds,
+        trees=trees,
+        seed=seed,
+        reading=reading,
+        **vars(pairing),
+        **calling.arguments(),
+    )
+    with together(), recording() as record:
+        sem.write_filter(trained.filter, output)
+        write_record(record, output)
+        if importance:
+            extra.write(trained.importance)
+        results.write(trained.summary)
+
+
+def _check_archive(path: Path) -> None:
+    if path.name.lower().removesuffix(".gz").endswith((".csv", ".tsv", ".parquet", ".xlsx", ".rds")):
+        raise UsageError(f"{path.name} would not be a table but a NumPy archive. End its name with .npz.")
+    check_writable(path)

@@ -1,0 +1,99 @@
+"""The three probe classes, by k-means on the probes' statistics."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from epibridge.arrays import Floats, Ints
+from epibridge.errors import InputError
+from epibridge_plugins.sem.statistics import Statistics, with_spreads
+
+CLASSES = ("unmethylated", "intermediate", "methylated")
+NO_CLASS = len(CLASSES)
+_STARTS, _FINALISTS = 30, 3
+_PROBES_PER_START = 20_000
+_SMALLEST_GAIN = 1e-9
+
+
+def cluster(statistics: Statistics, seed: int) -> NDArray[np.int8]:
+    """Each probe's position in `CLASSES`, or `NO_CLASS` for a constant probe.
+
+    Many starts run on a sample of the probes, and the best few are finished on all of them.
+    """
+    from sklearn.cluster import KMeans
+    from threadpoolctl import threadpool_limits
+
+    varying = np.isfinite(statistics["skewness"])
+    points = z_scores(statistics)
+    random = np.random.default_rng(seed)
+    sample = points[random.permutation(len(points))[:_PROBES_PER_START]]
+    if len(np.unique(sample, axis=0)) < len(CLASSES):
+        raise InputError("Probe classes need at least 3 different probes that vary. Give them with --classes.")
+    # Sums over threads would make the result depend on their number.
+    with threadpool_limits(1):
+        starts = [
+            KMeans(len(CLASSES), n_init=1, tol=0, random_state=state).fit(sample)
+            for state in random.integers(2**31, size=_STARTS)
+        ]
+        distinct = {round(fit.inertia_, 6): fit.cluster_centers_ for fit in starts}
+        finalists = [
+            _settle(points, KMeans(len(CLASSES), init=distinct[key], tol=0, copy_x=False).fit_predict(points))
+            for key in sorted(distinct)[:_FINALISTS]
+        ]
+    labels = min(finalists, key=lambda labels: within_sum_of_squares(points, labels))
+    means = np.bincount(labels, statistics["mean"][varying]) / np.bincount(labels)
+    classes = np.full(len(varying), NO_CLASS, np.int8)
+    classes[varying] = means.argsort().argsort()[labels]
+    return classes
+
+
+def z_scores(statistics: Statistics) -> Floats:
+    """The standardised statistics of the probes that vary, shape (probes, 10)."""
+    varying = np.isfinite(statistics["skewness"])
+    columns = with_spreads(statistics)
+    points = np.zeros((varying.sum(), len(columns)))
+    for position, column in enumerate(columns.values()):
+        kept = column[varying]
+        # With two samples the skewness is 0 but for rounding, which must not be scaled up.
+        if len(kept) > 1 and kept.std() > 1e-10:
+            points[:, position] = (kept - kept.mean()) / kept.std(ddof=1)
+    return points
+
+
+def within_sum_of_squares(points: Floats, labels: Ints) -> float:
+    """The objective of k-means."""
+    sizes, sums = _totals(points, labels)
+    return float(np.einsum("ij,ij->", points, points) - (sums**2 / sizes[:, None]).sum())
+
+
+def _totals(points: Floats, labels: Ints) -> tuple[Ints, Floats]:
+    return np.bincount(labels), np.column_stack([np.bincount(labels, column) for column in points.T])
+
+
+def _settle(points: Floats, labels: Ints) -> Ints:
+    """Move single probes while that lowers the objective. R's k-means does; scikit-learn's can stop short."""
+    sizes, sums = _totals(points, labels)
+    while True:
+        movable = np.flatnonzero(_best_moves(points, labels, sizes, sums)[1] > _SMALLEST_GAIN)
+        moved = False
+        for row in movable:
+            (target,), (gain,) = _best_moves(points[row : row + 1], labels[row : row + 1], sizes, sums)
+            if gain > _SMALLEST_GAIN:
+                for label, sign in ((labels[row], -1), (target, 1)):
+                    sizes[label] += sign
+                    sums[label] += sign * points[row]
+                labels[row], moved = target, True
+        if not moved:
+            return labels
+
+
+def _best_moves(points: Floats, labels: Ints, sizes: Ints, sums: Floats) -> tuple[Ints, Floats]:
+    """The best other cluster for each point, and how much the objective would fall."""
+    centres, rows = sums / sizes[:, None], np.arange(len(points))
+    costs = points @ (-2 * centres.T)
+    costs += (centres**2).sum(axis=1)
+    costs += np.einsum("ij,ij->i", points, points)[:, None]
+    saved = costs[rows, labels] * np.where(sizes > 1, sizes / np.maximum(sizes - 1, 1), 0)[labels]
+    costs *= sizes / (sizes + 1)
+    costs[rows, labels] = np.inf
+    targets = costs.argmin(axis=1)
+    return targets, saved - costs[rows, targets]

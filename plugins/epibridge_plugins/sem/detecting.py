@@ -1,0 +1,159 @@
+"""SEM counts and loads per sample."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+import numpy as np
+
+from epibridge.errors import UsageError, count
+from epibridge.io.atomic import check_writable
+from epibridge.io.matrix import Block, Matrix, MatrixLike
+from epibridge.io.options import ReadOptions
+from epibridge.io.results import Columns, returning_frame, table_writer
+from epibridge.record import detail, keep, note, recorded
+from epibridge_plugins.sem.call_files import CallRows, call_rows, call_writer, joined
+from epibridge_plugins.sem.calling import Caller, Calls, Coverage
+from epibridge_plugins.sem.clustering import NO_CLASS
+from epibridge_plugins.sem.loads import LOADS, LOG_SUFFIX, MAIN_LOADS, Tally, log_load
+from epibridge_plugins.sem.references import Reference
+from epibridge_plugins.sem.runs import CallOptions, Run, open_inputs, plan
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from epibridge.cells import CellsLike
+    from epibridge.io.tables import TableLike
+    from epibridge_plugins.sem.filters import Filter, Screen
+
+Sink = Callable[[], AbstractContextManager[Callable[[CallRows], None] | None]]
+
+
+@recorded("sem detect")
+def detect_columns(
+    betas: MatrixLike,
+    *,
+    subtypes: bool = False,
+    calls: str | os.PathLike[str] | None = None,
+    filter: Filter | str | os.PathLike[str] | None = None,
+    cells: CellsLike | None = None,
+    samples: TableLike | None = None,
+    seed: int = 0,
+    reading: ReadOptions | None = None,
+    **options: Unpack[CallOptions],
+) -> Columns:
+    """Count each sample's values that lie over 3 IQRs outside their probe's quartiles.
+
+    Returns ``sample``, ``hypoSEM``, ``hyperSEM``, ``totalSEM``, ``probes_tested``, with ``subtypes`` the six
+    counts by probe class, and each count as log10(count + 1) under ``NAME_log10p1``. ``calls`` names a file for
+    the single calls. ``filter`` keeps those that a trained filter finds reliable, with fractions from ``cells``
+    if not from the reference that it was trained with. ``samples`` gives the report its ages. For ``options``
+    see `CallOptions`. Markov, Levine and Higgins-Chen 2024 (doi:10.1007/s11357-024-01191-3).
+    """
+    subtypes = subtypes or options.get("classes") is not None
+    if calls is not None:
+        table_writer(Path(calls))
+        check_writable(Path(calls))
+    matrix, source = open_inputs(betas, options, reading)
+    sheet = matrix.join_sheet(samples)
+    if sheet is not None and (ages := sheet.ages()) is not None:
+        keep("sem ages", dict(zip(matrix.samples, ages, strict=True)))
+    run, screen = _prepare(matrix, source, subtypes, filter, cells, seed, options)
+    tally, coverage = _count(run, screen, subtypes, None if calls is None else partial(call_writer, calls))
+    if subtypes and (unclassed := int(tally.counts[:, NO_CLASS].sum())):
+        note(f"Probes with no class carry {count(unclassed, 'call')}, counted in the totals but in no subtype.")
+    counts = {name: tally.load(name) for name in (LOADS if subtypes else MAIN_LOADS)}
+    logs = {name + LOG_SUFFIX: log_load(load, coverage.tested) for name, load in counts.items()}
+    main = {name: counts[name] for name in MAIN_LOADS}
+    return Columns({"sample": matrix.samples, **main, "probes_tested": coverage.tested} | counts | logs)
+
+
+detect = returning_frame(detect_columns)
+
+
+@recorded("sem calls")
+def list_calls(
+    betas: MatrixLike,
+    *,
+    subtypes: bool = False,
+    filter: Filter | str | os.PathLike[str] | None = None,
+    cells: CellsLike | None = None,
+    seed: int = 0,
+    reading: ReadOptions | None = None,
+    **options: Unpack[CallOptions],
+) -> pd.DataFrame:
+    """The calls that `detect` counts: ``sample``, ``probe``, ``direction``, ``beta``, ``deltaIQR``, ``class``."""
+    subtypes = subtypes or options.get("classes") is not None
+    parts: list[CallRows] = []
+
+    def collect() -> AbstractContextManager[Callable[[CallRows], None]]:
+        parts.clear()
+        return nullcontext(parts.append)
+
+    matrix, source = open_inputs(betas, options, reading)
+    _count(*_prepare(matrix, source, subtypes, filter, cells, seed, options), subtypes, collect)
+    return joined(parts).frame()
+
+
+def _prepare(
+    matrix: Matrix,
+    source: Matrix | Reference,
+    subtypes: bool,
+    model: Filter | str | os.PathLike[str] | None,
+    cells: CellsLike | None,
+    seed: int,
+    options: CallOptions,
+) -> tuple[Run, Screen | None]:
+    if model is None:
+        if cells is not None:
+            raise UsageError("--cells is only used by --filter.")
+        if options.get("manifest") is not None and not (options.get("drop_snps") or options.get("snp_columns")):
+            raise UsageError("--manifest does nothing alone. Add --drop-snps or --filter.")
+        return plan(matrix, source, options, seed, classes=subtypes, moments=False), None
+    from epibridge_plugins.sem.filters import Filter, check_unadjusted, read_filter
+
+    check_unadjusted(options)
+    trained = model if isinstance(model, Filter) else read_filter(model)
+    run = plan(matrix, source, options, seed, classes=True, moments=True)
+    return run, trained.screen(run, cells)
+
+
+@dataclass(frozen=True)
+class _Work:
+    caller: Caller
+    screen: Screen | None
+    name_probes: bool
+
+    def __call__(self, block: Block) -> tuple[Calls, list[str], Coverage]:
+        calls, statistics, coverage = self.caller.call(block)
+        coverage.fates["called"] = len(calls.row)
+        if self.screen:
+            calls = calls.only(self.screen.keeps(calls, block.probes, statistics))
+        return calls, [block.probes[row] for row in calls.row.tolist()] if self.name_probes else [], coverage
+
+
+def _count(run: Run, screen: Screen | None, subtypes: bool, sink: Sink | None) -> tuple[Tally, Coverage]:
+    samples = np.array(run.matrix.samples, dtype=object)
+
+    def gather(parts: Iterator[tuple[Calls, list[str], Coverage]]) -> tuple[Tally, Coverage]:
+        tally, total = Tally(len(samples)), Coverage(np.zeros(len(samples), np.int64))
+        with sink() if sink else nullcontext() as write:
+            for calls, probes, coverage in parts:
+                tally.add(calls.hyper, calls.kind, calls.sample)
+                total.add(coverage)
+                if write:
+                    write(call_rows(calls, probes, samples, subtypes))
+            run.review(total)
+        return tally, total
+
+    tally, coverage = run.scan(_Work(run.caller, screen, sink is not None), gather)
+    detail("log loads", "log10(count + 1)")
+    if screen:
+        note(f"The filter kept {tally.counts.sum():,} of {count(coverage.fates['called'], 'call')}.")
+    return tally, coverage

@@ -1,0 +1,111 @@
+"""Reliability filters: two forests that vote on whether a call would recur in a replicate."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from epibridge.arrays import Bools
+from epibridge.cells import CellsLike
+from epibridge.errors import InputError, UsageError, some
+from epibridge.record import note
+from epibridge.registry import registry
+from epibridge_plugins.sem.archive import read_archive, write_archive
+from epibridge_plugins.sem.calling import DIRECTIONS, Calls
+from epibridge_plugins.sem.features import CELL_PREFIX, call_features, cell_features, design, feature_of
+from epibridge_plugins.sem.forest import Forest
+from epibridge_plugins.sem.manifests import Manifest
+from epibridge_plugins.sem.runs import CallOptions, Run
+from epibridge_plugins.sem.statistics import MOMENTS, Statistics
+
+MAJORITY = 0.5
+_ALWAYS_KNOWN = {"deltaIQR", "class", "q1", "q3", "iqr", "range", *MOMENTS}
+_SIMILAR_SIZE = 2
+
+
+@dataclass(frozen=True, repr=False)
+class Filter:
+    """A forest per direction, the size of the reference it was trained with, and the name of its cell reference."""
+
+    name: str
+    forests: Mapping[str, Forest]
+    reference_samples: int
+    cells: str | None
+
+    def __repr__(self) -> str:
+        return f"<SEM filter trained with a reference of {self.reference_samples:,} samples>"
+
+    def screen(self, run: Run, cells: CellsLike | None) -> Screen:
+        """This filter with all that it needs for the samples of ``run``, or `InputError`."""
+        needed = {feature_of(column) for forest in self.forests.values() for column in forest.columns}
+        cell_types = {name for name in needed if name.startswith(CELL_PREFIX)}
+        manifest = run.caller.manifest
+        if lacking := sorted(needed - cell_types - _ALWAYS_KNOWN - set(manifest.features if manifest else ())):
+            raise InputError(f"{self.name} uses probe annotation ({some(lacking, 8)}). Give it with --manifest.")
+        fractions: Statistics = {}
+        if cell_types:
+            if cells is None and self.cells not in [known.name for known in registry().items("cell_references")]:
+                raise InputError(f"{self.name} was trained with the user's own cell fractions. Give --cells.")
+            fractions = cell_features(run.matrix, self.cells if cells is None else cells)[0]
+            if lacking := sorted(name.removeprefix(CELL_PREFIX) for name in cell_types - fractions.keys()):
+                raise InputError(f"{self.name} uses the fractions of {some(lacking)}, which --cells does not give.")
+        if not 1 / _SIMILAR_SIZE <= run.reference_samples / self.reference_samples <= _SIMILAR_SIZE:
+            note(
+                f"{self.name} was trained with a reference of {self.reference_samples:,} samples and this one has "
+                f"{run.reference_samples:,}. A probe's range and kurtosis depend on that number, so it may judge worse."
+            )
+        return Screen(self.forests, fractions, manifest)
+
+
+@dataclass(frozen=True)
+class Screen:
+    """A filter at work on one cohort."""
+
+    forests: Mapping[str, Forest]
+    fractions: Statistics
+    manifest: Manifest | None
+
+    def keeps(self, calls: Calls, probes: Sequence[str], statistics: Statistics) -> Bools:
+        """Which of a block's calls most trees keep. ``probes`` and ``statistics`` have an entry per row."""
+        by_call = {name: column[calls.row] for name, column in statistics.items()}
+        features = call_features(calls, [probes[row] for row in calls.row], by_call, self.manifest)
+        features |= {name: column[calls.sample] for name, column in self.fractions.items()}
+        kept = np.zeros(len(calls.row), bool)
+        for hyper, direction in enumerate(DIRECTIONS):
+            forest, own = self.forests[direction], calls.hyper == hyper
+            kept[own] = forest.votes(design(forest.columns, features)[own]) > MAJORITY
+        return kept
+
+
+def check_unadjusted(options: CallOptions) -> None:
+    """Refuse fences that filters are not made for."""
+    if options.get("skew_adjusted"):
+        raise UsageError("A filter judges calls at the plain fences, so it cannot be used with --skew-adjusted.")
+
+
+def write_filter(model: Filter, path: str | os.PathLike[str]) -> None:
+    """Save ``model`` as plain arrays. The file holds no sample ids and no file names."""
+    columns = {direction: list(forest.columns) for direction, forest in model.forests.items()}
+    arrays = {
+        f"{direction}_{name}": array
+        for direction, forest in model.forests.items()
+        for name, array in {"roots": forest.roots, **forest.nodes}.items()
+    }
+    header = {"columns": columns, "reference_samples": model.reference_samples, "cells": model.cells}
+    write_archive(path, "filter", header, arrays)
+
+
+def read_filter(path: str | os.PathLike[str]) -> Filter:
+    """Open a filter that `write_filter` saved. Nothing in the file is run."""
+    with read_archive(path, "filter") as (header, arrays):
+        forests = {
+            direction: Forest.from_arrays(
+                header["columns"][direction], {name.removeprefix(f"{direction}_"): arrays[name] for name in arrays}
+            )
+            for direction in DIRECTIONS
+        }
+        return Filter(Path(path).name, forests, max(1, int(header["reference_samples"])), header["cells"])

@@ -1,0 +1,143 @@
+"""References: the statistics of each probe, which stand in for the samples that they came from."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from epibridge.arrays import Floats, Ints
+from epibridge.errors import InputError, count
+from epibridge.io.matrix import Block, Matrix, MatrixLike
+from epibridge.io.opening import open_matrix
+from epibridge.io.options import ReadOptions
+from epibridge.record import note, recorded
+from epibridge_plugins.sem.archive import read_archive, require, write_archive
+from epibridge_plugins.sem.clustering import CLASSES, NO_CLASS, cluster
+from epibridge_plugins.sem.index import ProbeIndex, encode
+from epibridge_plugins.sem.statistics import MOMENTS, QUARTILES, Statistics, describe
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from epibridge.io.tables import TableLike
+
+ADVISED_SAMPLES = 150
+
+
+@dataclass(frozen=True, repr=False)
+class Reference:
+    """The ``statistics`` of ``probes`` over ``samples`` people, and each probe's position in `CLASSES`."""
+
+    name: str
+    samples: int
+    probes: ProbeIndex
+    statistics: Statistics
+    classes: NDArray[np.int8] | None = None
+
+    def __repr__(self) -> str:
+        return f"<SEM reference of {count(len(self.probes), 'probe')} from {count(self.samples, 'sample')}>"
+
+    def at(self, rows: Ints) -> Statistics:
+        """The statistics at ``rows``; NaN at row -1."""
+        taken = {name: column[rows] for name, column in self.statistics.items()}
+        for column in taken.values():
+            column[rows < 0] = np.nan
+        return taken
+
+    def table(self) -> pd.DataFrame:
+        """A row per probe: ``probe``, the statistics and ``class``."""
+        import pandas as pd
+
+        classes = {} if self.classes is None else {"class": np.array([*CLASSES, None])[self.classes]}
+        return pd.DataFrame({"probe": self.probes.names(), **self.statistics, **classes})
+
+
+@recorded("sem reference")
+def build_reference(
+    betas: MatrixLike,
+    *,
+    classes: TableLike | None = None,
+    skew_adjusted: bool = False,
+    for_filter: bool = False,
+    seed: int = 0,
+    reading: ReadOptions | None = None,
+) -> Reference:
+    """The quartiles and class of each probe of ``betas``, to use in place of the matrix.
+
+    ``classes`` replaces the clustering. ``skew_adjusted`` adds the medcouple. ``for_filter`` adds the moments and
+    extremes that a reliability filter needs; they are otherwise left out because an extreme is one person's value.
+    """
+    matrix = open_matrix(betas, reading, any_features=True)
+    check_size(len(matrix.samples), matrix.name)
+    moments = for_filter or classes is None
+    found = classified(summarise(matrix, partial(describe, moments=moments, medcouple=skew_adjusted)), classes, seed)
+    kept = {name: column for name, column in found.statistics.items() if for_filter or name not in MOMENTS}
+    return replace(found, statistics=kept)
+
+
+def check_size(samples: int, name: str) -> None:
+    """Refuse a reference that has no quartiles, and advise on a small one."""
+    if samples < 2:
+        raise InputError(f"A reference needs at least 2 samples, and {name} has 1. Give one with --reference.")
+    if samples < ADVISED_SAMPLES:
+        note(
+            f"The reference has {samples} samples. At least {ADVISED_SAMPLES}, of both sexes and a wide range of ages, "
+            "are advised: with fewer, calls are less reliable, and under 50 so are loads."
+        )
+
+
+def summarise(matrix: Matrix, statistics: Callable[[Floats], Statistics]) -> Reference:
+    """One pass over ``matrix``, keeping ``statistics(values)`` of each block."""
+
+    def gather(parts: Iterator[tuple[NDArray[np.bytes_], Statistics]]) -> Reference:
+        names, blocks = zip(*parts, strict=True)
+        ids = np.concatenate(names)
+        order = ids.argsort(kind="stable")
+        columns = {name: np.concatenate([block.pop(name) for block in blocks])[order] for name in list(blocks[0])}
+        return Reference(matrix.name, len(matrix.samples), ProbeIndex(ids[order]), columns)
+
+    return matrix.scan(partial(_summarise_block, statistics), gather)
+
+
+def _summarise_block(statistics: Callable[[Floats], Statistics], block: Block) -> tuple[NDArray[np.bytes_], Statistics]:
+    return encode(block.probes), statistics(block.values)
+
+
+def classified(reference: Reference, given: TableLike | None, seed: int) -> Reference:
+    """``reference`` with the ``given`` classes, or else its own, or else those that clustering finds."""
+    if given is None:
+        known = reference.classes
+        return replace(reference, classes=cluster(reference.statistics, seed) if known is None else known)
+    from epibridge_plugins.sem.lists import read_classes
+
+    probes, labels = read_classes(given)
+    rows = reference.probes.find(probes)
+    if (rows < 0).all():
+        raise InputError(f"The table of classes has no probe in common with {reference.name}.")
+    classes = np.full(len(reference.probes), NO_CLASS, np.int8)
+    classes[rows[rows >= 0]] = labels[rows >= 0]
+    return replace(reference, classes=classes)
+
+
+def write_reference(reference: Reference, path: str | os.PathLike[str]) -> None:
+    """Save ``reference``. The file holds no sample ids and no file names."""
+    arrays = {"probes": reference.probes.ids, "classes": reference.classes, **reference.statistics}
+    write_archive(path, "reference", {"samples": reference.samples}, arrays)
+
+
+def read_reference(path: str | os.PathLike[str]) -> Reference:
+    """Open a reference that `write_reference` saved."""
+    with read_archive(path, "reference") as (header, arrays):
+        ids, classes = arrays.pop("probes"), arrays.pop("classes")
+        require(ids.dtype.kind == "S" and ids.ndim == 1 and ids.size and (ids[1:] > ids[:-1]).all(), "probe ids")
+        require(classes.shape == ids.shape and np.isin(classes, range(NO_CLASS + 1)).all(), "classes")
+        require(all(array.shape == ids.shape and array.dtype == float for array in arrays.values()), "statistics")
+        require(set(arrays) - {"medcouple"} in ({*QUARTILES}, {*QUARTILES, *MOMENTS}), "statistics")
+        name = os.path.basename(path)  # noqa: PTH119
+        return Reference(name, int(header["samples"]), ProbeIndex(ids), arrays, classes.astype(np.int8))

@@ -1,0 +1,142 @@
+"""The report sections of the ``sem`` commands. Every report loads this module, so it imports little at the top."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from epibridge.report.content import Plot, ReportSection, Section
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from epibridge.record import RunRecord
+
+_STRONG_ASSOCIATION = 0.1
+_FEWEST_AGES = 4
+
+
+def _loads(result: pd.DataFrame, record: RunRecord) -> Section:
+    from epibridge_plugins.sem.figures import plot_loads
+    from epibridge_plugins.sem.loads import MAIN_LOADS
+
+    introduction = (
+        f"A stochastic epigenetic mutation (SEM) is a value far below (hypo) or above (hyper) its probe's quartiles "
+        f"in the reference, here {record['details']['reference samples']:,} samples. A load is a sample's number of "
+        f"SEMs among {record['details']['probes']['tested']:,} probes. Compare loads only between runs with the "
+        "same probes, reference and options."
+    )
+    figure = Plot(plot_loads(result), "Log loads. A sample far to the right may be a failed array.")
+    return Section("SEM loads", [introduction, _spread(result, [*MAIN_LOADS, "probes_tested"]), figure])
+
+
+def _spread(result: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    return result[columns].agg(["mean", "median", "min", "max"]).T.reset_index(names="count")
+
+
+def _age(result: pd.DataFrame, record: RunRecord) -> Section | None:
+    import pandas as pd
+    from scipy.stats import pearsonr
+
+    from epibridge_plugins.sem.figures import plot_load_by_age
+    from epibridge_plugins.sem.loads import LOG_SUFFIX
+
+    if record.kept.get("sem ages") is None:
+        return None
+    ages = result["sample"].map(record.kept["sem ages"])
+    rows = []
+    for column in (name for name in result if name.endswith(LOG_SUFFIX)):
+        known = pd.DataFrame({"age": ages, "load": result[column]}).dropna()
+        if len(known) >= _FEWEST_AGES and known.nunique().min() > 1:
+            test = pearsonr(known["age"], known["load"])
+            rows.append((column, len(known), test.statistic, *test.confidence_interval(), test.pvalue))
+    table = pd.DataFrame(rows, columns=["load", "n", "r", "95% low", "95% high", "p"])
+    figure = Plot(plot_load_by_age(result, ages), "Log loads against age, with the least-squares line.")
+    return Section("Load against age", [figure, *(["Pearson correlations with age:", table] if rows else [])])
+
+
+def _subtypes(result: pd.DataFrame, record: RunRecord) -> Section | None:
+    from epibridge_plugins.sem.figures import plot_subtypes
+    from epibridge_plugins.sem.loads import SUBTYPE_LOADS
+
+    if not set(SUBTYPE_LOADS) <= set(result):
+        return None
+    table = _spread(result, list(SUBTYPE_LOADS))
+    table["% of direction"] = [
+        100 * result[name].sum() / max(1, result[name.split("_")[0]].sum()) for name in table["count"]
+    ]
+    return Section("Subtypes", [Plot(plot_subtypes(result), "Log loads by the class of the probe."), table])
+
+
+def _agreement(result: pd.DataFrame, record: RunRecord) -> Section:
+    from epibridge_plugins.sem.figures import plot_agreement, plot_mixture
+
+    tables, deltas, cutoff = record.kept["sem reliability"]
+    summary = tables.summary
+    percentages = [name for name in summary if name.endswith("_percent")]
+    iccs = [name for name in summary if name.startswith("icc") and name != "icc_p"]
+    return Section(
+        "Replicate agreement",
+        [
+            f"A call is shared if both replicates have it, almost shared if the other lies more than {cutoff:g} IQRs "
+            "beyond the quartile, and otherwise unshared. The shared fraction is the mean share of a sample's calls "
+            "that its replicate also has.",
+            _worded(summary[["load", "mean_load", *percentages, "shared_fraction"]]),
+            "Intraclass correlations of the log loads (two-way, absolute agreement), with 95% intervals:",
+            _worded(summary[["load", "pairs", *iccs]]),
+            Plot(plot_agreement(tables.pairs), "Each point is a subject. The line is equality."),
+            Plot(
+                plot_mixture(deltas, summary, cutoff),
+                "The solid line is the cutoff in use; the dashed one is where a mixture of two Gaussians splits.",
+            ),
+        ],
+    )
+
+
+def _worded(table: pd.DataFrame) -> pd.DataFrame:
+    return table.rename(columns=lambda name: name.replace("_percent", " %").replace("_", " ").replace("icc", "ICC"))
+
+
+def _features(result: pd.DataFrame, record: RunRecord) -> Section:
+    features = record.kept["sem reliability"][0].features
+    strong = features[features["association"].abs() > _STRONG_ASSOCIATION]
+    text = (
+        f"Features whose association with unshared calls is above {_STRONG_ASSOCIATION} in size. A positive r means "
+        "less reliable. Calls on one probe or in one person are not independent, so p-values across calls are too small."
+    )
+    ranked = strong.sort_values("association", key=abs, ascending=False).sort_values("direction", kind="stable")
+    return Section("What goes with unreliability", [text, _worded(ranked.drop(columns="p"))])
+
+
+def _size(result: pd.DataFrame, record: RunRecord) -> Section | None:
+    from epibridge_plugins.sem.figures import plot_reference_size
+
+    by_size = record.kept["sem reliability"][0].by_size
+    caption = "Each point is a random subset of the reference; the lines join the means."
+    return None if by_size.empty else Section("Reference size", [Plot(plot_reference_size(by_size), caption)])
+
+
+def _filter(result: pd.DataFrame, record: RunRecord) -> Section:
+    from epibridge_plugins.sem.figures import plot_importance, plot_roc
+
+    training, curves = record.kept["sem training"]
+    return Section(
+        "Reliability filter",
+        [
+            "Every figure comes from subjects that the forests had not seen, in training or in tuning. These forests "
+            "were trained on your replicates and are not those of Markov, Levine and Higgins-Chen (2024).",
+            _worded(training.summary.set_index("load")).T.reset_index(names="figure"),
+            Plot(plot_roc(curves), "ROC curves of the held-out votes."),
+            Plot(plot_importance(training.importance), "Importance in the saved forests, grown on all subjects."),
+        ],
+    )
+
+
+SECTIONS = [
+    ReportSection("sem loads", ("sem detect",), _loads, 10),
+    ReportSection("sem load against age", ("sem detect",), _age, 20),
+    ReportSection("sem subtypes", ("sem detect",), _subtypes, 30),
+    ReportSection("sem replicate agreement", ("sem reliability",), _agreement, 10),
+    ReportSection("sem unreliability", ("sem reliability",), _features, 20),
+    ReportSection("sem reference size", ("sem reliability",), _size, 30),
+    ReportSection("sem filter", ("sem train-filter",), _filter, 10),
+]

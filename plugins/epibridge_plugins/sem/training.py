@@ -1,0 +1,169 @@
+"""Training a reliability filter on technical replicates, and testing it on subjects that it has not seen."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from epibridge.arrays import Bools, Floats
+from epibridge.cells import CellsLike
+from epibridge.errors import InputError, UsageError, count
+from epibridge.io.matrix import MatrixLike
+from epibridge.io.options import ReadOptions
+from epibridge.io.tables import TableLike
+from epibridge.parallel import parallel_map
+from epibridge.progress import progress
+from epibridge.record import keep, recorded
+from epibridge_plugins.sem.agreement import (
+    ALMOST_SHARED,
+    check_cutoff,
+    concordance,
+    is_reliable,
+    load_agreement,
+    pair_counts,
+)
+from epibridge_plugins.sem.calling import DIRECTIONS
+from epibridge_plugins.sem.features import cell_features, design, feature_of, model_columns
+from epibridge_plugins.sem.filters import MAJORITY, Filter, check_unadjusted
+from epibridge_plugins.sem.replicates import PairedCalls, find_pairs, paired_calls
+from epibridge_plugins.sem.runs import CallOptions, open_inputs, plan
+from epibridge_plugins.sem.tuning import Examples, auc, subject_folds, tuned_forest
+
+_FEWEST_OF_EACH_LABEL = 10
+
+
+@dataclass(frozen=True)
+class Training:
+    """The ``filter`` grown on all pairs, a ``summary`` of held-out results, and each feature's ``importance``."""
+
+    filter: Filter
+    summary: pd.DataFrame
+    importance: pd.DataFrame
+
+
+@recorded("sem train-filter")
+def train_filter(
+    betas: MatrixLike,
+    *,
+    samples: TableLike | None = None,
+    subject: str,
+    replicate: str | None = None,
+    cutoff: float = ALMOST_SHARED,
+    cells: CellsLike | None = None,
+    folds: int = 5,
+    trees: int = 200,
+    seed: int = 0,
+    reading: ReadOptions | None = None,
+    **options: Unpack[CallOptions],
+) -> Training:
+    """Train two random forests to tell shared and almost shared calls from unshared ones.
+
+    Subjects are split into ``folds``. Each fold is judged by forests that were tuned and grown on the others, and
+    every figure of the summary comes from those votes. A forest has at most ``trees`` trees. The other arguments
+    are those of `reliability`. Markov, Levine and Higgins-Chen 2024 (doi:10.1007/s11357-024-01191-3).
+    """
+    check_cutoff(cutoff)
+    check_unadjusted(options)
+    if folds < 2 or trees < 1:
+        raise UsageError("--folds must be at least 2, and --trees at least 1.")
+    matrix, source = open_inputs(betas, options, reading)
+    pairs = find_pairs(matrix, samples, subject, replicate)
+    fractions, cell_reference = cell_features(matrix, cells)
+    run = plan(matrix, source, options, seed, classes=True, moments=True)
+    found = paired_calls(run, pairs, fractions)
+    calls = found.table.assign(concordance=concordance(found.table, cutoff))
+
+    directions = {name: _Direction.of(name, calls, found, folds, seed) for name in DIRECTIONS}
+    # Fold -1 holds nothing out, and gives the forest to keep.
+    tasks = [(name, fold) for name in DIRECTIONS for fold in range(-1, folds)]
+    grow = partial(tuned_forest, folds=folds, trees=trees, seed=seed)
+    grown = {}
+    with progress("Growing forests", len(tasks)) as show:
+        sets = (directions[name].without(fold) for name, fold in tasks)
+        for task, result in zip(tasks, parallel_map(grow, sets), strict=True):
+            grown[task] = result
+            show(len(grown))
+
+    rows, importances, curves = [], [], {}
+    for name, direction in directions.items():
+        votes = np.empty(len(direction.calls))
+        for fold in range(folds):
+            held_out = np.asarray(direction.calls["fold"] == fold)
+            votes[held_out] = grown[name, fold][0].votes(direction.examples.design[held_out])
+        _, importance, settings = grown[name, -1]
+        rows.append({"load": f"{name}SEM"} | _held_out(direction, votes, found, cutoff) | vars(settings))
+        importances.append(_importance(name, direction.examples, importance))
+        curves[f"{name}SEM"] = direction.examples.reliable[direction.labelled], votes[direction.labelled]
+    model = Filter(
+        "the filter", {name: grown[name, -1][0] for name in DIRECTIONS}, run.reference_samples, cell_reference
+    )
+    summary = pd.DataFrame(rows).astype({"features_per_split": str})
+    training = Training(model, summary, pd.concat(importances, ignore_index=True))
+    keep("sem training", (training, curves))
+    return training
+
+
+@dataclass(frozen=True)
+class _Direction:
+    """The calls of one direction with their ``fold``, and the same rows as examples."""
+
+    calls: pd.DataFrame
+    examples: Examples
+
+    @classmethod
+    def of(cls, name: str, calls: pd.DataFrame, found: PairedCalls, folds: int, seed: int) -> _Direction:
+        own = np.asarray(calls["hyper"] == DIRECTIONS.index(name))
+        calls, features = calls[own], {feature: values[own] for feature, values in found.features.items()}
+        subjects, reliable = calls["place"].to_numpy() // 2, is_reliable(calls["concordance"])
+        unshared = int((calls["concordance"] == "unshared").sum())
+        people = len(np.unique(subjects[calls["concordance"] != "unknown"]))
+        if min(reliable.sum(), unshared) < _FEWEST_OF_EACH_LABEL or people < 2 * folds:
+            raise InputError(
+                f"Too few {name}SEMs to train on: {reliable.sum():,} reliable and {unshared:,} unshared in "
+                f"{count(people, 'subject')}. At least {_FEWEST_OF_EACH_LABEL} of each are needed, "
+                f"in {2 * folds} subjects (twice --folds)."
+            )
+        columns = model_columns(name, features)
+        examples = Examples(columns, design(columns, features), reliable, subjects)
+        return cls(calls.assign(fold=subject_folds(subjects, folds, seed)), examples)
+
+    @property
+    def labelled(self) -> Bools:
+        return np.asarray(self.calls["concordance"] != "unknown")
+
+    def without(self, fold: int) -> Examples:
+        return self.examples.only(self.labelled & np.asarray(self.calls["fold"] != fold))
+
+
+def _held_out(direction: _Direction, votes: Floats, found: PairedCalls, cutoff: float) -> dict[str, Any]:
+    calls, reliable, labelled = direction.calls, direction.examples.reliable, direction.labelled
+    by_fold = pd.Series(
+        auc(reliable[rows], votes[rows])
+        for rows in (labelled & np.asarray(calls["fold"] == fold) for fold in calls["fold"].unique())
+    )
+    kept = calls[votes > MAJORITY]
+    row = {
+        "subjects": len(np.unique(direction.examples.subjects)),
+        "calls": len(calls),
+        "kept": len(kept),
+        "auc": auc(reliable[labelled], votes[labelled]),
+        "auc_lowest_fold": by_fold.min(),
+        "auc_highest_fold": by_fold.max(),
+        "auc_deltaIQR_alone": auc(reliable[labelled], calls["deltaIQR"].to_numpy()[labelled]),
+    }
+    stages = {"before": calls, "after": kept.assign(concordance=concordance(kept, cutoff))}
+    figures = {
+        stage: load_agreement(pair_counts(rows, len(found.tested)), found.tested) for stage, rows in stages.items()
+    }
+    return row | {f"{name}_{stage}": figures[stage][name] for name in figures["before"] for stage in stages}
+
+
+def _importance(direction: str, examples: Examples, by_column: Floats) -> pd.DataFrame:
+    """The levels of a category are added up."""
+    totals = pd.Series(by_column).groupby(np.array([feature_of(column) for column in examples.columns])).sum()
+    ranked = (totals / totals.sum()).sort_values(ascending=False, kind="stable")
+    return pd.DataFrame({"load": f"{direction}SEM", "feature": ranked.index, "importance": ranked.to_numpy()})

@@ -1,0 +1,84 @@
+"""Growing a forest whose settings are chosen by cross-validation over subjects."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from epibridge.arrays import Bools, Floats, Ints
+from epibridge_plugins.sem.forest import Forest
+
+_FEATURES_PER_SPLIT = ("sqrt", 0.5)
+_ROWS_PER_TREE = (0.3, 1.0)
+_SHARES_OF_TREES = (0.25, 0.5, 1.0)
+_TUNING_ROWS = 4000
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Calls to learn from: a ``design`` over ``columns``, whether each is ``reliable``, and its subject's number."""
+
+    columns: Sequence[str]
+    design: NDArray[np.float32]
+    reliable: Bools
+    subjects: Ints
+
+    def only(self, rows: Bools | Ints) -> Examples:
+        """Some of the calls."""
+        return Examples(self.columns, self.design[rows], self.reliable[rows], self.subjects[rows])
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What is tuned."""
+
+    features_per_split: str | float
+    rows_per_tree: float
+    trees: int
+
+
+def subject_folds(subjects: Ints, folds: int, seed: int) -> Ints:
+    """A random fold for each entry, the same for all entries of a subject."""
+    distinct, position = np.unique(subjects, return_inverse=True)
+    return (np.random.default_rng(seed).permutation(len(distinct)) % folds)[position]
+
+
+def tuned_forest(examples: Examples, folds: int, trees: int, seed: int) -> tuple[Forest, Floats, Settings]:
+    """A forest of at most ``trees`` trees, the Gini importance of its columns, and its settings."""
+    sample = examples.only(np.random.default_rng(seed).permutation(len(examples.subjects))[:_TUNING_ROWS])
+    fold_of = subject_folds(sample.subjects, folds, seed)
+    counts = sorted({max(1, round(share * trees)) for share in _SHARES_OF_TREES})
+    scores = {}
+    for features, rows in product(_FEATURES_PER_SPLIT, _ROWS_PER_TREE):
+        votes = np.empty((len(counts), len(fold_of)))
+        for held_out in (fold_of == fold for fold in np.unique(fold_of)):
+            forest, _ = _grow(sample.only(~held_out), Settings(features, rows, trees), seed)
+            # The first trees of a forest are the smaller forest of the same seed.
+            votes[:, held_out] = [forest.votes(sample.design[held_out], count) for count in counts]
+        scores |= {Settings(features, rows, n): auc(sample.reliable, v) for n, v in zip(counts, votes, strict=True)}
+    best = max(scores, key=scores.__getitem__)
+    return *_grow(examples, best, seed), best
+
+
+def auc(labels: Bools, scores: Floats) -> float:
+    """The area under the ROC curve; NaN unless both labels occur."""
+    from sklearn.metrics import roc_auc_score
+
+    return float(roc_auc_score(labels, scores)) if labels.any() and not labels.all() else np.nan
+
+
+def _grow(examples: Examples, settings: Settings, seed: int) -> tuple[Forest, Floats]:
+    from sklearn.ensemble import RandomForestClassifier
+
+    fitted = RandomForestClassifier(
+        settings.trees,
+        max_features=settings.features_per_split,
+        max_samples=max(1, round(settings.rows_per_tree * len(examples.reliable))),
+        random_state=seed % 2**32,
+    ).fit(examples.design, examples.reliable)
+    forest = Forest.from_fitted(examples.columns, fitted)
+    return forest, np.mean([tree.tree_.compute_feature_importances() for tree in fitted.estimators_], axis=0)
