@@ -1,0 +1,110 @@
+"""Checks that the inputs describe the same SNPs, on one genome build, in one population."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+
+from epibridge.arrays import Bools, Floats
+from epibridge.errors import InputError
+from epibridge_plugins.mr.files.panel import Panel, among
+from epibridge_plugins.mr.files.statistics import SNP_COLUMNS, Statistics
+from epibridge_plugins.mr.files.values import SITE, numbers
+from epibridge_plugins.mr.harmonisation import Aligner, Alignment
+from epibridge_plugins.mr.locus import Locus
+
+FREQUENCY_GAP = 0.2
+_SAMPLE = 5000
+# Sources can place one indel a few bases apart.
+_SAME_PLACE = 50
+_FEWEST_TO_JUDGE = 20
+
+
+def sample_snps(rows: pl.DataFrame) -> pl.DataFrame:
+    """A few thousand distinct SNPs. The sample of the blocks' samples is the sample of the whole file."""
+    return rows.select(SNP_COLUMNS).filter(SITE.is_first_distinct()).bottom_k(_SAMPLE, by=SITE.hash())
+
+
+def check_stated_builds(studies: Iterable[Statistics]) -> None:
+    """Raise `InputError` if the files name different genome builds."""
+    stated = {study.build: study.name for study in studies if study.build}
+    if len(stated) > 1:
+        builds = ", ".join(f"{name} is on {build}" for build, name in stated.items())
+        raise InputError(f"The genome builds differ: {builds}. Lift them over to one build.")
+
+
+def check_positions(ours: pl.DataFrame, theirs: pl.DataFrame, our_name: str, their_name: str) -> None:
+    """Raise `InputError` if SNPs with the same id lie elsewhere in the two tables."""
+    ours, theirs = (table.select("snp", site=SITE).drop_nulls() for table in (ours, theirs))
+    gap = (pl.col("site") - pl.col("site_right")).abs().min()
+    gaps = ours.join(theirs, on="snp").group_by("snp").agg(gap=gap)
+    moved = gaps.filter(pl.col("gap") > _SAME_PLACE)["snp"].sort()
+    if len(moved) > 0.2 * len(gaps) and (len(moved) > 2 or len(moved) == len(gaps)):
+        raise InputError(
+            f"{our_name} and {their_name} are on different genome builds: {len(moved):,} of {len(gaps):,} SNPs "
+            f"checked, such as {moved[0]}, have another position. Lift them over to one build."
+        )
+
+
+def check_agreement(
+    sample: pl.DataFrame,
+    exposure: Statistics,
+    others: list[tuple[Statistics, pl.DataFrame]],
+    panel: Panel,
+    least: float,
+) -> list[str]:
+    """Compare a ``sample`` of the exposure's SNPs with the panel and with the rows of the ``others``.
+
+    Raises `InputError` for different builds, a shared part below ``least`` or frequencies of the wrong allele.
+    Returns warnings.
+    """
+    variants = panel.variants.filter(among(sample))
+    check_positions(sample, variants, exposure.name, panel.name)
+    # A panel may leave out whole chromosomes on purpose.
+    covered = sample.filter(pl.col("chr").is_in(panel.variants["chr"].unique().implode()))
+    sample = covered if len(covered) else sample
+    locus = Locus(sample, variants, panel.beds)
+    _check_shared(locus.panel, exposure.name, panel.name, least)
+    in_panel = np.where(_strand_is_certain(locus.panel), locus.frequency, np.nan)
+    warnings = _compare_frequencies(numbers(sample, "eaf"), in_panel, exposure)
+    for study, rows in others:
+        check_positions(sample, rows, exposure.name, study.name)
+        found = Aligner(sample).align(rows)
+        _check_shared(found, exposure.name, study.name, least)
+        frequency = np.where(_strand_is_certain(found), found.frequency(rows), np.nan)
+        warnings += _compare_frequencies(frequency, in_panel, study)
+    return warnings
+
+
+def _strand_is_certain(found: Alignment) -> Bools:
+    return np.asarray(found.usable & ~found.other_strand)
+
+
+def _check_shared(found: Alignment, ours: str, theirs: str, least: float) -> None:
+    shared, checked = np.count_nonzero(found.same_snp), len(found.row)
+    if shared < least * checked or not shared:
+        raise InputError(
+            f"{ours} and {theirs} have almost no shared SNPs: {shared:,} of {checked:,} checked match by id or "
+            "position, and by alleles. Check that they are on one genome build. "
+            "If so small an overlap is intended, lower --min-shared."
+        )
+
+
+def _compare_frequencies(frequency: Floats, in_panel: Floats, study: Statistics) -> list[str]:
+    known = ~np.isnan(frequency + in_panel)
+    frequency, in_panel = frequency[known], in_panel[known]
+    # Another ancestry scatters frequencies; only the wrong allele mirrors them.
+    mirrored = (np.abs(frequency - (1 - in_panel)) < 0.1)[np.abs(in_panel - 0.5) > 0.2]
+    if len(mirrored) >= _FEWEST_TO_JUDGE and mirrored.mean() > 0.1:
+        raise InputError(
+            f"The frequencies in {study.name} are not those of its effect allele: {mirrored.mean():.0%} mirror the "
+            f"panel's, so A/T and C/G SNPs would be misaligned. Name the right column with --{study.role}-columns "
+            "eaf=NAME, or drop those SNPs with eaf=none."
+        )
+    apart = np.abs(frequency - in_panel) >= FREQUENCY_GAP
+    if len(apart) and apart.mean() > 0.05:
+        return [
+            f"For {apart.mean():.0%} of the SNPs checked, the frequency in {study.name} is {FREQUENCY_GAP} or more "
+            "from the panel's. A panel of another ancestry biases every estimate."
+        ]
+    return []

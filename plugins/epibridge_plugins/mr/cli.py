@@ -1,0 +1,216 @@
+"""The ``mr`` commands."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from epibridge.cli.command import Output, ReportOutput, Seed, command, group, split_commas
+from epibridge.errors import UsageError
+from epibridge.io.atomic import together
+from epibridge.parallel import Workers
+from epibridge.record import note
+from epibridge_plugins import mr
+from epibridge_plugins.mr.flags import COLUMNS_HELP, N_HELP, ExposureFlags, MeqtlFlags, OutcomeFlags, column_roles
+from epibridge_plugins.mr.options import ColocOptions, MediationOptions, RunOptions
+from epibridge_plugins.mr.study import Study
+
+app = group()
+
+Meqtl = Annotated[Path, typer.Option(help="meQTL statistics: GoDMC, BESD or a table with a cpg column.")]
+Cpgs = Annotated[Path, typer.Option(help="The CpGs to test, with cpg, chr and pos.")]
+_LD_HELP = "A PLINK panel. For a file set per chromosome, write {chr} for the number."
+Ld = Annotated[str, typer.Option(help=_LD_HELP, metavar="PLINK_PREFIX")]
+Columns = Annotated[str | None, typer.Option(help=COLUMNS_HELP, metavar="ROLE=NAME,…")]
+SampleSize = Annotated[float | None, typer.Option(help=N_HELP)]
+
+
+@app.command(context_settings={"allow_extra_args": True})
+@command
+def run(
+    context: typer.Context,
+    meqtl: Meqtl,
+    cpgs: Cpgs,
+    outcome: Annotated[list[str], typer.Option(help="GWAS statistics. Repeat it or use commas for several.")],
+    ld: Ld,
+    coloc: Annotated[bool, typer.Option("--coloc", help="Colocalise the hits at FDR < 0.05.")] = False,
+    instruments: Annotated[Path | None, typer.Option(help="Also write every CpG's instruments to this file.")] = None,
+    show: Annotated[list[str] | None, typer.Option(help="CpGs whose instruments the report shows.")] = None,
+    work_dir: Annotated[
+        Path | None, typer.Option(help="Keep finished regions here. Default: beside the output, until it is written.")
+    ] = None,
+    meqtl_sd: Annotated[float | None, typer.Option(help="The SD of methylation. Default: estimated.")] = None,
+    seed: Seed = 0,
+    *,
+    output: ReportOutput,
+    options: RunOptions,
+    coloc_options: ColocOptions,
+    meqtl_flags: MeqtlFlags,
+    outcome_flags: OutcomeFlags,
+    workers: Workers,
+) -> None:
+    """Estimate the causal effect of every CpG on one or more outcomes."""
+    from epibridge_plugins.mr.pipeline.store import remove_work
+
+    if context.args and len(outcome) > 1:
+        raise UsageError("List the outcomes after one --outcome, or repeat --outcome for each, but not both.")
+    extra = Output(instruments)
+    scratch = Path(f"{output.output}.work") if output.output and not work_dir else None
+    try:
+        result = mr.run(
+            meqtl_flags.study(meqtl, meqtl_sd),
+            cpgs,
+            outcome_flags.studies(split_commas([*outcome, *context.args])),
+            ld,
+            options=options,
+            coloc=coloc and coloc_options,
+            show=split_commas(show),
+            all_instruments=instruments is not None,
+            work_dir=work_dir or scratch,
+            seed=seed,
+        )
+        with together():
+            if instruments:
+                extra.write(result.instruments)
+            output.write(result.results)
+        if scratch:
+            remove_work(scratch)
+    finally:
+        if scratch:
+            with suppress(OSError):
+                scratch.rmdir()
+
+
+@app.command()
+@command
+def coloc(
+    exposure: Annotated[Path, typer.Argument(help="Statistics of the exposure in one region.")],
+    outcome: Annotated[Path, typer.Argument(help="Statistics of the outcome.")],
+    ld: Annotated[
+        str | None, typer.Option(help=f"Also condition on each signal. {_LD_HELP}", metavar="PLINK_PREFIX")
+    ] = None,
+    region: Annotated[str | None, typer.Option(help="Use only this region.", metavar="CHR:START-END")] = None,
+    *,
+    output: Output,
+    options: ColocOptions,
+    exposure_flags: ExposureFlags,
+    outcome_flags: OutcomeFlags,
+) -> None:
+    """Test whether two traits share a causal SNP."""
+    studies = exposure_flags.study(exposure), outcome_flags.studies([outcome])[0]
+    output.write(mr.coloc(*studies, ld=ld, region=region, options=options))
+
+
+@app.command()
+@command
+def mediate(
+    meqtl: Meqtl,
+    cpgs: Cpgs,
+    eqtl: Annotated[Path, typer.Option(help="eQTL statistics: eQTLGen, BESD or a table with a gene column.")],
+    outcome: Annotated[Path, typer.Option(help="GWAS statistics.")],
+    ld: Ld,
+    only: Annotated[list[str] | None, typer.Option(help="Analyse only these CpGs.")] = None,
+    genes: Annotated[Path | None, typer.Option(help="gene, chr and pos, if the eQTL file lacks them.")] = None,
+    transcripts: Annotated[Path | None, typer.Option(help="Also write a row per candidate transcript here.")] = None,
+    eqtl_columns: Columns = None,
+    eqtl_snps: Annotated[Path | None, typer.Option(help="eQTLGen's allele frequency file.")] = None,
+    eqtl_n: SampleSize = None,
+    *,
+    output: Output,
+    options: MediationOptions,
+    meqtl_flags: MeqtlFlags,
+    outcome_flags: OutcomeFlags,
+) -> None:
+    """Estimate how much of a CpG's effect passes through nearby transcripts."""
+    extra = Output(transcripts)
+    result = mr.mediate(
+        meqtl_flags.study(meqtl),
+        cpgs,
+        Study(eqtl, column_roles(eqtl_columns), eqtl_n, snps=eqtl_snps),
+        outcome_flags.studies([outcome])[0],
+        ld,
+        only=split_commas(only),
+        genes=genes,
+        options=options,
+    )
+    with together():
+        if transcripts:
+            extra.write(result.transcripts)
+        output.write(result.results)
+
+
+@app.command()
+@command
+def rg(
+    first: Annotated[Path, typer.Argument(help="GWAS statistics of one trait.")],
+    second: Annotated[Path, typer.Argument(help="GWAS statistics of the other.")],
+    ld_scores: Annotated[str, typer.Option(help="The folder or prefix of LDSC's .l2.ldscore.gz files.")],
+    weights: Annotated[str | None, typer.Option(help="LD scores for the weights. Default: the same.")] = None,
+    m: Annotated[float | None, typer.Option("--m", help="SNPs behind the scores. Default: from .l2.M_5_50.")] = None,
+    min_info: Annotated[float, typer.Option(help="Drop SNPs with a lower imputation score.")] = 0.9,
+    min_maf: Annotated[float, typer.Option(help="Drop SNPs with a lower minor allele frequency.")] = 0.05,
+    two_step: Annotated[float | None, typer.Option(help="First fit the intercepts on SNPs with z² below this.")] = None,
+    first_columns: Columns = None,
+    second_columns: Columns = None,
+    first_n: SampleSize = None,
+    second_n: SampleSize = None,
+    *,
+    output: Output,
+) -> None:
+    """Estimate the genetic correlation of two traits by LD score regression."""
+    studies = Study(first, column_roles(first_columns), first_n), Study(second, column_roles(second_columns), second_n)
+    output.write(
+        mr.rg(*studies, ld_scores, weights=weights, m=m, min_info=min_info, min_maf=min_maf, two_step=two_step)
+    )
+
+
+@app.command()
+@command
+def classify(
+    results: Annotated[Path, typer.Argument(help="The table from mr run.")],
+    age_effects: Annotated[Path, typer.Option(help="A table with cpg, b_age and sd, such as train screen writes.")],
+    higher_is: Annotated[Literal["healthier", "worse"], typer.Option(help="What a higher outcome means.")],
+    outcome: Annotated[str | None, typer.Option(help="The outcome to use, if the table has several.")] = None,
+    fdr: Annotated[float, typer.Option(help="Mark sites below this FDR as causal.")] = 0.05,
+    score_from: Annotated[
+        Literal["PP.H4", "conditional_H4", "unconditioned_H4"], typer.Option(help="The causality score's probability.")
+    ] = "PP.H4",
+    top: Annotated[int, typer.Option(help="Sites in the cumulative effect.", min=1)] = 3000,
+    permutations: Annotated[int, typer.Option(help="Shuffles for its test.", min=1)] = 10_000,
+    cumulative: Annotated[Path | None, typer.Option(help="Also write the cumulative effect to this file.")] = None,
+    seed: Seed = 0,
+    *,
+    output: ReportOutput,
+) -> None:
+    """Class CpGs as protective or damaging, and score their causality."""
+    extra = Output(cumulative)
+    result = mr.classify(
+        results,
+        age_effects,
+        higher_is=higher_is,
+        outcome=outcome,
+        fdr=fdr,
+        score_from=score_from,
+        top=top,
+        permutations=permutations,
+        seed=seed,
+    )
+    with together():
+        if cumulative:
+            extra.write(result.cumulative)
+        output.write(result.sites)
+
+
+@app.command()
+@command
+def example(
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write to.")],
+    cpgs: Annotated[int, typer.Option(help="How many CpGs to simulate.", min=1)] = 300,
+    seed: Seed = 0,
+) -> None:
+    """Write simulated inputs with known causal CpGs."""
+    truth = mr.example(output, cpgs=cpgs, seed=seed)
+    note(
+        f"Wrote {len(truth):,} CpGs to {output}; truth.tsv marks the {(truth['true_effect'] != 0).sum():,} causal ones."
+    )

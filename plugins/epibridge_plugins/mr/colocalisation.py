@@ -1,0 +1,107 @@
+"""``mr coloc``: colocalisation of two traits in one region."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from epibridge.errors import InputError, UsageError, some
+from epibridge.record import detail, note, recorded
+from epibridge_plugins.mr.agreement import check_agreement, check_positions, check_stated_builds, sample_snps
+from epibridge_plugins.mr.files.panel import Panel, among
+from epibridge_plugins.mr.files.statistics import Statistics
+from epibridge_plugins.mr.files.values import SITE, parse_chromosomes
+from epibridge_plugins.mr.frames import to_pandas
+from epibridge_plugins.mr.harmonisation import Aligner, Reason, repeats
+from epibridge_plugins.mr.locus import Locus
+from epibridge_plugins.mr.options import ColocOptions
+from epibridge_plugins.mr.signals import Scale, TraitPair
+from epibridge_plugins.mr.study import StudyLike
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_WIDEST_REGION = 10_000_000
+
+
+@recorded("mr coloc")
+def coloc(
+    exposure: StudyLike,
+    outcome: StudyLike,
+    *,
+    ld: str | os.PathLike[str] | None = None,
+    region: str | None = None,
+    options: ColocOptions | None = None,
+) -> pd.DataFrame:
+    """Whether two traits share a causal SNP in one region, which ``region`` (``1:1000000-2000000``) can cut out.
+
+    Returns a row per pair of signals: ``signal1``, ``signal2``, ``nsnps``, ``PP.H0`` to ``PP.H4``,
+    ``conditional_H4``, ``top_snp`` and ``top_snp_pp``. The first row is unconditioned, as from ``coloc.abf``. With
+    the PLINK panel ``ld``, the others pair the conditionally independent signals, as PWCoCo does.
+    """
+    options = options or ColocOptions()
+    inside = _region_filter(region)
+    studies = Statistics(exposure, "exposure"), Statistics(outcome, "outcome")
+    scales = Scale.of(studies[0], default="quant"), Scale.of(studies[1])
+    check_stated_builds(studies)
+    panel = None if ld is None else Panel(ld)
+    first, second = (_read(study, panel, inside) for study in studies)
+    if first["trait"].n_unique() > 1:
+        traits = some(first["trait"].unique().sort().to_list())
+        raise InputError(f"{studies[0].name} holds several traits ({traits}). Choose one with --exposure-trait.")
+    check_positions(first, second, studies[0].name, studies[1].name)
+    found = Aligner(first).align(second)
+    repeated = repeats(np.zeros(len(first), dtype=np.int64), found, first)
+    rows = np.flatnonzero(~repeated)
+    sites = np.fmax(first.select(SITE).to_series().to_numpy(), found.take(second.select(site=SITE), "site"))
+    sites = sites[found.same_snp & ~np.isnan(sites)]
+    if len(sites) and np.ptp(sites) > _WIDEST_REGION:
+        raise InputError("The shared SNPs span more than 10 Mb. Choose one region with --region CHR:START-END.")
+    locus = None
+    if panel and len(sites):
+        for warning in check_agreement(sample_snps(first), studies[0], [(studies[1], second)], panel, 0):
+            note(warning)
+        locus = Locus(first, panel.variants, panel.beds)
+    elif panel and found.same_snp.any():
+        raise InputError(f"None of the shared SNPs is in {panel.name}.")
+    # A whole GWAS stands for the region only where the exposure has SNPs.
+    span = SITE.is_between(sites.min(), sites.max()) | among(first) if len(sites) else pl.lit(True)
+    result = TraitPair(first, second, found, scales, locus, options).colocalise(rows, second.filter(span))
+    dropped = {reason.name: int(np.sum(found.reason[~found.same_snp] == reason)) for reason in Reason if reason}
+    detail("exposure SNPs not matched in the outcome", dropped | {"repeated_in_exposure": int(repeated.sum())})
+    detail("unusable rows", {study.role: study.dropped for study in studies})
+    if result.status != "ok":
+        raise InputError(_failure(result.status, np.count_nonzero(found.same_snp[rows]), options))
+    return to_pandas(pl.DataFrame(result.pairs))
+
+
+def _read(study: Statistics, panel: Panel | None, inside: pl.Expr) -> pl.DataFrame:
+    rows = study.collect(lambda block: (panel.place(block) if panel else block).filter(inside))
+    if rows.is_empty():
+        raise InputError(f"{study.name} has no SNP in the region. SNPs without positions get theirs from --ld.")
+    return rows.sort("chr", "pos", "snp", "se")
+
+
+def _region_filter(region: str | None) -> pl.Expr:
+    if region is None:
+        return pl.lit(True)
+    parts = re.fullmatch(r"(\w+):(\d{1,10})-(\d{1,10})", region.replace(",", "").strip())
+    chromosome = parse_chromosomes(pl.Series([parts[1]]))[0] if parts else None
+    if parts is None or chromosome is None:
+        raise UsageError(f"--region takes CHR:START-END, such as 1:1000000-2000000, not {region}.")
+    return (pl.col("chr") == chromosome) & pl.col("pos").is_between(int(parts[2]), int(parts[3]))
+
+
+def _failure(status: str, shared: int | np.integer, options: ColocOptions) -> str:
+    return {
+        "too_few_snps": f"The traits have too few shared SNPs to colocalise: {shared}, where --min-snps is "
+        f"{options.min_snps}. Check that both use the same SNP ids or genome build.",
+        "no_trait_sd": "A quantitative trait's SD cannot be estimated without sample sizes and allele frequencies. "
+        "Give --exposure-sd or --outcome-sd, or the sample size with --exposure-n or --outcome-n.",
+        "no_sample_size": "Conditioning needs both sample sizes. Give --exposure-n or --outcome-n.",
+        "singular_ld": "The LD matrix of the signals is singular, so they cannot be told apart. Use a larger panel.",
+    }[status]

@@ -1,0 +1,1 @@
+"""Readers of summary statistics, positions, LD scores and genotype panels."""

@@ -1,0 +1,86 @@
+"""SMR's BESD format: effects in a binary file, with the SNPs (.esi) and probes (.epi) in text beside it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from epibridge.errors import InputError
+from epibridge.record import record_input
+from epibridge_plugins.mr.files.blocks import BLOCK_ROWS, open_table
+
+_HEADER_BYTES = 64
+_SPARSE, _DENSE = 3, 5
+_UNKNOWN = -9
+_SNP_COLUMNS = ["chr", "snp", "cm", "pos", "ea", "oa", "eaf"]
+_PROBE_COLUMNS = ["trait_chr", "trait", "cm", "trait_pos", "gene", "strand"]
+ROLES = {role: role for role in (*_SNP_COLUMNS, "trait", "trait_chr", "trait_pos", "beta", "se", "n") if role != "cm"}
+
+
+class Besd:
+    """A dense or sparse BESD file, checked against its two lists."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = record_input(path)
+        self.snps, self.probes = (
+            open_table(path.with_suffix(suffix), "", header).collect(header, lambda block: block.drop("cm"))
+            for suffix, header in ((".esi", _SNP_COLUMNS), (".epi", _PROBE_COLUMNS))
+        )
+        kind, self.n, snps, probes = self._array("<i4", 0, 16)[:4].tolist()
+        if kind not in (_SPARSE, _DENSE):
+            raise InputError(f"{path.name} is of BESD type {kind}. Only types 3 (sparse) and 5 (dense) can be read.")
+        if (snps, probes) != (len(self.snps), len(self.probes)):
+            raise InputError(
+                f"{path.name} holds {snps:,} SNPs and {probes:,} probes, "
+                f"but its .esi and .epi files list {len(self.snps):,} and {len(self.probes):,}."
+            )
+        self._indices = None
+        if kind == _DENSE:
+            self._offsets = np.arange(2 * probes + 1) * snps
+            start, values = _HEADER_BYTES, 2 * probes * snps
+        else:
+            values = int(self._array("<u8", _HEADER_BYTES, 1)[0])
+            self._offsets = np.array(self._array("<i8", _HEADER_BYTES + 8, 2 * probes + 1))
+            start = _HEADER_BYTES + 8 * (2 * probes + 2)
+            self._indices = self._array("<u4", start, values)
+            start += 4 * values
+        self._values = self._array("<f4", start, values)
+        lengths = np.diff(self._offsets)
+        in_range = self._offsets[0] == self._offsets.min() == 0 and self._offsets[-1] == self._offsets.max() == values
+        paired = (lengths >= 0).all() and (lengths[::2] == lengths[1::2]).all()
+        if not (in_range and paired and path.stat().st_size == start + 4 * values):
+            raise self._damaged()
+
+    def blocks(self) -> Iterator[pl.DataFrame]:
+        """Blocks of whole probes, with a column for each of `ROLES`."""
+        starts, lengths = self._offsets[:-1:2], np.diff(self._offsets)[::2]
+        cuts = np.flatnonzero(np.diff(starts // (2 * BLOCK_ROWS))) + 1
+        for probes in np.split(np.arange(len(starts)), cuts):
+            counts = lengths[probes]
+            probe = np.repeat(probes, counts)
+            within = np.arange(len(probe)) - np.repeat(np.cumsum(counts) - counts, counts)
+            effect_at = starts[probe] + within
+            se_at = effect_at + lengths[probe]
+            snp = within
+            if self._indices is not None:
+                snp = self._indices[effect_at].astype(np.int64)
+                if (snp >= len(self.snps)).any() or (snp != self._indices[se_at]).any():
+                    raise self._damaged()
+            known = self._values[se_at] != _UNKNOWN
+            yield self.snps[snp[known]].with_columns(
+                *self.probes[probe[known]],
+                beta=self._values[effect_at[known]],
+                se=self._values[se_at[known]],
+                n=pl.lit(self.n),
+            )
+
+    def _array(self, kind: str, start: int, length: int) -> NDArray[Any]:
+        if start + length * np.dtype(kind).itemsize > self.path.stat().st_size:
+            raise self._damaged()
+        return np.asarray(np.memmap(self.path, kind, "r", start, (length,))) if length else np.empty(0, kind)
+
+    def _damaged(self) -> InputError:
+        return InputError(f"{self.path.name} is cut off or damaged: its size and contents do not fit its header.")

@@ -1,0 +1,98 @@
+"""Which column of a table plays which role."""
+
+from collections.abc import Mapping
+
+from epibridge.errors import InputError, UsageError, some, suggestion
+from epibridge_plugins.mr.files.blocks import LargeTable
+
+# Usual names in order of preference, in lower case with _ for dots, dashes and spaces.
+_NAMES = {
+    "trait": "cpg probe probe_id probeid ilmnid gene gene_id phenotype_id molecular_trait_id",
+    "trait_chr": "cpg_chr probe_chr genechr gene_chr",
+    "trait_pos": "cpg_pos probe_bp genepos gene_pos",
+    "snp": "rsid rs_id snp rsids snpid snp_id markername marker variant_id variant id",
+    "chr": "snpchr snp_chr chromosome chr chrom",
+    "pos": "snppos snp_pos base_pair_location pos bp position genpos",
+    "beta": "beta beta_a1 beta1 b effect effect_size log_odds logor",
+    "ratio": "odds_ratio hazard_ratio or hr",
+    "se": "standard_error se stderr sebeta std_err log(or)_se",
+    "z": "zscore z z_score",
+    "eaf": "effect_allele_frequency eaf",
+    "n": "n samplesize sample_size nrsamples n_total obs_ct",
+    "cases": "ncase n_cases ncases n_case",
+    "controls": "ncontrol n_controls ncontrols n_control",
+    "info": "info",
+    "lower": "ci_lower",
+    "upper": "ci_upper",
+}
+# The effect allele, its usual partners, and the names for its frequency.
+_ALLELES = (
+    ("effect_allele", "other_allele non_effect_allele noneffect_allele", "freq frq af"),
+    ("ea", "oa nea", "freq frq af"),
+    ("assessedallele", "otherallele", ""),
+    ("a1", "a2 a0 omitted ax", "freq1 freq frq freq_a1 a1_freq a1freq af1"),
+    ("allele1", "allele2 allele0", "freq_a1 freq1 a1freq freq"),
+    ("alt", "ref", "af_alt alt_freq af"),
+)
+# SAIGE reports the effect of its second allele.
+_SAIGE = ("allele2", "allele1", "af_allele2")
+_GCTA = ("snp", "ea", "oa", "eaf", "beta", "se", "p", "n")
+ROLES = (*_NAMES, "ea", "oa")
+_ROLE_SPELLINGS = {"cpg": "trait", "gene": "trait", "or": "ratio"}
+
+
+def find_column(table: LargeTable, names: str) -> str | None:
+    """The column with the first of the space-separated ``names`` that the table has, as the table spells it."""
+    plain = [_plain(column) for column in table.header]
+    for name in names.split():
+        if plain.count(name) > 1:
+            twins = [column for column in table.header if _plain(column) == name]
+            if name in twins and twins.count(name) == 1:
+                return name
+            raise InputError(f"{table.name} has several columns that could be {name}: {some(twins)}.")
+        if name in plain:
+            return table.header[plain.index(name)]
+    return None
+
+
+def need_column(table: LargeTable, names: str) -> str:
+    """As `find_column`, but raises `InputError` when there is none."""
+    column = find_column(table, names)
+    if column is None:
+        raise InputError(f"{table.name} has no column {names.split()[0]}. It has {some(table.header, 12)}.")
+    return column
+
+
+def find_roles(table: LargeTable, given: Mapping[str, str], gcta: bool = False) -> dict[str, str]:
+    """The column for each role that the table fills. ``given`` overrides the usual names; ``none`` unsets a role."""
+    given = {_ROLE_SPELLINGS.get(role, role): column for role, column in given.items() if role != "p"}
+    for role, column in given.items():
+        if role not in ROLES:
+            raise UsageError(f"{role} is not a column role. The roles are {', '.join(ROLES)}.")
+        if column != "none" and column not in table.header:
+            raise InputError(f"{table.name} has no column {column}.{suggestion(column, table.header)}")
+    if gcta:
+        if len(table.header) < len(_GCTA):
+            raise InputError(f"{table.name} needs the eight columns of a .ma file: SNP A1 A2 freq b se p N.")
+        usual = {role: column for role, column in zip(_GCTA, table.header, strict=False) if role != "p"}
+    else:
+        names = _NAMES | _allele_names(table, given)
+        found = {role: find_column(table, spellings) for role, spellings in names.items() if role not in given}
+        usual = {role: column for role, column in found.items() if column}
+    if given.keys() & {"ratio", "z"}:
+        usual.pop("beta", None)
+    usual = {role: column for role, column in usual.items() if column not in given.values()}
+    return {role: column for role, column in (usual | given).items() if column != "none"}
+
+
+def _allele_names(table: LargeTable, given: Mapping[str, str]) -> dict[str, str]:
+    for effect, other, frequency in (_SAIGE,) if find_column(table, _SAIGE[2]) else _ALLELES:
+        # A name such as freq1 says nothing about another effect allele that the user has chosen.
+        if _plain(given["ea"]) == effect if "ea" in given else find_column(table, effect):
+            return {"ea": effect, "oa": other, "eaf": f"{_NAMES['eaf']} {frequency}"}
+    return {}
+
+
+def _plain(column: str) -> str:
+    name = column.lower().lstrip("#").translate(str.maketrans(".- ", "___"))
+    return name.removesuffix("_exposure").removesuffix("_outcome")

@@ -1,0 +1,74 @@
+"""Files that come with summary statistics: GWAS-SSF's metadata, GoDMC's SNP list and eQTLGen's frequencies."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+import yaml
+
+from epibridge.errors import InputError
+from epibridge.record import record_input
+from epibridge_plugins.mr.files.blocks import open_table
+from epibridge_plugins.mr.files.columns import find_column, need_column
+from epibridge_plugins.mr.files.values import Lookup, parse_alleles, parse_numbers, parse_text
+
+
+@dataclass(frozen=True)
+class Metadata:
+    """What the ``-meta.yaml`` beside a GWAS-SSF file says."""
+
+    build: str | None = None
+    zero_based: bool = False
+    case_control: bool = False
+    n: float | None = None
+
+
+def read_metadata(data: Path) -> Metadata:
+    """The metadata of the file ``data``, which is empty if there is no such file beside it."""
+    candidates = (data.with_name(f"{name}-meta.yaml") for name in (data.name, data.name.removesuffix(".gz")))
+    path = next(filter(Path.is_file, candidates), None)
+    if path is None:
+        return Metadata()
+    try:
+        stated = yaml.load(record_input(path).read_bytes(), yaml.CBaseLoader)
+        samples = stated.get("samples") or []
+        return Metadata(
+            build=str(stated.get("genome_assembly", "")),
+            zero_based=stated.get("coordinate_system") == "0-based",
+            case_control=any(sample.get("case_control_study", "").lower() == "true" for sample in samples),
+            n=sum(float(sample.get("sample_size") or 0) for sample in samples) or None,
+        )
+    except (yaml.YAMLError, AttributeError, TypeError, ValueError):
+        raise InputError(f"{path.name} is not GWAS-SSF metadata.") from None
+
+
+class SnpList:
+    """Adds GoDMC's rsIDs and quality flags, or eQTLGen's allele frequencies, to blocks of statistics."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        table = open_table(path, "")
+        self._has_frequencies = find_column(table, "alleleb_all") is not None
+        if self._has_frequencies:
+            columns = [need_column(table, name) for name in ("snp", "allelea", "alleleb", "alleleb_all")]
+        else:
+            columns = [need_column(table, name) for name in ("name", "rsid", "snp_qc")]
+
+        def parse(block: pl.DataFrame) -> pl.DataFrame:
+            key, first, second, *rest = (block[column] for column in columns)
+            if not self._has_frequencies:
+                return pl.select(key=parse_text(key), rsid=parse_text(first), failed_qc=second != "PASS")
+            frequency = parse_numbers(rest[0], table.name)
+            return pl.select(key=parse_text(key), a=parse_alleles(first), b=parse_alleles(second), frequency=frequency)
+
+        self._lookup = Lookup(table.collect(columns, parse), "key")
+
+    def annotate(self, block: pl.DataFrame) -> pl.DataFrame:
+        """``block`` with better ``snp`` and ``failed_qc``, or with ``eaf``."""
+        listed = self._lookup.rows(block["snp"])
+        if not self._has_frequencies:
+            return block.with_columns(snp=listed["rsid"].fill_null(block["snp"]), failed_qc=listed["failed_qc"])
+        a, b, frequency = listed
+        ea, oa = pl.col("ea"), pl.col("oa")
+        aligned = pl.when((ea == b) & (oa == a)).then(frequency).when((ea == a) & (oa == b)).then(1 - frequency)
+        return block.with_columns(eaf=pl.coalesce("eaf", aligned))

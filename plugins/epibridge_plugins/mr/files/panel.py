@@ -1,0 +1,135 @@
+"""A PLINK 1 panel, whole or with a file set per chromosome. Genotypes stay packed as bits."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from epibridge.arrays import Bools, Ints
+from epibridge.errors import InputError
+from epibridge.record import record_input
+from epibridge_plugins.mr.files.blocks import open_table
+from epibridge_plugins.mr.files.values import SITE, Lookup, parse_alleles, parse_chromosomes, parse_positions
+from epibridge_plugins.mr.methods.linkage import Genotypes, allele_frequencies
+
+MAGIC = bytes([0x6C, 0x1B, 0x01])
+_BIM = ["chr", "snp", "cm", "pos", "ea", "oa"]
+_FAM = ["family", "person", "father", "mother", "sex", "phenotype"]
+_CHROMOSOMES = [*map(str, range(1, 24)), "X"]
+_LOW_BITS = np.uint64(0x5555555555555555)
+
+
+@dataclass(frozen=True, eq=False)
+class Beds:
+    """The genotype files of a panel, and which of their people are founders. Small enough to send to a worker."""
+
+    paths: list[Path]
+    founders: Bools
+
+    def load(self, variants: pl.DataFrame, snps: pl.DataFrame) -> tuple[pl.DataFrame, Genotypes]:
+        """The ``variants`` that share an id or position with ``snps``, with ``eaf`` added, and their genotypes."""
+        variants = variants.filter(among(snps))
+        width = -(-len(self.founders) // 4)
+        packed = np.zeros((len(variants), -(-width // 16) * 16), dtype=np.uint8)
+        files, rows = variants["file"].to_numpy(), variants["row"].to_numpy()
+        for file in np.unique(files):
+            bed = np.memmap(self.paths[file], np.uint8, "r", len(MAGIC)).reshape(-1, width)
+            packed[files == file, :width] = bed[rows[files == file]]
+        wanted = np.zeros(packed.shape[1] * 8, dtype=bool)
+        wanted[: 2 * len(self.founders) : 2] = self.founders
+        people = _plane(np.packbits(wanted, bitorder="little").view("<u8")[None])
+        words = packed.view("<u8")
+        low, high = _plane(words), _plane(words >> np.uint64(1))
+        genotypes = np.stack([high & low, high & ~low, ~(high | low)], axis=1) & people
+        return variants.with_columns(eaf=pl.Series(allele_frequencies(genotypes))), genotypes
+
+
+def among(snps: pl.DataFrame) -> pl.Expr:
+    """Whether a row shares its id or position with one of ``snps``."""
+    return pl.col("snp").is_in(snps["snp"].implode()) | SITE.is_in(snps.select(SITE).to_series().implode())
+
+
+def _plane(words: Genotypes) -> Genotypes:
+    """The low bit of each two-bit call, with two words folded into one. The order of people does not matter."""
+    return (words[:, ::2] & _LOW_BITS) | (words[:, 1::2] & _LOW_BITS) << np.uint64(1)
+
+
+class Panel:
+    """``prefix`` names a file set, or one per chromosome: with ``{chr}`` for the number, or the number left off."""
+
+    def __init__(self, prefix: str | os.PathLike[str]) -> None:
+        self._stems = file_sets(re.sub(r"\.(bed|bim|fam)$", "", os.fspath(prefix)), ".bed")
+        self.name = f"the panel {Path(prefix).name}"
+        families = [open_table(f"{stem}.fam", "", _FAM).collect(_FAM[:4], lambda rows: rows) for stem in self._stems]
+        if not all(family.equals(families[0]) for family in families):
+            raise InputError(f"The .fam files of {self.name} differ. Every chromosome needs the same people.")
+        # As in PLINK, only founders count towards LD.
+        founders = families[0].select(pl.all_horizontal(pl.col("father", "mother").fill_null("0") == "0"))
+        self.beds = Beds(
+            [record_input(f"{stem}.bed").resolve() for stem in self._stems], founders.to_series().to_numpy()
+        )
+        if not self.beds.founders.any():
+            raise InputError(f"Everybody in {self.name} has parents in the .fam file, but LD comes from founders.")
+        self._bims = [open_table(f"{stem}.bim", "", _BIM) for stem in self._stems]
+
+    @cached_property
+    def variants(self) -> pl.DataFrame:
+        """``snp``, ``chr``, ``pos``, ``ea`` (the counted allele), ``oa``, ``file`` and ``row`` of every variant."""
+        return pl.concat(map(self._read_variants, range(len(self._bims))))
+
+    @cached_property
+    def _positions(self) -> Lookup:
+        return Lookup(self.variants.select("snp", "chr", "pos"), "snp")
+
+    def place(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """``rows``, where those without a position take the one that their id has in the panel."""
+        unplaced = rows["chr"].is_null() | rows["pos"].is_null()
+        if not unplaced.any():
+            return rows
+        found = self._positions.rows(rows["snp"])
+        return rows.with_columns(found[column].zip_with(unplaced, rows[column]) for column in ("chr", "pos"))
+
+    def _read_variants(self, file: int) -> pl.DataFrame:
+        bim, bed = self._bims[file], self.beds.paths[file]
+
+        def parse(block: pl.DataFrame) -> pl.DataFrame:
+            return block.with_columns(
+                chr=parse_chromosomes(block["chr"]),
+                pos=parse_positions(block["pos"], bim.name),
+                ea=parse_alleles(block["ea"]),
+                oa=parse_alleles(block["oa"]),
+            )
+
+        variants = bim.collect([column for column in _BIM if column != "cm"], parse)
+        with bed.open("rb") as genotypes:
+            if genotypes.read(len(MAGIC)) != MAGIC:
+                raise InputError(f"{bed.name} is not a PLINK 1 .bed file with a row per SNP.")
+        people = len(self.beds.founders)
+        if bed.stat().st_size != len(MAGIC) + len(variants) * -(-people // 4):
+            raise InputError(f"The size of {bed.name} does not fit {len(variants):,} SNPs and {people:,} people.")
+        return variants.with_row_index("row").with_columns(file=pl.lit(file, pl.Int8))
+
+
+def file_sets(prefix: str, extension: str) -> list[str]:
+    """The stems of the files that ``prefix`` names: itself, or one for each chromosome."""
+    if Path(prefix + extension).is_file():
+        return [prefix]
+    folder = [f"{prefix}{os.sep}{{chr}}"] if Path(prefix).is_dir() else []
+    for pattern in [prefix] if "{chr}" in prefix else [f"{prefix}{{chr}}", f"{prefix}.{{chr}}", *folder]:
+        stems = (pattern.replace("{chr}", chromosome) for chromosome in _CHROMOSOMES)
+        if found := [stem for stem in stems if Path(stem + extension).is_file()]:
+            return found
+    raise InputError(f"There is no {prefix}{extension}, nor a file for each chromosome. Write {{chr}} for its number.")
+
+
+def pack_genotypes(copies: Ints) -> bytes:
+    """The rows of a .bed file for ``copies`` (SNPs, people) of the first allele; −1 is a missing call."""
+    codes = np.array([3, 2, 0, 1], dtype=np.uint8)[copies]
+    codes = np.pad(codes, ((0, 0), (0, -copies.shape[1] % 4))).reshape(len(copies), -1, 4)
+    return (codes << np.array([0, 2, 4, 6], dtype=np.uint8)).sum(axis=2, dtype=np.uint8).tobytes()

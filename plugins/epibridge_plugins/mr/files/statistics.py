@@ -1,0 +1,208 @@
+"""Summary statistics of any supported format as blocks with the same columns."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+import polars as pl
+
+from epibridge.errors import InputError, some
+from epibridge_plugins.mr.files import besd, vcf
+from epibridge_plugins.mr.files.blocks import open_table
+from epibridge_plugins.mr.files.columns import find_column, find_roles
+from epibridge_plugins.mr.files.companions import Metadata, SnpList, read_metadata
+from epibridge_plugins.mr.files.values import (
+    parse_alleles,
+    parse_chromosomes,
+    parse_numbers,
+    parse_positions,
+    parse_text,
+    without,
+)
+from epibridge_plugins.mr.methods.normal import Z_95
+from epibridge_plugins.mr.study import StudyLike, TraitType, as_study
+
+T = TypeVar("T")
+
+_TEXT = {"trait": parse_text, "snp": parse_text, "ea": parse_alleles, "oa": parse_alleles}
+_SCHEMA = pl.Schema(
+    dict.fromkeys(_TEXT, pl.String)
+    | {"chr": pl.Int8, "pos": pl.Int64, "trait_chr": pl.Int8, "trait_pos": pl.Int64}
+    | dict.fromkeys(("eaf", "beta", "se", "n", "info"), pl.Float64)
+)
+SNP_COLUMNS = ["snp", "chr", "pos", "ea", "oa", "eaf", "beta", "se", "n"]
+_EXTENSIONS = re.compile(r"(\.(gz|bgz|bz2|xz|zst|zip|tsv|csv|txt|ma|vcf|parquet|besd|sumstats))+$", re.IGNORECASE)
+_FEWEST_ROWS_TO_JUDGE = 10
+# Squares and ratios of estimates beyond this range overflow.
+_LARGEST = 1e50
+
+
+class Statistics:
+    """An opened study. ``role`` (meqtl, outcome, …) words its messages and names its options.
+
+    ``build`` and ``type`` are None unless stated. ``dropped`` counts the unusable rows read so far, by reason.
+    With ``z_only``, a file of z-scores needs no frequencies: its effects are z with an SE of 1.
+    """
+
+    def __init__(self, study: StudyLike, role: str, *, many_traits: bool = False, z_only: bool = False) -> None:
+        self.study, self.role = as_study(study), role
+        self._many_traits, self._z_only = many_traits, z_only
+        self.dropped: Counter[str] = Counter()
+        source = self.study.source
+        path = Path(source) if isinstance(source, str | os.PathLike) else None
+        self.name = path.name if path else f"the {role} table"
+        self.label = self.study.label or self.study.trait or (_EXTENSIONS.sub("", path.name) if path else role)
+        self._metadata = read_metadata(path) if path and path.name else Metadata()
+        build, shown = self._open(path)
+        self.type: TraitType | None = self.study.type or shown
+        number = re.search(r"(?<!\d)(36|37|38|18|19)(?!\d)", build or "")
+        self.build = "GRCh" + {"18": "36", "19": "37"}.get(number[1], number[1]) if number else None
+        self._snp_list = SnpList(self.study.snps) if self.study.snps else None
+        self._check_roles()
+
+    def _open(self, path: Path | None) -> tuple[str | None, TraitType | None]:
+        """Find the format and the roles, and return the build and type that the file shows."""
+        self._besd = self._vcf = None
+        if path and (path.suffix == ".besd" or (not path.exists() and Path(f"{path}.besd").exists())):
+            self._besd = besd.Besd(path if path.suffix == ".besd" else Path(f"{path}.besd"))
+            self.roles = besd.ROLES
+            return None, "quant"
+        gcta = path is not None and path.name.lower().removesuffix(".gz").endswith(".ma")
+        self._table = open_table(self.study.source, self.name, spaced=gcta)
+        if vcf.is_vcf(self._table):
+            self._vcf = vcf.Vcf(self._table, self.study.trait)
+            self.roles = vcf.ROLES
+            return self._vcf.build, self._vcf.type
+        self.roles = find_roles(self._table, self.study.columns, gcta)
+        if not (self._many_traits or self.study.trait or self.role == "exposure"):
+            # In a GWAS, a gene column only annotates the SNP.
+            self.roles.pop("trait", None)
+        binary = self._metadata.case_control or self.roles.keys() & {"ratio", "cases"}
+        godmc = find_column(self._table, "beta_a1") and find_column(self._table, "cistrans")
+        return "GRCh37" if godmc else self._metadata.build, "binary" if binary else None
+
+    def _check_roles(self) -> None:
+        has = self.roles.keys()
+        from_z = "z" in has and (self._z_only or "eaf" in has or self._snp_list is not None)
+        needs = {
+            "ea": "ea" in has,
+            "snp": "snp" in has or has >= {"chr", "pos"},
+            "beta": from_z or has & {"beta", "ratio"},
+            "se": has & {"se", "z"} or has >= {"lower", "upper"},
+            "trait": "trait" in has or not (self._many_traits or (self.study.trait and not self._vcf)),
+        }
+        if "z" in has and not needs["beta"]:
+            raise InputError(
+                f"{self.name} has z-scores, which need allele frequencies to become effects. "
+                f"Name a column with --{self.role}-columns eaf=NAME. "
+                "eQTLGen's frequency file goes to --eqtl-snps or --exposure-snps."
+            )
+        if lacking := [role for role, met in needs.items() if not met]:
+            raise InputError(
+                f"{self.name} has no known column for {some(lacking)}. Its columns are {some(self._table.header, 15)}. "
+                f"Name them with --{self.role}-columns {','.join(f'{role}=NAME' for role in lacking)}."
+            )
+
+    def map(self, work: Callable[[pl.DataFrame], T]) -> Iterator[T]:
+        """``work`` of each block of usable rows. ``work`` may run on any thread."""
+
+        def tidied(block: pl.DataFrame) -> tuple[T, Counter[str]]:
+            rows, dropped = self._usable(self._effects(self._parsed(self._vcf.unpack(block) if self._vcf else block)))
+            return work(rows), dropped
+
+        if self._besd:
+            blocks: Iterator[tuple[T, Counter[str]]] = map(tidied, self._besd.blocks())
+        else:
+            blocks = self._table.map(self._vcf.columns if self._vcf else list(self.roles.values()), tidied)
+        for result, dropped in blocks:
+            self.dropped += dropped
+            yield result
+
+    def peek(self) -> pl.DataFrame:
+        """The first block, for checks that should not wait for the whole file."""
+        counted = self.dropped.copy()
+        first = next(self.map(lambda rows: rows), pl.DataFrame(schema=_SCHEMA))
+        self.dropped = counted
+        return first
+
+    def no_rows(self) -> InputError:
+        """The error for a file without a usable row."""
+        wanted = f" for {self.study.trait}" if self.study.trait else ""
+        return InputError(f"{self.name} has no row{wanted} with alleles, an effect and a positive standard error.")
+
+    def collect(self, work: Callable[[pl.DataFrame], pl.DataFrame] = lambda rows: rows) -> pl.DataFrame:
+        """The blocks of `map` as one frame, or `InputError` if the file has no usable row."""
+        blocks = list(self.map(lambda rows: (len(rows), work(rows))))
+        if not any(usable for usable, _ in blocks):
+            raise self.no_rows()
+        return pl.concat([block for _, block in blocks], rechunk=True)
+
+    def _parsed(self, block: pl.DataFrame) -> pl.DataFrame:
+        if self.study.trait and "trait" in self.roles:
+            block = block.filter(parse_text(block[self.roles["trait"]]) == self.study.trait)
+        rows = pl.DataFrame({role: self._column(role, block[column]) for role, column in self.roles.items()})
+        rows = rows.with_columns(pl.lit(None, kind).alias(role) for role, kind in _SCHEMA.items() if role not in rows)
+        if "pos" not in self.roles:
+            # An id such as chr7:12345:SNP carries its position.
+            parts = rows["snp"].str.replace_all("_", ":", literal=True).str.split_exact(":", 1).struct.unnest()
+            position = parts[:, 1].cast(pl.Int32, strict=False).cast(pl.Int64)
+            chromosome = parse_chromosomes(parts[:, 0].set(position.is_null(), None))
+            rows = rows.with_columns(chr=chromosome, pos=position.set(chromosome.is_null(), None))
+        return self._snp_list.annotate(rows) if self._snp_list else rows
+
+    def _column(self, role: str, cells: pl.Series) -> pl.Series:
+        if role in _TEXT:
+            return _TEXT[role](cells)
+        if role.endswith("chr"):
+            return parse_chromosomes(cells)
+        if role == "pos" and self._metadata.zero_based:
+            return parse_positions(parse_numbers(cells, self.name) + 1, self.name)
+        return (parse_positions if role.endswith("pos") else parse_numbers)(cells, self.name)
+
+    def _effects(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Fill ``beta``, ``se``, ``eaf`` and ``n`` from whatever the file gives."""
+        has = self.roles.keys()
+        beta, se, eaf, n, z = (pl.col(name) for name in ("beta", "se", "eaf", "n", "z"))
+        if (rows["eaf"] > 1).any():
+            raise InputError(f"{self.name} has allele frequencies above 1. They must be proportions.")
+        total = pl.col("cases") + pl.col("controls") if has >= {"cases", "controls"} else None
+        stated = pl.lit(self.study.n or self._metadata.n, pl.Float64)
+        rows = rows.with_columns(eaf=pl.when(eaf >= 0).then(eaf), n=pl.coalesce(pl.when(n > 3).then(n), total, stated))
+        if "beta" in has:
+            self._refuse_ratios(rows["beta"].drop_nulls())
+        elif "ratio" in has:
+            if (rows["ratio"] < 0).any():
+                raise InputError(f"{self.name}: column {self.roles['ratio']} has negative values, so it is no ratio.")
+            rows = rows.with_columns(beta=pl.col("ratio").log())
+        else:
+            scale = pl.lit(1.0) if self._z_only else 1 / (2 * eaf * (1 - eaf) * (n + z**2)).sqrt()
+            return rows.with_columns(beta=z * se) if "se" in has else rows.with_columns(beta=z * scale, se=scale)
+        if has >= {"lower", "upper"} and ("ratio" in has) != ("beta" in has):
+            lower, upper = (pl.col(end) if "beta" in has else pl.col(end).log() for end in ("lower", "upper"))
+            rows = rows.with_columns(se=se.fill_null((upper - lower) / (2 * Z_95)))
+        return rows.with_columns(se=se.fill_null(beta / z)) if "z" in has else rows
+
+    def _refuse_ratios(self, effects: pl.Series) -> None:
+        suspect = not (self._many_traits or "beta" in self.study.columns) and len(effects) >= _FEWEST_ROWS_TO_JUDGE
+        if suspect and (effects > 0).all() and effects.is_between(0.67, 1.5).sum() > len(effects) / 2:
+            column, option = self.roles["beta"], f"--{self.role}-columns"
+            raise InputError(
+                f"{self.name}: the effects in {column} are all positive and mostly near 1, like odds ratios. "
+                f"Say which they are with {option} ratio={column} or {option} beta={column}."
+            )
+
+    def _usable(self, rows: pl.DataFrame) -> tuple[pl.DataFrame, Counter[str]]:
+        faults = {
+            "failed_qc": pl.col("failed_qc") if "failed_qc" in rows else pl.lit(False),
+            "no_estimate": ~(
+                (pl.col("beta").abs() < _LARGEST) & pl.col("se").is_between(1 / _LARGEST, _LARGEST)
+            ).fill_null(False),
+            "no_allele": pl.col("ea").is_null(),
+        }
+        dropped: Counter[str] = Counter()
+        return without(rows, faults, dropped).select(_SCHEMA.names()), dropped

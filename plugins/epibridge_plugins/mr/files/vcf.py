@@ -1,0 +1,57 @@
+"""GWAS-VCF: the effect of ALT on a trait, in fields that each row's FORMAT names."""
+
+import re
+
+import polars as pl
+
+from epibridge.errors import InputError, some
+from epibridge_plugins.mr.files.blocks import LargeTable
+from epibridge_plugins.mr.files.values import MISSING
+from epibridge_plugins.mr.study import TraitType
+
+_FIXED = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT"]
+_FIELDS = {"beta": ["ES"], "se": ["SE"], "eaf": ["AF"], "n": ["SS", "NS"], "info": ["SI"]}
+ROLES = {role: role for role in ("snp", "chr", "pos", "ea", "oa", *_FIELDS)}
+
+
+def is_vcf(table: LargeTable) -> bool:
+    """Whether the table has a VCF's columns."""
+    return table.header[: len(_FIXED)] == _FIXED
+
+
+class Vcf:
+    """One trait of a GWAS-VCF, with the build and trait type that its header states."""
+
+    def __init__(self, table: LargeTable, trait: str | None) -> None:
+        traits = table.header[len(_FIXED) :]
+        if not traits or (trait is None and len(traits) > 1) or (trait is not None and trait not in traits):
+            raise InputError(
+                f"{table.name} holds the traits {some(traits) or '(none)'}. Choose one with --outcome-trait."
+            )
+        self.trait = trait or traits[0]
+        self.columns = ["#CHROM", "POS", "ID", "REF", "ALT", "INFO", "FORMAT", self.trait]
+        header = "\n".join(table.comments)
+        assembly = re.search(r"^##contig=.*assembly=([^,>]+)", header, re.MULTILINE)
+        self.build = assembly[1] if assembly else None
+        stated = re.search(rf"^##\w+=<ID={re.escape(self.trait)},.*StudyType=(\w+)", header, re.MULTILINE)
+        types: dict[str, TraitType] = {"continuous": "quant", "casecontrol": "binary"}
+        self.type = types.get(stated[1].lower()) if stated else None
+
+    def unpack(self, block: pl.DataFrame) -> pl.DataFrame:
+        """The block with a text column for each of `ROLES`."""
+        values = pl.col("values")
+        layouts = {layout: layout.split(":") for layout in block["FORMAT"].drop_nulls().unique()}
+        fields = {}
+        for role, keys in _FIELDS.items():
+            places = {text: next((has.index(key) for key in keys if key in has), None) for text, has in layouts.items()}
+            place = pl.col("FORMAT").replace_strict(places, default=None, return_dtype=pl.Int64)
+            cell = values.list.get(place, null_on_oob=True)
+            fields[role] = pl.when(~cell.is_in(MISSING)).then(cell)
+        return block.with_columns(values=pl.col(self.trait).str.split(":")).select(
+            snp=pl.coalesce(pl.col("INFO").str.extract(r"(?:^|;)RSID=([^;]+)"), "ID"),
+            chr="#CHROM",
+            pos="POS",
+            ea="ALT",
+            oa="REF",
+            **fields,
+        )

@@ -1,0 +1,22 @@
+"""Polars frames as the pandas frames that users get."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def to_pandas(frame: pl.DataFrame) -> pd.DataFrame:
+    """Unlike polars' own conversion, this needs no pyarrow."""
+    import pandas as pd
+
+    def convert(column: pl.Series) -> Any:
+        if column.null_count() and (column.dtype == pl.Boolean or column.dtype.is_integer()):
+            return pd.array(column.to_list(), dtype="boolean" if column.dtype == pl.Boolean else "Int64")
+        return (column.cast(pl.Int64) if column.dtype.is_integer() else column).to_numpy(writable=True)
+
+    return pd.DataFrame({column.name: convert(column) for column in frame}, copy=False)

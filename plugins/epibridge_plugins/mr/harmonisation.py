@@ -1,0 +1,187 @@
+"""Finding one study's SNPs in another and aligning their alleles, as TwoSampleMR's action 2 does."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+import polars as pl
+
+from epibridge.arrays import Bools, Floats, Ints
+from epibridge_plugins.mr.files.values import SITE, numbers
+
+_AMBIGUOUS = (0.42, 0.58)
+_IDENTITY = ["snp", "chr", "pos", "ea", "oa"]
+
+
+class Reason(IntEnum):
+    """Why a SNP cannot be used."""
+
+    usable = 0
+    absent = 1
+    alleles_differ = 2
+    repeated = 3
+    ambiguous_strand = 4
+    invariant = 5
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """For each of our rows: its ``row`` in the other table, the ``sign`` that turns that row's effect to our effect
+    allele, and a `Reason`. ``row`` and ``sign`` also hold for an ambiguous strand, going by the letters alone.
+    ``other_strand`` marks the usable rows that the other table reports on the opposite strand.
+    """
+
+    row: Ints
+    sign: Floats
+    reason: Ints
+    other_strand: Bools
+
+    @property
+    def usable(self) -> Bools:
+        """Whether the effect can be aligned."""
+        return np.asarray(self.reason == Reason.usable)
+
+    @property
+    def same_snp(self) -> Bools:
+        """Whether the SNP was found, even if its strand is unknown."""
+        return np.asarray(self.usable | (self.reason == Reason.ambiguous_strand))
+
+    def of(self, rows: Ints) -> "Alignment":
+        """The alignment of some of our rows."""
+        return Alignment(self.row[rows], self.sign[rows], self.reason[rows], self.other_strand[rows])
+
+    def take(self, table: pl.DataFrame, column: str) -> Floats:
+        """A column of the other table in our rows' order, NaN where the SNP was not found."""
+        return np.append(numbers(table, column), np.nan)[self.row]
+
+    def effect(self, table: pl.DataFrame) -> Floats:
+        """The other table's effect of our effect allele."""
+        return self.take(table, "beta") * self.sign
+
+    def frequency(self, table: pl.DataFrame) -> Floats:
+        """The other table's frequency of our effect allele."""
+        frequency = self.take(table, "eaf")
+        return np.where(self.sign < 0, 1 - frequency, frequency)
+
+
+class Aligner:
+    """Aligns other tables to ``rows``. A SNP that many rows share is looked up once."""
+
+    def __init__(self, rows: pl.DataFrame) -> None:
+        self.snps = rows.select(_IDENTITY).unique(maintain_order=True).with_row_index("ours")
+        found = rows.select(_IDENTITY).join(self.snps, on=_IDENTITY, nulls_equal=True, maintain_order="left")
+        self._snp_of_row = found["ours"].to_numpy().astype(np.int64)
+        self._frequency = numbers(rows, "eaf")
+
+    def align(self, theirs: pl.DataFrame) -> Alignment:
+        """Match by id, else by position; alleles tell the rows of a multi-allelic site apart."""
+        matched = _match(self.snps, theirs)
+        row, sign, reason, palindromic, one_allele, complemented = (
+            matched[column].to_numpy()[self._snp_of_row]
+            for column in ("theirs", "sign", "reason", "palindromic", "one_allele", "complemented")
+        )
+        by_letters = Alignment(row, sign, reason, complemented)
+        ours, other = (np.nan_to_num(side, nan=0.5) for side in (self._frequency, by_letters.frequency(theirs)))
+        low, high = _AMBIGUOUS
+        unclear = ((ours > low) & (ours < high)) | ((other > low) & (other < high))
+        agree = ((ours < low) & (other < low)) | ((ours > high) & (other > high))
+        ambiguous = np.where(one_allele, palindromic | ~agree, palindromic & unclear) & by_letters.usable
+        turned = palindromic & ~ambiguous & ((ours < 0.5) != (other < 0.5))
+        reason = np.where(ambiguous, Reason.ambiguous_strand, reason)
+        return Alignment(
+            row, np.where(turned, -sign, sign), reason, (complemented | turned) & (reason == Reason.usable)
+        )
+
+
+def repeats(groups: Ints, alignment: Alignment, rows: pl.DataFrame) -> Bools:
+    """Our rows that repeat a SNP within their group: all but one if they agree, and all if they do not."""
+    found = np.flatnonzero(alignment.same_snp)
+    key = groups[found].astype(np.int64) << 32 | alignment.row[found]
+    repeated = np.zeros(len(groups), dtype=bool)
+    if (np.diff(np.sort(key)) == 0).any():
+        effect = (numbers(rows, "beta") * alignment.sign)[found]
+        table = pl.DataFrame({"key": key, "effect": effect, "se": numbers(rows, "se")[found]})
+        conflict = pl.struct("effect", "se").n_unique().over("key") > 1
+        repeated[found] = table.select(conflict | ~pl.col("key").is_first_distinct()).to_series().to_numpy()
+    return repeated
+
+
+def _match(snps: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
+    """One row for each of ``snps``, in order, with its counterpart and how their allele letters relate."""
+    ours = snps.lazy().select("ours", "snp", "ea", "oa", site=SITE)
+    # Rows of a panel have no effect to compare, so two of them never count as the same.
+    effect = (
+        [pl.col("beta"), pl.col("se")]
+        if "beta" in theirs
+        else [pl.lit(0.0).alias("beta"), pl.col("theirs").alias("se")]
+    )
+    other = (
+        theirs.lazy()
+        .with_row_index("theirs")
+        .select("theirs", "snp", *effect, site=SITE, e=pl.col("ea"), o=pl.col("oa"))
+    )
+    by_id = _compared(ours.drop("site").join(other.drop("site"), on="snp").drop("snp"))
+    rest = ours.lazy().join(by_id.lazy().filter(pl.col("sign") != 0), on="ours", how="anti")
+    by_site = _compared(rest.drop("snp").join(other.drop("snp"), on="site").drop("site"))
+    candidates = pl.concat([by_id, by_site])
+    fitting = candidates.filter(pl.col("sign") != 0).with_columns(reason=pl.lit(int(Reason.usable)))
+    if fitting["ours"].n_unique() < len(fitting):
+        differing = pl.struct(pl.col("beta") * pl.col("sign"), "se").n_unique().over("ours") > 1
+        fitting = fitting.with_columns(reason=differing.cast(pl.Int32) * int(Reason.repeated)).unique("ours")
+    seen = pl.col("ours").is_in(candidates["ours"].implode())
+    return (
+        snps.select("ours")
+        .join(fitting, on="ours", how="left", maintain_order="left")
+        .select(
+            pl.col("theirs").cast(pl.Int64).fill_null(-1),
+            pl.col("sign").fill_null(0.0),
+            pl.col("reason").fill_null(pl.when(seen).then(int(Reason.alleles_differ)).otherwise(int(Reason.absent))),
+            pl.col("palindromic", "one_allele", "complemented").fill_null(False),
+        )
+    )
+
+
+def _compared(pairs: pl.LazyFrame) -> pl.DataFrame:
+    """Adds ``sign``: +1 if their alleles ``e``, ``o`` are our ``ea``, ``oa``, −1 if exchanged, 0 if neither."""
+    ea, oa, e, o = (pl.col(name) for name in ("ea", "oa", "e", "o"))
+    coded, they_coded = ea.is_in(["I", "D"]), e.is_in(["I", "D"])
+    pairs = pairs.with_columns(*_as_codes("ea", "oa", they_coded & ~coded), *_as_codes("e", "o", coded & ~they_coded))
+    one_allele = oa.is_null() | o.is_null()
+    pairs = pairs.with_columns(
+        one_allele=one_allele,
+        palindromic=_palindromic(ea, oa) | _palindromic(e, o),
+        direct=_sign(ea, oa, e, o),
+    )
+    complemented = (pl.col("direct") == 0) & ~one_allele
+    sign = pl.when(complemented).then(_sign(ea, oa, _complement(e), _complement(o))).otherwise("direct")
+    return pairs.select(
+        "ours", "theirs", "beta", "se", "one_allele", "palindromic", complemented=complemented, sign=sign
+    ).collect()
+
+
+def _as_codes(first: str, second: str, wanted: pl.Expr) -> list[pl.Expr]:
+    """Spelled-out alleles as I (the longer) and D. Those of equal length stay, and so match nothing."""
+    return [
+        pl.when(wanted & (pl.col(one).str.len_bytes() > pl.col(other).str.len_bytes()))
+        .then(pl.lit("I"))
+        .when(wanted & (pl.col(one).str.len_bytes() < pl.col(other).str.len_bytes()))
+        .then(pl.lit("D"))
+        .otherwise(one)
+        .alias(one)
+        for one, other in ((first, second), (second, first))
+    ]
+
+
+def _sign(ea: pl.Expr, oa: pl.Expr, e: pl.Expr, o: pl.Expr) -> pl.Expr:
+    same = (ea == e) & (oa == o).fill_null(True)
+    exchanged = (ea == o).fill_null(oa == e) & (oa == e).fill_null(True)
+    return pl.when(same).then(1.0).when(exchanged).then(-1.0).otherwise(0.0)
+
+
+def _complement(allele: pl.Expr) -> pl.Expr:
+    return allele.str.replace_many(list("ACGT"), list("TGCA"))
+
+
+def _palindromic(first: pl.Expr, second: pl.Expr) -> pl.Expr:
+    pairs = (((first == one) & (second == other)) for one, other in ("AT", "TA", "CG", "GC"))
+    return pl.any_horizontal(pairs).fill_null(False)

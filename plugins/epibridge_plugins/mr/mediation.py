@@ -1,0 +1,152 @@
+"""``mr mediate``: how much of a CpG's effect passes through nearby transcripts (Ying et al. 2024)."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from epibridge.errors import InputError, UsageError, some
+from epibridge.parallel import parallel_map
+from epibridge.record import detail, note, recorded
+from epibridge_plugins.mr.agreement import check_agreement, check_stated_builds, sample_snps
+from epibridge_plugins.mr.files.blocks import Source
+from epibridge_plugins.mr.files.panel import Panel, among
+from epibridge_plugins.mr.files.positions import read_positions
+from epibridge_plugins.mr.files.statistics import SNP_COLUMNS, Statistics
+from epibridge_plugins.mr.files.values import SITE, Lookup
+from epibridge_plugins.mr.frames import to_pandas
+from epibridge_plugins.mr.options import MediationOptions
+from epibridge_plugins.mr.pipeline.staging import CisFilter, no_cis_pairs
+from epibridge_plugins.mr.study import StudyLike
+from epibridge_plugins.mr.transcripts import MediatedSite, Row
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _figures(*effects: str) -> dict[str, type[pl.DataType]]:
+    return {f"{figure}_{effect}": pl.Float64 for effect in effects for figure in ("b", "se", "p")}
+
+
+_RESULTS = (
+    dict.fromkeys(("cpg", "status", "transcripts"), pl.String)
+    | dict.fromkeys(("candidates", "k_total", "k_direct"), pl.Int64)
+    | _figures("total", "direct")
+    | dict.fromkeys(("mediated", "ld_condition"), pl.Float64)
+)
+_TRANSCRIPTS = {"cpg": pl.String, "transcript": pl.String, "k": pl.Int64} | _figures("expression", "outcome")
+
+
+@dataclass(frozen=True)
+class Mediation:
+    """``results`` has a row per CpG, and ``transcripts`` one per candidate transcript."""
+
+    results: pd.DataFrame
+    transcripts: pd.DataFrame
+
+
+@recorded("mr mediate")
+def mediate(
+    meqtl: StudyLike,
+    cpgs: Source,
+    eqtl: StudyLike,
+    outcome: StudyLike,
+    ld: str | os.PathLike[str],
+    *,
+    only: Sequence[str] = (),
+    genes: Source | None = None,
+    options: MediationOptions | None = None,
+) -> Mediation:
+    """Split the effect of each CpG, or of those in ``only``, into a direct part and one through transcripts.
+
+    ``b_total`` is gIVW on the CpG's own instruments, ``b_direct`` its coefficient in multivariable IVW with the
+    transcripts that it affects, and ``mediated`` is 1 − direct / total. ``genes`` gives the transcripts' positions
+    if ``eqtl`` does not. All rows near the chosen CpGs are held in memory.
+    """
+    settings = options or MediationOptions()
+    methylation, expression = Statistics(meqtl, "meqtl", many_traits=True), Statistics(eqtl, "eqtl", many_traits=True)
+    gwas = Statistics(outcome, "outcome")
+    check_stated_builds([methylation, expression, gwas])
+    if genes is None and not expression.roles.keys() >= {"trait_chr", "trait_pos"}:
+        raise UsageError(f"{expression.name} does not say where its genes lie. Give their positions with --genes.")
+    sites, panel = read_positions(cpgs, "the CpG table"), Panel(ld)
+    if only:
+        only = [only] if isinstance(only, str) else list(only)
+        sites = sites.filter(pl.col("trait").is_in(only))
+        if unknown := set(only) - set(sites["trait"]):
+            raise InputError(f"--only names {some(sorted(unknown))}, which the CpG table lacks.")
+    pairs = _cis_pairs(methylation, CisFilter(sites, panel, settings.window))
+    centres = sites.select(SITE).to_series()
+    places = (
+        None if genes is None else Lookup(read_positions(genes, "the gene table").select("trait", site=SITE), "trait")
+    )
+
+    def near(site: pl.Series, distance: int) -> pl.Series:
+        known = centres.drop_nulls()
+        return (
+            known.search_sorted(site + distance, "right") > known.search_sorted(site - distance)
+        ) & site.is_not_null()
+
+    def in_windows(block: pl.DataFrame) -> pl.DataFrame:
+        rows = panel.place(block).with_columns(site=SITE)
+        return rows.filter(near(rows["site"], settings.window))
+
+    def of_near_genes(block: pl.DataFrame) -> pl.DataFrame:
+        own = block.select(chr="trait_chr", pos="trait_pos").select(site=SITE)
+        gene_site = (places.rows(block["trait"]) if places else own)["site"]
+        rows = block.with_columns(gene_site=gene_site).filter(near(gene_site, settings.gene_window))
+        return in_windows(rows).select("trait", "gene_site", "site", *SNP_COLUMNS)
+
+    transcripts = expression.collect(of_near_genes).sort("gene_site")
+    effects, variants = (
+        gwas.collect(in_windows).sort("site"),
+        in_windows(panel.variants.drop_nulls(["chr", "pos"])).sort("site"),
+    )
+    sample = sample_snps(pairs)
+    warnings = check_agreement(sample, methylation, [(gwas, effects.filter(among(sample)))], panel, settings.min_shared)
+    if len(transcripts):
+        warnings += check_agreement(sample_snps(transcripts), expression, [], panel, settings.min_shared)
+    for warning in warnings:
+        note(warning)
+    detail("dropped", {study.name: study.dropped for study in (methylation, expression, gwas)})
+    by_cpg = pairs.partition_by("cpg", as_dict=True)
+
+    def analyse(number: int) -> tuple[Row, list[Row]]:
+        if (number,) not in by_cpg:
+            return {"status": "no_cis_meqtl"}, []
+        centre, window = centres[number], settings.window
+        nearby = _within(transcripts, "gene_site", centre, settings.gene_window - 1)
+        nearby = nearby.filter((pl.col("site") - centre).abs() <= window).sort("trait")
+        candidates = {name: rows for (name,), rows in nearby.partition_by("trait", as_dict=True).items()}
+        around = (_within(table, "site", centre, window) for table in (effects, variants))
+        return MediatedSite(by_cpg[number,], candidates, *around, beds=panel.beds, options=settings).analyse()
+
+    results, links = [], []
+    for name, (row, candidates) in zip(
+        sites["trait"], parallel_map(analyse, range(len(sites)), local=True), strict=True
+    ):
+        results.append(row | {"cpg": name})
+        links += [candidate | {"cpg": name} for candidate in candidates]
+    return Mediation(to_pandas(pl.DataFrame(results, _RESULTS)), to_pandas(pl.DataFrame(links, _TRANSCRIPTS)))
+
+
+def _cis_pairs(meqtl: Statistics, in_cis: CisFilter) -> pl.DataFrame:
+    blocks, dropped = [], Counter[str]()
+    for rows, reasons in meqtl.map(in_cis):
+        blocks.append(rows)
+        dropped += reasons
+    meqtl.dropped += dropped
+    if not any(map(len, blocks)):
+        raise no_cis_pairs(meqtl, meqtl.dropped)
+    return pl.concat(blocks)
+
+
+def _within(table: pl.DataFrame, column: str, centre: int, distance: int) -> pl.DataFrame:
+    return table[
+        table[column].search_sorted(centre - distance) : table[column].search_sorted(centre + distance, "right")
+    ]

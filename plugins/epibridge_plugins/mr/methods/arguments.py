@@ -1,0 +1,36 @@
+"""Checks of the arrays that users hand to the estimators."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from epibridge.arrays import Floats
+from epibridge.errors import InputError
+
+
+def effects(**named: ArrayLike) -> list[Floats]:
+    """Finite arrays of one shape, (k,) or (n, k). Those whose names start with s or n must be positive."""
+    arrays = [np.atleast_1d(np.asarray(values, dtype=float)) for values in named.values()]
+    if any(array.shape != arrays[0].shape for array in arrays) or arrays[0].ndim > 2 or not arrays[0].shape[-1]:
+        raise InputError(f"{', '.join(named)} must have one shape: (SNPs,) or (exposures, SNPs), with a SNP or more.")
+    for name, array in zip(named, arrays, strict=True):
+        if not np.isfinite(array).all():
+            raise InputError(f"{name} has missing or infinite values. Remove those SNPs.")
+        if name[0] in "sn" and (array <= 0).any():
+            raise InputError(f"{name} must be positive.")
+    return arrays
+
+
+def correlations(ld: ArrayLike, count: int, k: int) -> Floats:
+    """``ld`` as ``count`` correlation matrices, shape (count, k, k)."""
+    matrices = np.asarray(ld, dtype=float)
+    if matrices.shape not in ((k, k), (count, k, k)):
+        raise InputError(f"ld must be {k} × {k} for {k} SNPs, but has shape {matrices.shape}.")
+    if not _is_correlation(matrices):
+        raise InputError("ld must be a whole symmetric matrix of signed correlations, with ones on its diagonal.")
+    return np.array(np.broadcast_to(matrices, (count, k, k))) if matrices.ndim == 2 else np.ascontiguousarray(matrices)
+
+
+def _is_correlation(matrices: Floats) -> bool:
+    asymmetry = matrices - matrices.swapaxes(-1, -2)
+    off_one = np.abs(np.einsum("...ii->...i", matrices) - 1)
+    return bool(asymmetry.max(initial=0) < 1e-6 and off_one.max(initial=0) < 1e-6)

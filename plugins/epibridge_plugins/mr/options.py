@@ -1,0 +1,101 @@
+"""The settings of the analyses. Each field is also a command-line option."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from epibridge.errors import UsageError
+from epibridge.options import option
+
+SIGNIFICANCE = 0.05
+
+
+def require(options: object, names: str, low: float, high: float = float("inf"), *, above: bool = False) -> None:
+    """Raise `UsageError` unless each named field is None or in range. ``above`` excludes ``low`` itself."""
+    for name in names.split():
+        value = getattr(options, name)
+        if value is not None and not (low <= value <= high and not (above and value == low)):
+            limit = f" and at most {high:g}" if high < float("inf") else ""
+            raise UsageError(f"--{name.replace('_', '-')} must be {'above' if above else 'at least'} {low:g}{limit}.")
+
+
+@dataclass(frozen=True)
+class LocusOptions:
+    """Which SNPs count as cis, and how their LD is used."""
+
+    window: int = option(2_000_000, "Use SNPs within this many base pairs of the CpG.")
+    clump_r2: float = option(0.3, "Drop a SNP whose r² with a stronger one reaches this.")
+    ld_missing: Literal["mean", "pairwise"] = option(
+        "mean", "Missing genotypes in LD: the SNP's mean, or leave the person out of that pair as PLINK does."
+    )
+    min_shared: float = option(0.05, "Stop if the outcome or the panel has less than this share of the meQTL SNPs.")
+
+    def __post_init__(self) -> None:
+        require(self, "window", 0, 1e9)
+        require(self, "clump_r2", 0, 1, above=True)
+        require(self, "min_shared", 0, 1)
+        if self.ld_missing not in ("mean", "pairwise"):
+            raise UsageError("--ld-missing is mean or pairwise.")
+
+
+@dataclass(frozen=True)
+class RunOptions(LocusOptions):
+    """How instruments are chosen and effects estimated."""
+
+    instrument_p: float | None = option(None, "Instruments need a p below this. Default: use --instrument-fdr.")
+    instrument_fdr: float = option(0.05, "Instruments need an FDR below this, over all cis pairs.")
+    tests: int | None = option(None, "The number of cis pairs tested, if the file lists only the best of them.")
+    clump_first: bool = option(False, "Clump before dropping the SNPs that the outcome lacks.", "--clump-first")
+    intercept_p: float = option(0.05, "Report gEgger if its intercept has a p below this.")
+    second_order: bool = option(False, "Add the meQTL's error to the SE of a Wald ratio.", "--second-order")
+    old_egger_se: bool = option(False, "Egger SEs as in MendelianRandomization 0.2.2 to 0.6.0.", "--old-egger-se")
+    max_condition: float | None = option(None, "Fail a CpG whose LD matrix has a condition number above this.")
+    median_draws: int = option(1000, "Redraws for the SE of the weighted median.")
+    steiger_p: float = option(1.0, "Mark a CpG as reversed only if Steiger's p is below this. 1: always; 0: never.")
+    reverse_p: float = option(5e-8, "Instruments of the reverse MR need an outcome p below this.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self, "instrument_p instrument_fdr reverse_p", 0, 1, above=True)
+        require(self, "intercept_p steiger_p", 0, 1)
+        require(self, "tests max_condition", 1)
+        require(self, "median_draws", 0, 100_000)
+        if self.tests and self.instrument_p:
+            raise UsageError("--tests belongs to the FDR rule, which --instrument-p replaces. Give one of them.")
+
+
+@dataclass(frozen=True)
+class MediationOptions(LocusOptions):
+    """Which transcripts and instruments enter a mediation analysis."""
+
+    gene_window: int = option(500_000, "Candidate transcripts lie nearer to the CpG than this, in base pairs.")
+    transcript_p: float = option(0.01, "Keep a transcript if the CpG's effect on it has a p below this.")
+    instrument_p: float = option(1e-6, "Instruments need a p below this, for the CpG or a kept transcript.")
+    absent: Literal["drop", "zero"] = option(
+        "drop", "A SNP with no reported effect on the CpG or a transcript: drop it, or take 0 as SMR-IVW does."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self, "gene_window", 0, 1e9)
+        require(self, "transcript_p instrument_p", 0, 1, above=True)
+        if self.absent not in ("drop", "zero"):
+            raise UsageError("--absent is drop or zero.")
+
+
+@dataclass(frozen=True)
+class ColocOptions:
+    """Priors of colocalisation, and the rules of its conditional step."""
+
+    p1: float = option(1e-4, "Prior probability that a SNP affects only the exposure.")
+    p2: float = option(1e-4, "Prior probability that a SNP affects only the outcome.")
+    p12: float = option(1e-5, "Prior probability that a SNP affects both.")
+    min_snps: int = option(10, "Do not colocalise fewer shared SNPs than this.")
+    maf: float = option(0.1, "Condition only on SNPs with at least this minor allele frequency in the panel.")
+    signal_p: float = option(5e-8, "An independent signal needs a conditional p below this.")
+    stop_h4: float = option(0.8, "Do not condition if PP.H4 is already above this. 0: never condition.")
+
+    def __post_init__(self) -> None:
+        require(self, "p1 p2 p12 signal_p", 0, 0.5, above=True)
+        require(self, "min_snps", 2)
+        require(self, "maf", 0, 0.5)
+        require(self, "stop_h4", 0, 1)

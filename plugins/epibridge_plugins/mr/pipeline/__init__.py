@@ -1,0 +1,1 @@
+"""The epigenome-wide run: stage the inputs by region, analyse each region, gather the results."""

@@ -1,0 +1,162 @@
+"""The analysis of one region, whose CpGs share their genotypes. This is what a worker runs."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from epibridge.arrays import Floats, Ints
+from epibridge_plugins.mr.files.panel import Beds, among
+from epibridge_plugins.mr.files.values import numbers
+from epibridge_plugins.mr.harmonisation import Reason, repeats
+from epibridge_plugins.mr.locus import Locus
+from epibridge_plugins.mr.methods.bayes import POSTERIORS
+from epibridge_plugins.mr.methods.direction import steiger
+from epibridge_plugins.mr.methods.estimators import Estimates, estimate
+from epibridge_plugins.mr.methods.gls import condition_number
+from epibridge_plugins.mr.methods.median import weighted_median
+from epibridge_plugins.mr.methods.normal import z_threshold
+from epibridge_plugins.mr.options import ColocOptions, RunOptions
+from epibridge_plugins.mr.pipeline.store import Segments, Store
+from epibridge_plugins.mr.signals import Scale, TraitPair
+
+Region = dict[str, list[Segments]]
+
+# What can become of a cis meQTL, in the order in which the reasons are tried.
+FATES = (
+    "instrument",
+    "not_significant",
+    "repeated_in_meqtl",
+    *(f"{reason.name}_in_outcome" for reason in Reason if Reason.usable < reason < Reason.invariant),
+    *(f"{reason.name}_in_panel" for reason in Reason if reason),
+    "clumped",
+)
+COLOC_SCHEMA = pl.Schema(
+    {"outcome": pl.Int32, "cpg": pl.UInt32, "coloc_status": pl.String, "coloc_nsnps": pl.Int64}
+    | dict.fromkeys((*POSTERIORS, "conditional_H4", "unconditioned_H4"), pl.Float64)
+    | dict.fromkeys(("signal1", "signal2"), pl.String)
+)
+_METHODS = ["", "egger", "ivw", "wald"]
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """All that a worker needs, apart from the region."""
+
+    store: Store
+    beds: Beds
+    options: RunOptions
+    least_z: float
+    seed: int
+
+    def estimate(self, region: Region) -> dict[str, pl.DataFrame]:
+        """The ``instruments``, and the ``results`` with a row per outcome and CpG, both numbered."""
+        locus, cpgs = self._locus(region)
+        results, instruments = [], []
+        for number, segments in enumerate(region["outcomes"]):
+            found, used = self._against(locus, self._outcome(locus, segments), len(cpgs))
+            outcome = pl.lit(number, pl.Int32)
+            results.append(found.with_columns(outcome=outcome, cpg=cpgs))
+            instruments.append(used.with_columns(outcome=outcome))
+        return {"instruments": pl.concat(instruments), "results": pl.concat(results)}
+
+    def colocalise(
+        self, task: tuple[Region, dict[int, list[int]]], scales: list[Scale], options: ColocOptions
+    ) -> dict[str, pl.DataFrame]:
+        """The best pair of signals for each CpG that the task lists under an outcome. ``scales`` starts with meQTL."""
+        region, hits = task
+        locus, cpgs = self._locus(region, [cpg for listed in hits.values() for cpg in listed])
+        rows = []
+        for number, listed in hits.items():
+            outcome = self.store.read(region["outcomes"][number])
+            found = locus.aligner.align(outcome)
+            single = ~repeats(locus.groups, found, locus.rows)
+            traits = TraitPair(locus.rows, outcome, found, (scales[0], scales[1 + number]), locus, options)
+            for cpg in listed:
+                own = np.flatnonzero((locus.groups == cpgs.search_sorted(cpg)) & single)
+                first, last = locus.rows["pos"].gather(own[[0, -1]])
+                result = traits.colocalise(own, outcome.filter(pl.col("pos").is_between(first, last)))
+                row = {"outcome": number, "cpg": cpg, "coloc_status": result.status}
+                if result.pairs:
+                    best = max(result.pairs, key=lambda pair: pair["PP.H4"])
+                    row |= best | {"coloc_nsnps": best["nsnps"], "unconditioned_H4": result.pairs[0]["PP.H4"]}
+                rows.append([row.get(column) for column in COLOC_SCHEMA])
+        return {"coloc": pl.DataFrame(rows, schema=COLOC_SCHEMA, orient="row")}
+
+    def _locus(self, region: Region, only: list[int] | None = None) -> tuple[Locus, pl.Series]:
+        rows = self.store.read(region["meqtl"][0])
+        rows = (rows if only is None else rows.filter(pl.col("cpg").is_in(only))).sort("cpg", "pos", "snp", "se")
+        groups = rows["cpg"].rle_id().to_numpy().astype(np.int64)
+        locus = Locus(rows, self.store.read(region["panel"][0]), self.beds, groups, self.options.ld_missing)
+        return locus, rows["cpg"].unique(maintain_order=True)
+
+    def _outcome(self, locus: Locus, segments: Segments) -> pl.DataFrame:
+        return self.store.read(segments).filter(among(locus.aligner.snps))
+
+    def _against(self, locus: Locus, outcome: pl.DataFrame, cpgs: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+        options = self.options
+        found = locus.aligner.align(outcome)
+        x, sx, nx = (numbers(locus.rows, column) for column in ("beta", "se", "n"))
+        y, sy, ny = found.effect(outcome), found.take(outcome, "se"), found.take(outcome, "n")
+        zx, zy = x / sx, y / sy
+        significant, repeated = np.abs(zx) >= self.least_z, repeats(locus.groups, found, locus.rows)
+        usable = found.usable & locus.panel.usable & ~repeated
+        candidates = significant & (locus.panel.usable & ~repeated if options.clump_first else usable)
+        chosen = locus.clump(candidates, zx, options.clump_r2)
+        chosen = chosen[usable[chosen]]
+
+        columns: dict[str, Floats] = defaultdict(lambda: np.full(cpgs, np.nan))
+        for groups, rows in locus.stacks(chosen):
+            arrays = (x[rows], sx[rows], y[rows], sy[rows])
+            estimates = self._estimates(arrays, locus.ld(rows)) | steiger(zx[rows], nx[rows], zy[rows], ny[rows])
+            for name, values in (
+                estimates | weighted_median(*arrays, draws=options.median_draws, seed=self.seed)
+            ).items():
+                columns[name][groups] = values
+        backward = locus.clump(usable & (np.abs(zy) > z_threshold(options.reverse_p)), zy, options.clump_r2)
+        for groups, rows in locus.stacks(backward):
+            estimates = self._estimates((y[rows], sy[rows], x[rows], sx[rows]), locus.ld(rows))
+            for name in ("b", "se", "p"):
+                columns[f"reverse_{name}"][groups] = estimates[name]
+
+        in_outcome, in_panel = FATES.index("absent_in_outcome") - 1, FATES.index("absent_in_panel") - 1
+        fates = np.select(
+            [~significant, repeated, ~found.usable, ~locus.panel.usable],
+            [
+                FATES.index("not_significant"),
+                FATES.index("repeated_in_meqtl"),
+                in_outcome + found.reason,
+                in_panel + locus.panel.reason,
+            ],
+            FATES.index("clumped"),
+        )
+        fates[chosen] = FATES.index("instrument")
+        counts = np.bincount(locus.groups * len(FATES) + fates, minlength=cpgs * len(FATES)).reshape(cpgs, -1)
+        extra: dict[str, Any] = dict(zip(FATES, counts.T, strict=True))
+        extra["reverse_k"] = np.bincount(locus.groups[backward], minlength=cpgs)
+        extra["method"] = pl.Series([None, *_METHODS[1:]]).gather(
+            np.nan_to_num(columns.pop("method", np.zeros(cpgs))).astype(int)
+        )
+        return pl.DataFrame(columns | extra, nan_to_null=True), _instruments(locus.rows, chosen, y, sy)
+
+    def _estimates(self, arrays: tuple[Floats, Floats, Floats, Floats], ld: Floats) -> Estimates:
+        """Numeric estimates, which are NaN where the LD matrix is unusable. ``method`` is a place in `_METHODS`."""
+        options = self.options
+        condition = condition_number(ld)
+        found = estimate(
+            *arrays,
+            ld,
+            intercept_p=options.intercept_p,
+            second_order=options.second_order,
+            old_egger_se=options.old_egger_se,
+        )
+        found["method"] = np.searchsorted(_METHODS, found["method"])
+        sound = np.isfinite(condition) & (condition <= (options.max_condition or np.inf))
+        return {name: np.where(sound, values, np.nan) for name, values in found.items()} | {"ld_condition": condition}
+
+
+def _instruments(rows: pl.DataFrame, chosen: Ints, y: Floats, sy: Floats) -> pl.DataFrame:
+    table = rows[chosen].select("cpg", "snp", "chr", "pos", "ea", "oa", "eaf", bx="beta", sx="se")
+    return table.with_columns(by=y[chosen], sy=sy[chosen])

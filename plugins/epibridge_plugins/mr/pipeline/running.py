@@ -1,0 +1,208 @@
+"""``mr run``: from summary statistics to a causal estimate for every CpG."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
+
+import polars as pl
+
+from epibridge.errors import InputError, UsageError, count, some
+from epibridge.io.atomic import whole_file
+from epibridge.io.results import to_polars
+from epibridge.parallel import parallel_map
+from epibridge.progress import progress
+from epibridge.record import detail, keep, note, recorded, recording
+from epibridge_plugins.mr.agreement import check_stated_builds
+from epibridge_plugins.mr.files.blocks import Source
+from epibridge_plugins.mr.files.panel import Panel
+from epibridge_plugins.mr.files.positions import read_positions
+from epibridge_plugins.mr.files.statistics import Statistics
+from epibridge_plugins.mr.frames import to_pandas
+from epibridge_plugins.mr.methods.normal import p_value
+from epibridge_plugins.mr.options import ColocOptions, RunOptions
+from epibridge_plugins.mr.pipeline.gathering import HIT, describe, outcome_table
+from epibridge_plugins.mr.pipeline.region import COLOC_SCHEMA, FATES, Analysis
+from epibridge_plugins.mr.pipeline.staging import Plan, stage
+from epibridge_plugins.mr.pipeline.store import Store
+from epibridge_plugins.mr.signals import Scale
+from epibridge_plugins.mr.study import StudyLike
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Run:
+    """``results`` has a row per outcome and CpG, ``instruments`` one per SNP used, ``dropped`` one per reason."""
+
+    results: pd.DataFrame
+    instruments: pd.DataFrame
+    dropped: pd.DataFrame
+
+
+@recorded("mr run")
+def run(
+    meqtl: StudyLike,
+    cpgs: Source,
+    outcomes: StudyLike | Sequence[StudyLike],
+    ld: str | os.PathLike[str],
+    *,
+    options: RunOptions | None = None,
+    coloc: bool | ColocOptions = False,
+    show: Sequence[str] = (),
+    all_instruments: bool = False,
+    work_dir: str | os.PathLike[str] | None = None,
+    seed: int = 0,
+) -> Run:
+    """Estimate the effect of each CpG on each outcome from its cis meQTLs (Ying et al. 2024).
+
+    ``cpgs`` gives their positions and ``ld`` is the prefix of a PLINK panel. Effects are in outcome units per unit
+    of the meQTL effects. ``coloc`` goes on to colocalise the hits at FDR < 0.05. The instruments returned are those
+    of the hits, of each outcome's best CpG and of the CpGs to ``show`` in a report, or ``all_instruments``.
+
+    Finished regions are kept in ``work_dir``, and the same call resumes from them. A cluster must share it.
+    """
+    options = options or RunOptions()
+    coloc_options = ColocOptions() if coloc is True else coloc or None
+    listed = cast("Sequence[StudyLike]", outcomes if isinstance(outcomes, list | tuple) else [outcomes])
+    exposure, studies = Statistics(meqtl, "meqtl", many_traits=True), [Statistics(one, "outcome") for one in listed]
+    labels = [study.label for study in studies]
+    if len(set(labels)) < max(len(labels), 1):
+        raise UsageError(f"Give outcomes with different names, not {some(labels) or 'none'}. Use --outcome-name.")
+    scales = [Scale.of(exposure, "quant"), *map(Scale.of, studies)] if coloc_options else []
+    check_stated_builds([exposure, *studies])
+    sites, panel = read_positions(cpgs, "the CpG table"), Panel(ld)
+    show = [show] if isinstance(show, str) else list(show)
+    if unknown := set(show) - set(sites["trait"].filter(sites["trait"].is_in(show))):
+        raise InputError(f"--show names {some(sorted(unknown))}, which the CpG table lacks.")
+
+    with ExitStack() as cleanup:
+        parent = Path(work_dir or cleanup.enter_context(tempfile.TemporaryDirectory(prefix="epibridge-")))
+        store = Store(parent, (_identity([exposure, *studies], sites), panel.beds.paths, options, coloc_options, seed))
+        plan = _plan(store, partial(stage, meqtl=exposure, cpgs=sites, outcomes=studies, panel=panel, options=options))
+        analysis = Analysis(store, panel.beds, options, plan.least_z, seed)
+        del panel
+        regions = range(len(plan.regions))
+        _finish(store, "results", analysis.estimate, dict(enumerate(plan.regions)))
+        found = pl.concat((store.load(f"results-{n}").with_columns(region=n) for n in regions), how="diagonal")
+        table = pl.concat(
+            outcome_table(found.filter(outcome=number), sites, options).select(
+                pl.lit(number).alias("outcome"), pl.all()
+            )
+            for number in range(len(labels))
+        )
+        if coloc_options:
+            hits = table.filter(HIT).join(found.select("outcome", "cpg", "region"), on=["outcome", "cpg"])
+            colocalised = _colocalise(
+                hits, plan, store, partial(analysis.colocalise, scales=scales, options=coloc_options)
+            )
+            table = table.join(colocalised, on=["outcome", "cpg"], how="left", maintain_order="left")
+        shown = sites.with_row_index("cpg").filter(pl.col("trait").is_in(show))["cpg"]
+        best = pl.col("log10_p") == pl.col("log10_p").filter(pl.col("status") == "ok").min().over("outcome")
+        wanted = table.filter(HIT | best | pl.col("cpg").is_in(shown.implode()))
+        used = (
+            pl.concat(store.load(f"instruments-{n}") for n in regions)
+            if all_instruments
+            else _some(store, regions, wanted)
+        )
+
+    for number, label in enumerate(labels):
+        describe(table.filter(outcome=number), label)
+    names = {"outcome": pl.lit(pl.Series(labels)).gather("outcome"), "cpg": pl.lit(sites["trait"]).gather("cpg")}
+    used = used.sort("outcome", maintain_order=True).select("outcome", pl.exclude("outcome")).with_columns(**names)
+    result = Run(to_pandas(table.with_columns(**names)), to_pandas(used), to_pandas(_dropped(plan, found, labels)))
+    keep("mr run", result)
+    keep("mr show", show)
+    return result
+
+
+def _identity(studies: list[Statistics], sites: pl.DataFrame) -> list[object]:
+    """The contents of every input, and how each is read."""
+    with recording() as record:
+        identity: list[object] = [record["inputs"], _digest(sites)]
+    for study in studies:
+        source = study.study.source
+        content = (
+            Path(source).resolve()
+            if isinstance(source, str | os.PathLike)
+            else _digest(to_polars(source.reset_index()))
+        )
+        identity.append(vars(study.study) | {"source": content})
+    return identity
+
+
+def _digest(table: pl.DataFrame) -> object:
+    return table.columns, table.hash_rows().sum()
+
+
+def _plan(store: Store, staging: Callable[..., Plan]) -> Plan:
+    """Stage the inputs, unless an earlier run has."""
+    if stored := store.load_plan():
+        plan = Plan(**stored)
+    else:
+        store.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            with whole_file(store.staged) as draft, draft.open("wb") as file:
+                plan = staging(file)
+        except BaseException:
+            store.discard()
+            raise
+        store.save_plan(vars(plan))
+    for warning in plan.warnings:
+        note(warning)
+    detail("cis pairs", plan.cis_pairs)
+    detail("largest instrument p", p_value(pl.Series([plan.least_z]).to_numpy())[0])
+    return plan
+
+
+def _finish(store: Store, name: str, work: Callable[[Any], dict[str, pl.DataFrame]], tasks: Mapping[int, Any]) -> None:
+    """Do the tasks whose table ``name``, which ``work`` returns last, is not yet in the store."""
+    pending = [number for number in tasks if not store.has(f"{name}-{number}")]
+    if len(pending) < len(tasks):
+        note(f"Resuming: {len(tasks) - len(pending):,} of {count(len(tasks), 'region')} already had their {name}.")
+    with progress("Regions", len(pending)) as update:
+        for done, tables in enumerate(parallel_map(work, (tasks[number] for number in pending))):
+            for kind, table in tables.items():
+                store.save(f"{kind}-{pending[done]}", table)
+            update(done + 1)
+
+
+def _colocalise(hits: pl.DataFrame, plan: Plan, store: Store, work: Callable[[Any], Any]) -> pl.DataFrame:
+    listed: dict[int, dict[int, list[int]]] = {}
+    for region, outcome, cpg in hits.select("region", "outcome", "cpg").sort(pl.all()).iter_rows():
+        listed.setdefault(region, {}).setdefault(outcome, []).append(cpg)
+    _finish(store, "coloc", work, {region: (plan.regions[region], cpgs) for region, cpgs in listed.items()})
+    table = pl.concat([pl.DataFrame(schema=COLOC_SCHEMA), *(store.load(f"coloc-{region}") for region in listed)])
+    for status, failed in (
+        table.filter(pl.col("coloc_status") != "ok")["coloc_status"].value_counts().sort(pl.all()).rows()
+    ):
+        note(f"Colocalisation stopped short for {count(failed, 'hit')}: {status}.")
+    return table
+
+
+def _some(store: Store, regions: range, wanted: pl.DataFrame) -> pl.DataFrame:
+    keys = ["outcome", "cpg"]
+    wanted = wanted.select(keys)
+    return pl.concat(
+        store.load(f"instruments-{n}").join(wanted, on=keys, how="semi", maintain_order="left") for n in regions
+    )
+
+
+def _dropped(plan: Plan, found: pl.DataFrame, labels: list[str]) -> pl.DataFrame:
+    """Rows dropped while reading each file, then the cis pairs that each outcome's analysis left out."""
+    counted = list(plan.dropped)
+    for number, label in enumerate(labels):
+        sums = found.filter(outcome=number).select(pl.col(FATES[1:]).sum()).row(0, named=True)
+        counted += [(f"cis pairs for {label}", *fate) for fate in sums.items()]
+    table = pl.DataFrame(counted, schema=["input", "reason", "rows"], orient="row").filter(pl.col("rows") > 0)
+    detail("dropped", table.to_dicts())
+    for (name,), part in table.group_by("input", maintain_order=True):
+        note(f"Dropped from {name}: {', '.join(f'{rows:,} {reason}' for _, reason, rows in part.rows())}.")
+    return table

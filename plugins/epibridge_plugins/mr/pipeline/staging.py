@@ -1,0 +1,188 @@
+"""One pass over each input, which files its rows by region so that a worker reads only its own."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import numpy as np
+import polars as pl
+
+from epibridge.arrays import Floats
+from epibridge.errors import InputError, UsageError
+from epibridge.progress import progress
+from epibridge_plugins.mr.agreement import check_agreement, check_positions, sample_snps
+from epibridge_plugins.mr.files.panel import Panel, among
+from epibridge_plugins.mr.files.statistics import SNP_COLUMNS, Statistics
+from epibridge_plugins.mr.files.values import SITE, Lookup, numbers, without
+from epibridge_plugins.mr.methods.normal import p_value, z_threshold
+from epibridge_plugins.mr.options import RunOptions
+from epibridge_plugins.mr.pipeline.store import Filer, Segments
+
+# meQTLs are filed in cells of neighbouring CpGs, which regions join. SNPs are filed in tiles of the genome.
+CELL_CPGS = 250
+REGION_ROWS = 400_000
+_REGION_SPAN = 2**25
+_TILE = 2**22
+# A p this small passes the FDR rule among any real number of tests, so it is counted and not kept.
+_CERTAIN_Z = 9.0
+
+
+@dataclass(frozen=True)
+class Plan:
+    """``regions`` give the segments of their ``meqtl``, ``panel`` and ``outcomes``. Instruments need ``least_z``."""
+
+    regions: list[dict[str, list[Segments]]]
+    least_z: float
+    cis_pairs: int
+    dropped: list[tuple[str, str, int]]
+    warnings: list[str]
+
+
+class CisFilter:
+    """Keeps the rows of listed CpGs that lie in cis, adding ``cpg``: the CpG's row in ``cpgs``."""
+
+    def __init__(self, cpgs: pl.DataFrame, panel: Panel, window: int) -> None:
+        self._cpgs = Lookup(cpgs.with_row_index("cpg").select("trait", "cpg", cpg_site=SITE), "trait")
+        self._panel, self._window = panel, window
+
+    def __call__(self, block: pl.DataFrame) -> tuple[pl.DataFrame, Counter[str]]:
+        """The rows kept, and how many were not, by reason."""
+        rows = self._panel.place(block).hstack(self._cpgs.rows(block["trait"]))
+        faults = {
+            "cpg_not_listed": pl.col("cpg").is_null(),
+            "cpg_without_position": pl.col("cpg_site").is_null(),
+            "snp_without_position": SITE.is_null(),
+            "not_cis": (SITE - pl.col("cpg_site")).abs() > self._window,
+        }
+        dropped: Counter[str] = Counter()
+        return without(rows, faults, dropped).select("cpg", *SNP_COLUMNS), dropped
+
+
+def no_cis_pairs(meqtl: Statistics, dropped: Counter[str]) -> InputError:
+    """The error for a meQTL file of which nothing is left."""
+    if not dropped.total():
+        return meqtl.no_rows()
+    reasons = ", ".join(f"{rows:,} {reason}" for reason, rows in dropped.most_common() if rows)
+    return InputError(
+        f"{meqtl.name} has no SNP near any of the listed CpGs (rows dropped: {reasons}). "
+        "Check that the files use the same ids and genome build."
+    )
+
+
+def stage(
+    file: BinaryIO, meqtl: Statistics, cpgs: pl.DataFrame, outcomes: list[Statistics], panel: Panel, options: RunOptions
+) -> Plan:
+    """Write the cis meQTLs, and the outcome and panel rows near them, to ``file``."""
+    for study in (meqtl, *outcomes):
+        sample = sample_snps(study.peek())
+        check_positions(sample, panel.variants.filter(among(sample)), study.name, panel.name)
+    cpgs = cpgs.with_columns(site=SITE, stretch=SITE // _REGION_SPAN)
+    cpgs = cpgs.with_columns(cell=pl.struct("stretch", pl.int_range(pl.len()) // CELL_CPGS).rle_id())
+    pairs, sample, least_z = _stage_meqtl(file, meqtl, cpgs, panel, options)
+    regions = _regions(cpgs, pairs.rows, options.window)
+    needed = pl.col("key").is_in(sorted({tile for _, tiles in regions for tile in tiles}))
+
+    def tiled(rows: pl.DataFrame) -> pl.DataFrame:
+        return rows.with_columns(key=SITE // _TILE).filter(needed)
+
+    variants = Filer(file)
+    for part in panel.variants.iter_slices(1_000_000):
+        variants.add(tiled(part))
+    variants.flush()
+
+    def sift(block: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, int]:
+        rows = panel.place(block).select(SNP_COLUMNS)
+        return tiled(rows), rows.filter(among(sample)), rows.select(SITE.null_count()).item()
+
+    filers, warnings = [], []
+    for outcome in outcomes:
+        filers.append(Filer(file))
+        shared = []
+        for rows, sampled, unplaced in outcome.map(sift):
+            filers[-1].add(rows)
+            shared.append(sampled)
+            outcome.dropped["snp_without_position"] += unplaced
+        if not shared:
+            raise outcome.no_rows()
+        filers[-1].flush()
+        warnings += check_agreement(sample, meqtl, [(outcome, pl.concat(shared))], panel, options.min_shared)
+
+    def segments(filer: Filer, keys: list[int]) -> Segments:
+        return [segment for key in keys for segment in filer.segments[key]] or filer.empty
+
+    return Plan(
+        regions=[
+            {
+                "meqtl": [segments(pairs, cells)],
+                "panel": [segments(variants, tiles)],
+                "outcomes": [segments(filer, tiles) for filer in filers],
+            }
+            for cells, tiles in regions
+        ],
+        least_z=least_z,
+        cis_pairs=sum(pairs.rows.values()),
+        dropped=[(study.name, *counted) for study in (meqtl, *outcomes) for counted in sorted(study.dropped.items())],
+        warnings=warnings,
+    )
+
+
+def _stage_meqtl(
+    file: BinaryIO, meqtl: Statistics, cpgs: pl.DataFrame, panel: Panel, options: RunOptions
+) -> tuple[Filer, pl.DataFrame, float]:
+    """File the cis pairs. Also returns a sample of their SNPs, and the |z| that an instrument must reach."""
+    in_cis = CisFilter(cpgs, panel, options.window)
+    plausible = np.inf if options.instrument_p else z_threshold(options.instrument_fdr)
+
+    def sift(block: pl.DataFrame) -> tuple[pl.DataFrame, Counter[str], pl.DataFrame, Floats]:
+        rows, dropped = in_cis(block)
+        z = np.abs(numbers(rows, "beta") / numbers(rows, "se"))
+        return rows.with_columns(key=cpgs["cell"].gather(rows["cpg"])), dropped, sample_snps(rows), z[z > plausible]
+
+    pairs, samples, doubtful, certain, total = Filer(file), [], [], 0, 0
+    with progress(f"Reading {meqtl.name}", None) as update:
+        for rows, dropped, sample, z in meqtl.map(sift):
+            pairs.add(rows)
+            meqtl.dropped += dropped
+            samples = [sample_snps(pl.concat([*samples, sample]))]
+            doubtful.append(z[z < _CERTAIN_Z])
+            certain, total = certain + len(z) - len(doubtful[-1]), total + len(rows)
+            update(total)
+    pairs.flush()
+    if not total:
+        raise no_cis_pairs(meqtl, meqtl.dropped)
+    if options.instrument_p:
+        return pairs, samples[0], float(np.nextafter(z_threshold(options.instrument_p), np.inf))
+    if options.tests and options.tests < total:
+        raise UsageError(f"--tests is {options.tests:,}, but {meqtl.name} alone has {total:,} cis pairs.")
+    return (
+        pairs,
+        samples[0],
+        _fdr_z(np.concatenate(doubtful), certain, options.instrument_fdr / (options.tests or total)),
+    )
+
+
+def _fdr_z(doubtful: Floats, certain: int, step: float) -> float:
+    """The least |z| that passes Benjamini and Hochberg's rule. Sorting in place spares gigabytes."""
+    doubtful.sort()
+    for start in range(0, len(doubtful), 1_000_000):
+        z = doubtful[start : start + 1_000_000]
+        passing = z[p_value(z) < step * (certain + len(doubtful) - start - np.arange(len(z)))]
+        if len(passing):
+            return float(passing[0])
+    return _CERTAIN_Z
+
+
+def _regions(cpgs: pl.DataFrame, rows: dict[int, int], window: int) -> list[tuple[list[int], list[int]]]:
+    """The cells of each region, and the tiles that its windows touch."""
+    site = pl.col("site")
+    cells = cpgs.group_by("cell").agg(pl.col("stretch").first(), low=site.min(), high=site.max()).sort("cell")
+    regions: list[tuple[list[int], set[int]]] = []
+    last_stretch, size = None, 0
+    for cell, stretch, low, high in cells.filter(pl.col("cell").is_in(list(rows))).iter_rows():
+        if stretch != last_stretch or size + rows[cell] > REGION_ROWS:
+            regions.append(([], set()))
+            last_stretch, size = stretch, 0
+        size += rows[cell]
+        regions[-1][0].append(cell)
+        regions[-1][1].update(range((low - window) // _TILE, (high + window) // _TILE + 1))
+    return [(members, sorted(tiles)) for members, tiles in regions]

@@ -1,0 +1,171 @@
+"""Simulated summary statistics with known causal CpGs, and the panel that their LD comes from."""
+
+from __future__ import annotations
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+import numpy as np
+import polars as pl
+from scipy.special import ndtri
+
+from epibridge.arrays import Floats, Ints
+from epibridge.errors import InputError, UsageError, some
+from epibridge.io.atomic import together, whole_file
+from epibridge.record import recorded
+from epibridge_plugins.mr.files.panel import MAGIC, pack_genotypes
+from epibridge_plugins.mr.frames import to_pandas
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FILES = (
+    *(f"{name}.tsv" for name in ("meqtl", "cpgs", "lifespan", "eqtl", "age_effects", "truth")),
+    *(f"panel.{extension}" for extension in ("bed", "bim", "fam")),
+    *("trait1.sumstats", "trait2.sumstats", "scores.l2.ldscore", "scores.l2.M_5_50"),
+)
+_PEOPLE, _SNPS, _PATTERNS = 500, 40, 16
+_N_MEQTL, _N_EQTL, _N_OUTCOME = 27_750, 30_000, 500_000
+_SNP_SPACING, _LOCUS_SPACING, _LOCI_AT_ONCE = 500, 30_000, 4000
+_ALLELES = np.array([("A", "G"), ("C", "T"), ("G", "A"), ("T", "C"), ("A", "C"), ("G", "T"), ("C", "G")])
+
+
+@recorded("mr example")
+def example(
+    folder: str | os.PathLike[str], *, cpgs: int = 300, causal: float = 0.1, per_locus: int = 1, seed: int = 0
+) -> pd.DataFrame:
+    """Write the inputs of every ``mr`` command to ``folder``, and return the truth.
+
+    Each locus has 40 SNPs in LD and ``per_locus`` CpGs. At a share ``causal`` of the loci, the first CpG changes
+    lifespan by ``true_effect`` per SD, half of it through a transcript. The two ``.sumstats`` traits have
+    heritabilities of 0.3 and a genetic correlation of 0.5.
+    """
+    if cpgs < 1 or per_locus < 1 or not 0 <= causal <= 1:
+        raise UsageError("The example needs at least one CpG, and a causal share between 0 and 1.")
+    folder = Path(folder)
+    if taken := [name for name in FILES if (folder / name).exists()]:
+        raise InputError(f"{folder} already has {some(taken)}. Choose another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    random = np.random.default_rng(seed)
+    loci = -(-cpgs // per_locus)
+    with together(), ExitStack() as stack:
+        files = {name: stack.enter_context(stack.enter_context(whole_file(folder / name)).open("wb")) for name in FILES}
+        files["panel.bed"].write(MAGIC)
+        files["panel.fam"].write("".join(f"P{n} P{n} 0 0 0 -9\n" for n in range(_PEOPLE)).encode())
+        genome = _Genome(random, files, loci)
+        starts = range(0, loci, _LOCI_AT_ONCE)
+        truth = pl.concat(
+            genome.write(np.arange(at, min(at + _LOCI_AT_ONCE, loci)), per_locus, cpgs, causal) for at in starts
+        )
+        _write_polygenic_traits(random, files)
+    return to_pandas(truth)
+
+
+class _Genome:
+    """Loci that each repeat one of a few patterns of LD."""
+
+    def __init__(self, random: np.random.Generator, files: dict[str, BinaryIO], loci: int) -> None:
+        self.random, self.files = random, files
+        self.per_chromosome = max(75, -(-loci // 22))
+        liability = random.standard_normal((_PATTERNS, _SNPS, 2, _PEOPLE))
+        for snp in range(1, _SNPS):
+            liability[:, snp] = 0.93 * liability[:, snp - 1] + np.sqrt(1 - 0.93**2) * liability[:, snp]
+        copies = (liability < ndtri(random.uniform(0.12, 0.88, (_PATTERNS, _SNPS, 1, 1)))).sum(axis=2)
+        self.packed = [pack_genotypes(pattern) for pattern in copies]
+        self.frequency = copies.mean(axis=2) / 2
+        self.ld = np.stack([np.corrcoef(pattern) for pattern in copies])
+        self.root = np.linalg.cholesky(self.ld)
+
+    def write(self, loci: Ints, per_locus: int, total: int, causal: float) -> pl.DataFrame:
+        """Simulate and write ``loci``, and return the truth about their CpGs."""
+        random, patterns = self.random, loci % _PATTERNS
+        start = 1_000_000 + loci % self.per_chromosome * _LOCUS_SPACING
+        chromosome = 1 + loci // self.per_chromosome
+        alleles = _ALLELES[random.integers(len(_ALLELES), size=len(loci) * _SNPS)]
+        snps = pl.DataFrame(
+            {
+                "snp": _ids("rs", (loci[:, None] * _SNPS + np.arange(_SNPS)).ravel()),
+                "chr": np.repeat(chromosome, _SNPS),
+                "pos": (start[:, None] + np.arange(_SNPS) * _SNP_SPACING).ravel(),
+                "ea": alleles[:, 0],
+                "oa": alleles[:, 1],
+                "eaf": self.frequency[patterns].ravel().round(4),
+            }
+        )
+        self.files["panel.bed"].write(b"".join(self.packed[pattern] for pattern in patterns))
+        self._append("panel.bim", snps.select("chr", "snp", pl.lit(0), "pos", "ea", "oa"), header=False)
+
+        numbers = np.arange(loci[0] * per_locus, min((loci[-1] + 1) * per_locus, total))
+        locus, first = numbers // per_locus - loci[0], numbers % per_locus == 0
+        methylation = self._effects(len(numbers))
+        effect = (
+            random.choice([-1, 1], len(loci))
+            * random.uniform(0.04, 0.1, len(loci))
+            * (random.random(len(loci)) < causal)
+        )
+        expression = 0.5 * methylation[first] + self._effects(len(loci)) * 0.7
+        lifespan = effect[:, None] * (0.5 * methylation[first] + expression)
+        names = _ids("cg9", numbers)
+        rows = snps[(locus[:, None] * _SNPS + np.arange(_SNPS)).ravel()]
+        meqtl = self._observed(rows, methylation, patterns[locus], _N_MEQTL)
+        self._append(
+            "meqtl.tsv", meqtl.insert_column(0, names.gather(np.repeat(np.arange(len(names)), _SNPS)).alias("cpg"))
+        )
+        self._append("lifespan.tsv", self._observed(snps, lifespan, patterns, _N_OUTCOME))
+        genes = np.repeat(np.flatnonzero(effect), _SNPS)
+        eqtl = self._observed(snps, expression, patterns, _N_EQTL).filter(np.repeat(effect != 0, _SNPS))
+        self._append(
+            "eqtl.tsv", eqtl.with_columns(gene=_ids("GENE", loci[genes]), gene_chr="chr", gene_pos=start[genes])
+        )
+
+        sites = pl.DataFrame({"cpg": names, "chr": chromosome[locus], "pos": start[locus] + _SNPS * _SNP_SPACING // 2})
+        self._append("cpgs.tsv", sites)
+        ages = {
+            "b_age": random.normal(0, 5e-4, len(names)).round(7),
+            "sd": random.uniform(0.02, 0.08, len(names)).round(4),
+        }
+        self._append("age_effects.tsv", pl.DataFrame({"cpg": names, **ages}))
+        truth = sites.with_columns(true_effect=np.where(first, effect[locus], 0) + 0.0)
+        self._append("truth.tsv", truth)
+        return truth
+
+    def _effects(self, traits: int) -> Floats:
+        """Joint effects, per SD of genotype, of three SNPs for each trait."""
+        effects = np.zeros((traits, _SNPS))
+        sizes = self.random.choice([-1, 1], (traits, 3)) * self.random.uniform(0.1, 0.25, (traits, 3))
+        np.put_along_axis(effects, self.random.integers(_SNPS, size=(traits, 3)), sizes, axis=1)
+        return effects
+
+    def _observed(self, snps: pl.DataFrame, joint: Floats, patterns: Ints, n: int) -> pl.DataFrame:
+        """``snps`` with the marginal estimates of a study of ``n`` people."""
+        z = self.random.standard_normal(joint.shape)
+        for pattern in np.unique(patterns):
+            own = patterns == pattern
+            z[own] = z[own] @ self.root[pattern].T + np.sqrt(n) * joint[own] @ self.ld[pattern]
+        frequency = self.frequency[patterns].ravel()
+        se = 1 / np.sqrt(2 * frequency * (1 - frequency) * n)
+        return snps.with_columns(beta=(z.ravel() * se).round(7), se=se.round(7), n=n)
+
+    def _append(self, name: str, table: pl.DataFrame, header: bool = True) -> None:
+        file = self.files[name]
+        file.write(table.write_csv(separator="\t", include_header=header and not file.tell()).encode())
+
+
+def _ids(prefix: str, numbers: Ints) -> pl.Series:
+    return prefix + pl.Series(numbers + 1).cast(pl.String).str.zfill(7 if prefix == "cg9" else 0)
+
+
+def _write_polygenic_traits(random: np.random.Generator, files: dict[str, BinaryIO]) -> None:
+    snps, n = 20_000, 20_000
+    scores = (1 + random.gamma(2, 10, snps)).round(2)
+    genetic = random.multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], snps).T * np.sqrt(0.3 * n * scores / 1e5)
+    table = pl.DataFrame(
+        {"CHR": 1, "SNP": _ids("rs", np.arange(snps)), "BP": 1 + np.arange(snps) * 10_000, "L2": scores}
+    )
+    files["scores.l2.ldscore"].write(table.write_csv(separator="\t").encode())
+    files["scores.l2.M_5_50"].write(b"100000\n")
+    for number, z in enumerate(genetic + random.standard_normal((2, snps)), start=1):
+        trait = table.select("SNP", A1=pl.lit("A"), A2=pl.lit("G"), Z=z.round(3), N=n)
+        files[f"trait{number}.sumstats"].write(trait.write_csv(separator="\t").encode())

@@ -1,0 +1,49 @@
+"""A file of summary statistics with what the file itself may not say."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from epibridge.errors import UsageError
+
+if TYPE_CHECKING:
+    from epibridge_plugins.mr.files.blocks import Source
+
+TraitType = Literal["quant", "binary"]
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """Summary statistics in a file or data frame. Wherever a `Study` is taken, a bare path or frame will do.
+
+    ``columns`` maps roles to column names, as in ``{"beta": "Effect"}``. ``n`` is the sample size of rows that
+    have none. ``type`` and ``sd`` (of a quantitative trait) set the prior of colocalisation. ``trait`` picks one
+    CpG, gene or VCF column. ``snps`` is GoDMC's ``snps.csv.gz`` or eQTLGen's allele frequency file. ``label``
+    names an outcome in results.
+    """
+
+    source: Source
+    columns: Mapping[str, str] = field(default_factory=dict)
+    n: float | None = None
+    type: TraitType | None = None
+    sd: float | None = None
+    trait: str | None = None
+    snps: str | os.PathLike[str] | None = None
+    label: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.type not in (None, "quant", "binary"):
+            raise UsageError(f"A trait's type is quant or binary, not {self.type}.")
+        if not (self.n is None or self.n > 3) or not (self.sd is None or self.sd > 0):
+            raise UsageError("A sample size must be above 3, and a trait's SD above 0.")
+
+
+StudyLike: TypeAlias = "Study | Source"
+
+
+def as_study(study: StudyLike) -> Study:
+    """``study`` as a `Study`."""
+    return study if isinstance(study, Study) else Study(study)

@@ -1,0 +1,94 @@
+"""The mediation analysis of one CpG: its total effect, the transcripts it affects, and its direct effect."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from epibridge.arrays import Floats, Ints
+from epibridge_plugins.mr.files.panel import Beds, among
+from epibridge_plugins.mr.files.statistics import SNP_COLUMNS
+from epibridge_plugins.mr.files.values import numbers
+from epibridge_plugins.mr.harmonisation import repeats
+from epibridge_plugins.mr.locus import Locus
+from epibridge_plugins.mr.methods.estimators import estimate, mediated_proportion, multivariable_ivw
+from epibridge_plugins.mr.methods.gls import condition_number
+from epibridge_plugins.mr.methods.normal import z_threshold
+from epibridge_plugins.mr.options import MediationOptions
+
+Row = dict[str, Any]
+
+
+class MediatedSite:
+    """One CpG with its candidate transcripts, on the SNPs that the outcome and the panel share."""
+
+    def __init__(
+        self,
+        meqtl: pl.DataFrame,
+        candidates: dict[str, pl.DataFrame],
+        outcome: pl.DataFrame,
+        variants: pl.DataFrame,
+        *,
+        beds: Beds,
+        options: MediationOptions,
+    ) -> None:
+        rows = meqtl.select(SNP_COLUMNS)
+        if options.absent == "zero":
+            for transcript in candidates.values():
+                extra = transcript.select(SNP_COLUMNS).filter(~among(rows).fill_null(False))
+                rows = pl.concat([rows, extra.with_columns(beta=0.0, se=1.0)])
+        self.locus = Locus(rows.sort("pos", "snp", "se"), variants, beds, missing=options.ld_missing)
+        self.options, rows = options, self.locus.rows
+        found = self.locus.aligner.align(outcome)
+        self.usable = found.usable & self.locus.panel.usable & ~repeats(self.locus.groups, found, rows)
+        self.x, self.sx = numbers(rows, "beta"), numbers(rows, "se")
+        self.y, self.sy = found.effect(outcome), found.take(outcome, "se")
+        self.expression = {}
+        for name, transcript in candidates.items():
+            found = self.locus.aligner.align(transcript)
+            effect = np.where(found.usable, found.effect(transcript), np.nan)
+            self.expression[name] = effect, found.take(transcript, "se"), found.row < 0
+
+    def analyse(self) -> tuple[Row, list[Row]]:
+        """The CpG's row, and those of its candidate transcripts."""
+        row: Row = {"candidates": len(self.expression)} | self._effect(self.y, self.sy, "total")
+        row["k_total"] = row.pop("k")
+        if np.isnan(row.get("b_total", np.nan)):
+            return row | {"status": "singular_ld" if row["k_total"] else "no_instrument"}, []
+        links = {name: self._effect(b, se, "expression") for name, (b, se, _) in self.expression.items()}
+        kept = [name for name, link in links.items() if link.get("p_expression", 1) < self.options.transcript_p]
+        row |= self._direct(kept, links) if kept else {"status": "no_transcript"}
+        row["mediated"] = mediated_proportion(row["b_total"], row.get("b_direct", np.nan))
+        return row, [link | {"transcript": name} for name, link in links.items()]
+
+    def _instruments(self, strength: Floats, known: Floats) -> Ints:
+        candidates = self.usable & ~np.isnan(known) & (np.abs(strength) > z_threshold(self.options.instrument_p))
+        return self.locus.clump(candidates, strength, self.options.clump_r2)
+
+    def _effect(self, y: Floats, sy: Floats, name: str) -> Row:
+        """The Wald ratio or gIVW of the CpG on ``y``."""
+        rows = self._instruments(self.x / self.sx, y)
+        if not len(rows) or np.isinf(condition_number(ld := self.locus.ld(rows[None])[0])):
+            return {"k": len(rows)}
+        found = estimate(self.x[rows], self.sx[rows], y[rows], sy[rows], ld, intercept_p=0)
+        return {"k": len(rows)} | {f"{figure}_{name}": float(found[figure]) for figure in ("b", "se", "p")}
+
+    def _direct(self, kept: list[str], links: dict[str, Row]) -> Row:
+        """The multivariable fit. It adds each kept transcript's own effect on the outcome to ``links``."""
+        effects, strength = [self.x], np.abs(self.x / self.sx)
+        for b, se, absent in (self.expression[name] for name in kept):
+            effects.append(np.where(absent, 0, b) if self.options.absent == "zero" else b)
+            strength = np.fmax(strength, np.abs(b / se))
+        x = np.column_stack(effects)
+        rows = self._instruments(strength, x.sum(axis=1))
+        row: Row = {"transcripts": ";".join(kept), "k_direct": len(rows)}
+        if len(rows) <= x.shape[1]:
+            return row | {"status": "too_few_instruments"}
+        ld = self.locus.ld(rows[None])[0]
+        row["ld_condition"] = float(condition_number(ld))
+        fit = multivariable_ivw(x[rows], self.y[rows], self.sy[rows], ld)
+        if np.isinf(row["ld_condition"]) or np.isnan(fit["q"]):
+            return row | {"status": "singular_ld" if np.isinf(row["ld_condition"]) else "collinear_transcripts"}
+        for place, name in enumerate(kept, start=1):
+            links[name] |= {f"{figure}_outcome": float(fit[figure][place]) for figure in ("b", "se", "p")}
+        return row | {"status": "ok"} | {f"{figure}_direct": float(fit[figure][0]) for figure in ("b", "se", "p")}
