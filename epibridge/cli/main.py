@@ -23,17 +23,19 @@ CORE_COMMANDS = [
     Command("apply", "Score samples with epigenetic clocks.", "epibridge.cli.apply:apply"),
     Command("clocks", "List, inspect, check and import clocks.", "epibridge.cli.clocks:app"),
     Command("validate", "Compare each method with its R reference.", "epibridge.cli.checks:validate"),
+    Command("download", "Fetch published files into your cache.", "epibridge.cli.download:download"),
     Command("r", "Install or diagnose R.", "epibridge.cli.checks:r_app"),
     Command("plugins", "List or create plugins.", "epibridge.cli.plugins:app"),
 ]
 
 
-def _commands() -> dict[str, Command]:
-    commands = {command.name: command for command in CORE_COMMANDS}
+def commands() -> dict[str, Command]:
+    """Every top-level command by name."""
+    known = {command.name: command for command in CORE_COMMANDS}
     for command in registry().items("commands"):
-        if commands.setdefault(command.name, command) is not command:
+        if known.setdefault(command.name, command) is not command:
             raise PluginError(f"A plugin claims the name of the built-in command {command.name}.")
-    return commands
+    return known
 
 
 def load_command(command: Command) -> Any:
@@ -56,11 +58,11 @@ class _LazyGroup(TyperGroup):
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
-        for command in _commands().values():
+        for command in commands().values():
             self.add_command(TyperCommand(command.name, help=command.help, short_help=command.help))
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
-        if command := _commands().get(args[0]):
+        if command := commands().get(args[0]):
             self.add_command(load_command(command), command.name)
         return super().resolve_command(ctx, args)
 
@@ -107,7 +109,10 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> NoReturn:
     """The ``epibridge`` program."""
     # As an exception, a kill unwinds the run, which removes drafts and stops R.
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    for number in {signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)}:
+        # nohup has asked for a hang-up to be ignored.
+        if signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, lambda number, frame: sys.exit(128 + number))
     # Imports make many objects and no garbage; collecting so often slows the start by a tenth.
     gc.set_threshold(100_000)
     status = run(sys.argv[1:])
