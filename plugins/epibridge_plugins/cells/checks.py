@@ -41,9 +41,13 @@ def _fractions(method: CellMethod, r: RSession, matrix: Matrix | None) -> Iterat
             inputs = {"betas": betas, "profiles": profiles.values}
             theirs = r.call(script("cells"), method, **inputs)
             yield Comparison(f"cells {method} {file.stem}", _SOLVERS[method], ours, theirs, _TOLERANCE)
-            if r.versions(["EpiDISH"])["EpiDISH"] and not np.isnan(betas).any():
+            # EpiDISH's CP takes no gaps.
+            shared = ~np.isnan(betas).all(axis=1)
+            whole = ~np.isnan(betas[shared]).any(axis=0)
+            if whole.sum() > 1 and r.versions(["EpiDISH"])["EpiDISH"]:
+                inputs = {"betas": betas[shared][:, whole], "profiles": profiles.values[shared]}
                 theirs = r.call(script("cells"), "epidish", method=method.upper(), **inputs)
-                yield Comparison(f"cells {method} {file.stem}", "EpiDISH::epidish", ours, theirs, _TOLERANCE)
+                yield Comparison(f"cells {method} {file.stem}", "EpiDISH::epidish", ours[whole], theirs, _TOLERANCE)
     if not compared:
         raise InputError("it has too few of the cell references' probes.")
 

@@ -6,13 +6,20 @@ from pathlib import Path
 from epibridge.cells import CellReference, read_profiles
 from epibridge.errors import InputError
 from epibridge.io.matrix import Block
+from epibridge.record import collecting_notes
 from epibridge_plugins.cells.plugin import epibridge_published_files
 
 DATA = Path(__file__).with_name("data")
 
 
 def _shipped(name: str, description: str, citation: str) -> CellReference:
-    return CellReference(name, partial(read_profiles, DATA / f"{name}.csv"), description, citation, tissue="blood")
+    return CellReference(name, partial(_read_shipped, name), description, citation, tissue="blood")
+
+
+def _read_shipped(name: str) -> tuple[Block, list[str]]:
+    # A shipped file is part of the package's version, not an input of the run.
+    with collecting_notes():
+        return read_profiles(DATA / f"{name}.csv")
 
 
 def _read_downloaded(name: str) -> tuple[Block, list[str]]:

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from epibridge.clocks.sex import ONE_X_BELOW, mismatched
-from epibridge.errors import count
+from epibridge.errors import count, some
 from epibridge.record import RunRecord
 from epibridge.report.content import Plot, ReportSection, Section
 from epibridge_plugins.clocks.report import figures, tables
@@ -19,7 +19,8 @@ def _in_figures(names: list[str]) -> list[list[str]]:
 
 def _scores(result: pd.DataFrame, record: RunRecord) -> Section:
     table = tables.accuracy(result)
-    summary = f"{count(len(result), 'sample')}, scored with {count(len(table), 'clock')}."
+    matrices = some([matrix.name for matrix in tables.run_of(result).cohorts.matrices])
+    summary = f"{count(len(result), 'sample')} from {matrices}, scored with {count(len(table), 'clock')}."
     plots = []
     if tables.sample_facts(result)["age"].notna().any():
         caption = "Score against age. On the dashed line they are equal; the error is the median absolute one."
