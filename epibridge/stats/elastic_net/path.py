@@ -1,6 +1,7 @@
 """The elastic net's path: its lambda grid, its end, and its weights on the features' own scale."""
 
 from dataclasses import dataclass
+from typing import SupportsInt
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -101,9 +102,14 @@ def elastic_net_path(
     return _unscaled(problem, grid, solver.solutions[1:], solver.active)
 
 
+def default_ratio(samples: SupportsInt, features: SupportsInt) -> float:
+    """glmnet's ratio of the last lambda to the first."""
+    return 0.01 if int(samples) < int(features) else 1e-4
+
+
 def _automatic_grid(problem: Problem, largest: float, count: int, ratio: float | None) -> Floats:
     if ratio is None:
-        ratio = 0.01 if np.count_nonzero(problem.shares) < len(problem.rows) else 1e-4
+        ratio = default_ratio(np.count_nonzero(problem.shares), len(problem.rows))
     if count < 1 or not 0 < ratio < 1:
         raise InputError("A path needs at least one lambda, and a lambda ratio between 0 and 1.")
     return largest * problem.response_sd * np.geomspace(1, ratio, count)

@@ -1,1 +1,5 @@
-"""Training clocks, screening sites and testing enrichment."""
+"""Training clocks, the many-clocks analyses, and enrichment of sets of sites."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

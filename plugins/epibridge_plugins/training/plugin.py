@@ -1,1 +1,33 @@
-"""What this plugin registers."""
+"""What training registers."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from epibridge.hookspecs import Command, hookimpl
+
+if TYPE_CHECKING:
+    from epibridge.report.content import ReportSection
+    from epibridge.validation import Check
+
+
+@hookimpl
+def epibridge_commands() -> list[Command]:
+    return [
+        Command("train", "Train clocks, and find the sites that can make one.", f"{__package__}.cli:app"),
+        Command("enrich", "Test a set of CpGs against regions and other sets.", f"{__package__}.enrich_cli:enrich"),
+    ]
+
+
+@hookimpl
+def epibridge_report_sections() -> list[ReportSection]:
+    from epibridge_plugins.training.sections import SECTIONS
+
+    return SECTIONS
+
+
+@hookimpl
+def epibridge_checks() -> list[Check]:
+    from epibridge_plugins.training.checks import CHECKS
+
+    return CHECKS

@@ -1,0 +1,236 @@
+"""The ``train`` commands."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from epibridge.cli.command import Output, ReportOutput, Seed, command, group, split_commas
+from epibridge.errors import UsageError
+from epibridge.io.atomic import check_writable, together
+from epibridge.io.options import ReadOptions
+from epibridge.io.results import write_record
+from epibridge.options import option
+from epibridge.parallel import Workers
+from epibridge.record import run_record
+from epibridge_plugins import training
+from epibridge_plugins.training.options import AgeContrast, Model, Preparation
+
+if TYPE_CHECKING:
+    from epibridge_plugins.training.fitting import Trained
+
+app = group()
+
+Betas = Annotated[str, typer.Argument(help="A matrix of betas; - is standard input.")]
+Samples = Annotated[Path | None, typer.Option(help="A sample sheet, joined by id.")]
+Target = Annotated[str | None, typer.Option(help="The sheet's column to predict. Default: age.", metavar="COLUMN")]
+Name = Annotated[str, typer.Option(help="The clock's name.")]
+Holdout = Annotated[float, typer.Option(help="The share of the samples to keep out of training and test on.")]
+Probes = Annotated[str | None, typer.Option(help="Use only the sites of this list, table or clock.")]
+PenaltyFile = Annotated[Path | None, typer.Option(help="A table of feature, penalty_factor, lower and upper.")]
+
+
+@dataclass(frozen=True)
+class ClockOutput:
+    """Where a trained clock goes. Its accuracy goes to standard output."""
+
+    output: Path | None = option(None, "The clock file to write, with a run record beside it.", "--output", "-o")
+    predictions: Path | None = option(None, "Also write each sample's held-out prediction to this table.")
+    report: Path | None = option(None, "Also write a self-contained HTML report to this file.")
+
+    def __post_init__(self) -> None:
+        if self.output is None or self.output.suffix.lower() not in (".yaml", ".yml"):
+            raise UsageError("Name the clock file to write, such as -o MyClock.yaml.")
+        check_writable(self.output)
+        ReportOutput(self.predictions, self.report)
+
+    def write(self, trained: Trained) -> None:
+        """Write the clock and whatever else was asked for, all or nothing."""
+        from epibridge.clocks.file import write_clock
+
+        assert self.output
+        with together():
+            write_clock(trained.clock, self.output)
+            write_record(run_record(trained.accuracy), self.output)
+            if self.predictions:
+                Output(self.predictions).write(trained.predictions)
+            ReportOutput(None, self.report).write(trained.accuracy)
+
+
+@app.command()
+@command
+def fit(
+    betas: Betas,
+    name: Name,
+    samples: Samples = None,
+    target: Target = None,
+    unit: Annotated[str | None, typer.Option(help="The clock's unit. Default: years, or the target's name.")] = None,
+    holdout: Holdout = 0.0,
+    probes: Probes = None,
+    penalties: PenaltyFile = None,
+    seed: Seed = 0,
+    *,
+    output: ClockOutput,
+    model: Model,
+    preparation: Preparation,
+    reading: ReadOptions,
+    workers: Workers,
+) -> None:
+    """Train an elastic-net clock and write its clock file."""
+    trained = training.fit(
+        betas, samples, name=name, target=target, unit=unit, holdout=holdout, probes=probes, penalties=penalties,
+        model=model, preparation=preparation, seed=seed, reading=reading,
+    )  # fmt: skip
+    output.write(trained)
+
+
+@app.command()
+@command
+def causal(
+    betas: Betas,
+    sites: Annotated[Path, typer.Option(help="The table of `mr classify`.")],
+    name: Name,
+    samples: Samples = None,
+    kind: Annotated[
+        Literal["causal", "damaging", "protective"],
+        typer.Option(help="Train on all causal sites (CausAge), the damaging (DamAge) or the protective (AdaptAge)."),
+    ] = "causal",
+    tau: Annotated[
+        list[str] | None, typer.Option(help="How much causality counts. Give several for a sweep. Default: 0.3.")
+    ] = None,
+    max_error: Annotated[float, typer.Option(help="A sweep keeps the largest tau with a median error under this.")] = 5,
+    limits: Annotated[
+        Literal["cap", "sign", "none"],
+        typer.Option(help="sign makes weights agree with ageing; cap also holds those of harmful sites under |b_mr|."),
+    ] = "cap",
+    fdr: Annotated[float, typer.Option(help="Sites with p_fdr under this are causal.")] = 0.05,
+    outcome: Annotated[str | None, typer.Option(help="The outcome to use, if the table has several.")] = None,
+    holdout: Holdout = 0.0,
+    penalties: PenaltyFile = None,
+    seed: Seed = 0,
+    *,
+    output: ClockOutput,
+    model: Model,
+    preparation: Preparation,
+    reading: ReadOptions,
+    workers: Workers,
+) -> None:
+    """Train an age clock that favours causal sites."""
+    try:
+        taus = [float(value) for value in split_commas(tau or ["0.3"])]
+    except ValueError:
+        raise UsageError("--tau takes numbers, such as 0,0.3,1.") from None
+    trained = training.causal(
+        betas, samples, sites=sites, name=name, kind=kind, tau=taus, max_error=max_error, limits=limits, fdr=fdr,
+        outcome=outcome, holdout=holdout, penalties=penalties, model=model, preparation=preparation, seed=seed,
+        reading=reading,
+    )  # fmt: skip
+    output.write(trained)
+
+
+@app.command()
+@command
+def screen(
+    betas: Betas,
+    samples: Samples = None,
+    tissue: Annotated[str | None, typer.Option(help="Also fit age × this column.", metavar="COLUMN")] = None,
+    mutual_information: Annotated[
+        bool, typer.Option("--mutual-information", "--mi", help="Also estimate mutual information, which is slower.")
+    ] = False,
+    seed: Seed = 0,
+    *,
+    output: ReportOutput,
+    contrast: AgeContrast,
+    reading: ReadOptions,
+    workers: Workers,
+) -> None:
+    """Test every site against age."""
+    from epibridge_plugins.training.screening import screen_columns
+
+    table = screen_columns(
+        betas, samples, tissue=tissue, mutual_information=mutual_information, contrast=contrast, seed=seed,
+        reading=reading,
+    )  # fmt: skip
+    output.write(table)
+
+
+@app.command()
+@command
+def knockout(
+    betas: Betas,
+    samples: Samples = None,
+    target: Target = None,
+    rounds: Annotated[int, typer.Option(help="Stop after this many rounds.")] = 20,
+    max_removed: Annotated[float, typer.Option(help="Stop once this share of the sites is gone.")] = 1.0,
+    clocks: Annotated[int, typer.Option(help="Clocks in each round.")] = 5,
+    subsample: Annotated[float, typer.Option(help="The share of the training samples that each clock draws.")] = 1.0,
+    holdout: Holdout = 0.25,
+    checkpoint: Annotated[Path | None, typer.Option(help="Save each round to this file, and resume from it.")] = None,
+    removed: Annotated[Path | None, typer.Option(help="Also write the sites that each round took.")] = None,
+    probes: Probes = None,
+    seed: Seed = 0,
+    *,
+    output: ReportOutput,
+    model: Model,
+    preparation: Preparation,
+    reading: ReadOptions,
+    workers: Workers,
+) -> None:
+    """Fit clocks, remove their sites, and repeat."""
+    sites = Output(removed)
+    if checkpoint and checkpoint.resolve() in [p.resolve() for p in (removed, output.output, output.report) if p]:
+        raise UsageError("The checkpoint needs a file of its own.")
+    result = training.knockout(
+        betas, samples, target=target, rounds=rounds, max_removed=max_removed, clocks=clocks, subsample=subsample,
+        holdout=holdout, checkpoint=checkpoint, probes=probes, model=model, preparation=preparation, seed=seed,
+        reading=reading,
+    )  # fmt: skip
+    with together():
+        if removed:
+            sites.write(result.sites)
+        output.write(result.clocks)
+
+
+@app.command()
+@command
+def transfer(
+    betas: Betas,
+    samples: Samples = None,
+    by: Annotated[str | None, typer.Option(help="Train in each level of this column.", metavar="COLUMN")] = None,
+    windows: Annotated[list[str] | None, typer.Option(help="Or in age windows: 25-50,50-75,75-100.")] = None,
+    target: Target = None,
+    holdout: Holdout = 0.25,
+    probes: Probes = None,
+    seed: Seed = 0,
+    *,
+    output: ReportOutput,
+    model: Model,
+    preparation: Preparation,
+    reading: ReadOptions,
+    workers: Workers,
+) -> None:
+    """Train in each tissue or age window, and test in all."""
+    table = training.transfer(
+        betas, samples, by=by, windows=split_commas(windows), target=target, holdout=holdout, probes=probes,
+        model=model, preparation=preparation, seed=seed, reading=reading,
+    )  # fmt: skip
+    output.write(table)
+
+
+@app.command()
+@command
+def trajectories(
+    betas: Betas,
+    samples: Samples = None,
+    probes: Probes = None,
+    span: Annotated[float, typer.Option(help="The smoother's share of the samples.", show_default="2/3")] = 2 / 3,
+    *,
+    output: ReportOutput,
+    reading: ReadOptions,
+    workers: Workers,
+) -> None:
+    """Measure how far each site departs from a line in age."""
+    output.write(training.trajectories(betas, samples, probes=probes, span=span, reading=reading))

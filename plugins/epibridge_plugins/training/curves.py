@@ -1,0 +1,156 @@
+"""``train trajectories``: how far each site's course with age departs from a straight line."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from epibridge.arrays import Floats, Ints
+from epibridge.errors import InputError, UsageError
+from epibridge.io.matrix import Block, MatrixLike
+from epibridge.io.opening import open_matrix
+from epibridge.io.options import ReadOptions
+from epibridge.io.results import Columns
+from epibridge.io.tables import TableLike
+from epibridge.record import keep, recorded
+from epibridge.stats.elastic_net.kernels import products
+from epibridge_plugins.training.linear_tests import f_test, ratio, site_sums
+from epibridge_plugins.training.sheet_columns import check_varies, require_ages, require_sheet
+from epibridge_plugins.training.site_lists import SitesLike, present_sites
+from epibridge_plugins.training.site_tables import joined
+
+_GRID_POINTS, _EXAMPLES = 25, 6
+_FEWEST_SAMPLES, _SPLINE_TERMS = 10, 5
+# Smaller steps than this share of a site's SD are rounding, not bends.
+_FLAT = 1e-9
+
+
+@dataclass(frozen=True)
+class Example:
+    """One site's betas by sample, and its smooth curve on the grid of ages."""
+
+    cpg: str
+    f: float
+    values: Floats
+    curve: Floats
+
+
+@recorded("train trajectories")
+def trajectories(
+    betas: MatrixLike,
+    samples: TableLike | None = None,
+    *,
+    probes: SitesLike | None = None,
+    span: float = 2 / 3,
+    reading: ReadOptions | None = None,
+) -> pd.DataFrame:
+    """Compare each site, or each of ``probes``, with a straight line in age (Porter et al. 2021).
+
+    Returns ``cpg``, ``n``, ``b_age``; ``f``, ``p`` and ``p_fdr`` of a natural spline with 4 degrees of freedom against
+    the line; and the ``turning_points``, ``inflections``, ``max_gap`` to the line and ``age_at_max_gap`` of a LOWESS
+    curve whose windows hold the share ``span`` of the samples.
+    """
+    if not 0 < span <= 1:
+        raise UsageError("--span is a share of the samples, above 0 and at most 1.")
+    matrix = open_matrix(betas, reading, any_features=True)
+    ages = require_ages(require_sheet(matrix, samples))
+    check_varies(ages, "age", matrix.samples, _FEWEST_SAMPLES)
+    columns = np.flatnonzero(~np.isnan(ages))
+    work = Curves(columns, ages[columns], span)
+    if probes is None:
+        table, examples = matrix.scan(work, _gather)
+    else:
+        table, examples = _gather(map(work, [present_sites(matrix, probes)]))
+    keep("trajectories", (work.ages, work.grid, examples))
+    return table.frame().astype({"turning_points": "Int64", "inflections": "Int64"})
+
+
+def _gather(parts: Iterator[tuple[dict[str, Any], list[Example]]]) -> tuple[Columns, list[Example]]:
+    tables, best = [], list[Example]()
+    for table, examples in parts:
+        tables.append(table)
+        best = sorted(best + examples, key=lambda example: -example.f)[:_EXAMPLES]
+    return joined(tables), best
+
+
+def natural_spline(ages: Floats) -> Floats:
+    """An orthonormal basis, shape (terms, samples), of the natural cubic splines with knots at the quartiles."""
+    unit = (ages - ages.min()) / np.ptp(ages)
+    knots = np.unique(np.quantile(unit, np.linspace(0, 1, _SPLINE_TERMS)))
+    cubes = np.maximum(unit - knots[:-1, None], 0) ** 3 / (1 - knots[:-1, None])
+    basis = np.vstack([np.ones_like(unit), unit, cubes[:-1] - cubes[-1]])
+    if len(basis) < 3 or np.linalg.matrix_rank(basis) < len(basis):
+        raise InputError("The samples have too few distinct ages to fit a curve.")
+    return np.ascontiguousarray(np.linalg.qr(basis.T)[0].T)
+
+
+class Curves:
+    """The spline and the smoother are both weighted sums of a site's values, so all sites share their weights."""
+
+    def __init__(self, columns: Ints, ages: Floats, span: float) -> None:
+        self.columns, self.ages = columns, ages
+        self.grid = np.linspace(ages.min(), ages.max(), _GRID_POINTS)
+        self.basis = natural_spline(ages)
+        offsets = ages - self.grid[:, None]
+        reach = np.sort(np.abs(offsets), axis=1)[:, max(2, int(span * len(ages) + 1e-7)) - 1, None]
+        near = np.clip(1 - (np.abs(offsets) / np.maximum(reach, 1e-9)) ** 3, 0, None) ** 3
+        self.of_values = np.vstack([near, near * offsets, self.basis])
+        pairs = (self.basis[:, None] * self.basis).reshape(-1, len(ages))
+        self.of_measured = np.vstack([near, near * offsets, near * offsets**2, pairs])
+
+    def __call__(self, block: Block) -> tuple[dict[str, Any], list[Example]]:
+        values = block.values.take(self.columns, axis=1)
+        sums, gaps, terms = site_sums(values, self.ages), np.isnan(values), len(self.basis)
+        centred = np.where(gaps, 0, values - sums.mean_y[:, None])
+        y0, y1, fitted = np.split(_weighted(centred, self.of_values), _GRID_POINTS * np.arange(1, 3), axis=1)
+        # Sites without a gap share one design, the first.
+        gapped = gaps.any(axis=1)
+        design = gapped * gapped.cumsum()
+        measured = np.vstack([np.ones(len(self.ages)), ~gaps[gapped]])
+        s0, s1, s2, gram = np.split(_weighted(measured, self.of_measured), _GRID_POINTS * np.arange(1, 4), axis=1)
+
+        gram = gram.reshape(-1, terms, terms)
+        solvable = np.linalg.det(gram) > 1e-12
+        inverse = np.linalg.inv(np.where(solvable[:, None, None], gram, np.eye(terms)))
+        explained = np.einsum("pa,pab,pb->p", fitted, inverse[design], fitted)
+        f, p = f_test(explained - sums.explained, (terms - 2.0) * solvable[design], sums.yy - explained, sums.n - terms)
+        # A site that lies exactly on its line leaves only rounding to compare.
+        straight = (sums.yy - sums.explained < 1e-12 * sums.yy) & solvable[design]
+        f[straight], p[straight] = 0, 1
+
+        spread = s0 * s2 - s1**2
+        sloped = ratio(s2[design] * y0 - s1[design] * y1, np.where(spread > 1e-9 * s0 * s2, spread, 0)[design])
+        curves = np.where(np.isnan(sloped), ratio(y0, s0[design]), sloped)
+        slope = ratio(sums.xy, sums.xx)
+        distances = np.abs(curves - slope[:, None] * (self.grid - sums.mean_x[:, None]))
+        drawn, flat = ~np.isnan(distances).any(axis=1), _FLAT * np.sqrt(sums.variance)
+        table = {"cpg": block.probes, "n": sums.n.astype(np.int64), "b_age": slope, "f": f, "p": p}
+        shape = {
+            "turning_points": _sign_changes(np.diff(curves), flat),
+            "inflections": _sign_changes(np.diff(curves, 2), flat),
+            "max_gap": distances.max(axis=1),
+            "age_at_max_gap": self.grid[distances.argmax(axis=1)],
+        }
+        examples = [
+            Example(block.probes[row], f[row], values[row].copy(), curves[row] + sums.mean_y[row])
+            for row in np.argsort(-f, kind="stable")[:_EXAMPLES]
+            if not np.isnan(f[row])
+        ]
+        return table | {name: np.where(drawn, column, np.nan) for name, column in shape.items()}, examples
+
+
+def _weighted(rows: Floats, weights: Floats) -> Floats:
+    """``rows @ weights.T``, in an order of summation that depends on neither the block nor the threads."""
+    return products(rows, np.zeros(len(rows)), weights).T
+
+
+def _sign_changes(steps: Floats, flat: Floats) -> Ints:
+    changes, last = np.zeros(len(steps), np.int64), np.zeros(len(steps))
+    for signs in np.where(np.abs(steps) > flat[:, None], np.sign(steps), 0).T:
+        changes += signs * last < 0
+        last = np.where(signs != 0, signs, last)
+    return changes

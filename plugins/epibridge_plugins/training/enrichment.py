@@ -1,0 +1,194 @@
+"""``enrich``: a set of sites against regions, other sets and numeric annotations, within a background."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
+from pathlib import Path
+from typing import Any, TypeAlias, get_args
+
+import numpy as np
+import pandas as pd
+
+from epibridge.arrays import Bools
+from epibridge.errors import InputError, UsageError, count, some
+from epibridge.io.atomic import check_writable, together
+from epibridge.io.matrix import MatrixLike
+from epibridge.io.opening import open_matrix
+from epibridge.io.options import ReadOptions
+from epibridge.io.tables import Table, TableLike, read_table
+from epibridge.record import note, recorded
+from epibridge.stats import multiple_testing
+from epibridge_plugins.training.manifests import positions, write_fasta
+from epibridge_plugins.training.overlaps import Test, numeric_test, overlap_test
+from epibridge_plugins.training.regions import gene_zones, island_zones, read_bed
+from epibridge_plugins.training.site_lists import SiteList, SitesLike, read_sites, significant, site_ids
+
+PathLike: TypeAlias = "str | os.PathLike[str]"
+_Row: TypeAlias = dict[str, Any]
+
+_FIRST = ["annotation", "test", "n_set", "n_background"]
+_OVERLAP = ["n_annotated", "overlap", "expected", "fold", "odds_ratio", "odds_ratio_low", "odds_ratio_high"]
+_NUMERIC = ["median_set", "median_rest", "mean_set", "mean_rest", "auc"]
+_MOST_LABELS = 500
+
+
+@recorded("enrich")
+def enrich(
+    sites: SitesLike,
+    *,
+    background: SitesLike | None = None,
+    background_betas: MatrixLike | None = None,
+    against: Sequence[SitesLike] | Mapping[str, SitesLike] = (),
+    manifest: TableLike | None = None,
+    bed: Sequence[PathLike] = (),
+    by_name: bool = False,
+    islands: PathLike | None = None,
+    genes: PathLike | None = None,
+    numeric: Sequence[str] = (),
+    annotation: TableLike | None = None,
+    fasta: PathLike | None = None,
+    background_fasta: PathLike | None = None,
+    test: Test = "fisher",
+    fdr: float = 0.05,
+    site_class: str | None = None,
+    outcome: str | None = None,
+    reading: ReadOptions | None = None,
+) -> pd.DataFrame:
+    """Test whether ``sites`` (a clock, a list or a table) are unusual among those that could have been chosen.
+
+    Those are ``background``, or the probes of the matrix ``background_betas``. A table with ``p_fdr`` stands for its
+    rows under ``fdr``, and is compared only within the sites that it tested. Returns a row for each set ``against``,
+    each kind of region placed by the ``manifest``, and each ``numeric`` column of ``annotation`` or the manifest;
+    ``docs/enrich.md`` defines the columns. ``fasta`` and ``background_fasta`` are written for motif tools.
+    """
+    has_regions, exports = bool(bed or islands or genes), [path for path in (fasta, background_fasta) if path]
+    if test not in get_args(Test) or not 0 < fdr <= 1:
+        raise UsageError("--test takes fisher or hypergeometric, and --fdr is above 0 and at most 1.")
+    if not (has_regions or len(against) or numeric or exports):
+        raise UsageError("Name something to compare with: --bed, --islands, --genes, --against, --numeric or --fasta.")
+    if manifest is None and (has_regions or exports or (numeric and annotation is None)):
+        raise UsageError("Give the array's --manifest, which holds the positions, sequences and annotations.")
+    if annotation is not None and not numeric:
+        raise UsageError("Name the columns of --annotation to compare with --numeric.")
+    for path in exports:
+        check_writable(Path(path))
+
+    chosen = read_sites(sites)
+    members, tested = significant(chosen, fdr, outcome)
+    if site_class:
+        members &= _of_class(chosen, site_class)
+    universe = _background(background, background_betas, tested, reading)
+    in_set = _within(set(compress(chosen.ids, members)), universe, chosen.name)
+    array = None if manifest is None else read_table(manifest, "the manifest")
+
+    rows = [row for other in _other_sets(against) for row in _set_rows(other, universe, in_set, test, fdr, outcome)]
+    if array and has_regions:
+        places = positions(array).reindex(universe).astype({"chromosome": "category"})
+        mapped = places["position"].notna().to_numpy()
+        if not mapped[in_set].any():
+            raise InputError(f"{array.name} has no position for any site of {chosen.name}.")
+        if not mapped.all():
+            note(f"Regions leave out {count(int((~mapped).sum()), 'site')} with no position in {array.name}.")
+        for name, inside in _zones(places[mapped], _several(bed), by_name, islands, genes):
+            rows.append({"annotation": name, "test": test} | overlap_test(in_set[mapped], inside, test))
+    if scores := array if annotation is None else read_table(annotation, "the annotation"):
+        rows += [_numeric_row(scores, column, universe, in_set) for column in _several(numeric)]
+    with together():
+        for target, exported in (fasta, universe[in_set]), (background_fasta, universe):
+            if array and target:
+                write_fasta(array, exported, target)
+    return _table(rows)
+
+
+def _several(given: Any) -> list[Any]:
+    """One name, path or table as a list of one."""
+    return list(given) if isinstance(given, list | tuple) else [given]
+
+
+def _of_class(sites: SiteList, name: str) -> Bools:
+    if sites.table is None:
+        raise UsageError(f"--class needs a table with a column class, which {sites.name} is not.")
+    return np.array([cell.lower() == name.lower() for cell in sites.table.typed("class")])
+
+
+def _background(
+    background: SitesLike | None, betas: MatrixLike | None, tested: set[str] | None, reading: ReadOptions | None
+) -> pd.Index:
+    if background is not None and betas is not None:
+        raise UsageError("Give --background or --background-betas, not both.")
+    if background is not None:
+        stated = set(read_sites(background, "the background").ids)
+    elif betas is not None:
+        stated = set(open_matrix(betas, reading, any_features=True).probes())
+    elif tested is not None:
+        stated = tested
+    else:
+        raise UsageError(
+            "State the sites that could have been chosen: --background with a list or manifest, "
+            "or --background-betas with the matrix that was analysed."
+        )
+    return pd.Index(sorted((stated if tested is None else stated & tested) - {""}), dtype=object)
+
+
+def _within(members: set[str], universe: pd.Index, name: str) -> Bools:
+    inside: Bools = universe.isin(members)
+    if not inside.any():
+        raise InputError(f"None of the {count(len(members), 'site')} of {name} is in the background.")
+    if inside.all():
+        raise InputError(f"{name} holds the whole background, so there is nothing to compare it with.")
+    if outside := sorted(members.difference(universe[inside])):
+        note(f"Left out {count(len(outside), 'site')} of {name} not in the background: {some(outside, 3)}.")
+    return inside
+
+
+def _other_sets(against: Sequence[SitesLike] | Mapping[str, SitesLike]) -> list[SiteList]:
+    if isinstance(against, Mapping):
+        lists = {name: read_sites(sites, name) for name, sites in against.items()}
+        return [SiteList(name, found.ids, found.table) for name, found in lists.items()]
+    return [read_sites(sites, f"set {number}") for number, sites in enumerate(_several(against), 1)]
+
+
+def _set_rows(
+    other: SiteList, universe: pd.Index, in_set: Bools, test: Test, fdr: float, outcome: str | None
+) -> Iterator[_Row]:
+    members, tested = significant(other, fdr, outcome)
+    scope = np.ones(len(universe), bool) if tested is None else universe.isin(tested)
+    subsets = {other.name: members}
+    if other.table and other.table.find("class"):
+        for name in sorted(set(filter(None, compress(other.table.words("class"), members)))):
+            subsets[f"{other.name}: {name}"] = members & _of_class(other, name)
+    for name, rows in subsets.items():
+        annotated = universe.isin(set(compress(other.ids, rows)))
+        yield {"annotation": name, "test": test} | overlap_test(in_set[scope], annotated[scope], test)
+
+
+def _zones(
+    places: pd.DataFrame, beds: list[PathLike], by_name: bool, islands: PathLike | None, genes: PathLike | None
+) -> Iterator[tuple[str, Bools]]:
+    chromosomes = places["chromosome"].unique()
+    for path in beds:
+        regions = read_bed(path, chromosomes)
+        if by_name and regions.intervals["label"].nunique() > _MOST_LABELS:
+            raise InputError(f"{regions.name} has more than {_MOST_LABELS} names, too many for --by-name.")
+        for label, part in regions.by_label().items() if by_name else [("", regions)]:
+            yield f"{regions.name}: {label}" if label else regions.name, part.covers(places)
+    for source, zones in (islands, island_zones), (genes, gene_zones):
+        if source:
+            yield from zones(read_bed(source, chromosomes), places).items()
+
+
+def _numeric_row(table: Table, column: str, universe: pd.Index, in_set: Bools) -> _Row:
+    values = pd.Series(table.numbers(column), site_ids(table)).groupby(level=0).mean().reindex(universe).to_numpy()
+    return {"annotation": column, "test": "rank-sum"} | numeric_test(in_set, values)
+
+
+def _table(rows: list[_Row]) -> pd.DataFrame:
+    kinds = {row["test"] == "rank-sum" for row in rows}
+    columns = _FIRST + _OVERLAP * (False in kinds) + _NUMERIC * (True in kinds) + ["p_enriched", "p_depleted", "p"]
+    table = pd.DataFrame(rows, columns=columns)
+    if len(untested := table["annotation"][table["p"].isna()]):
+        note(f"No test is possible for {some(untested)}: it does not vary in the background, or the set has no value.")
+    table = table.astype({name: "Int64" for name in ("n_annotated", "overlap") if name in table})
+    return table.assign(p_fdr=multiple_testing.fdr(table["p"]))

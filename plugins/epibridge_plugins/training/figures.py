@@ -1,0 +1,141 @@
+"""A figure for each training command. Each takes a table as the command returned it."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from epibridge.record import run_record
+from epibridge.report.figures import COLOURS, GREY, literal, panels, point_style
+
+_MOST_BARS, _MOST_LABELLED_CELLS = 40, 144
+ENRICHMENT_FDR = 0.1
+
+
+def plot_predictions(predictions: pd.DataFrame) -> Figure:
+    """Predicted against observed values, for each kind of evaluation in `Trained.predictions`."""
+    kinds = list(predictions.groupby("evaluation", sort=False))
+    figure, axes = panels(len(kinds), size=(4, 3.7))
+    for panel, (kind, rows) in zip(axes, kinds, strict=True):
+        panel.scatter(rows["observed"], rows["predicted"], **point_style(len(rows)))  # type: ignore[arg-type]
+        panel.axline((rows["observed"].mean(),) * 2, slope=1, color=GREY, lw=1)
+        panel.set(xlabel="Observed", ylabel="Predicted", title=str(kind).capitalize())
+    return figure
+
+
+def plot_path(path: pd.DataFrame) -> Figure:
+    """Cross-validated error along `Trained.path`, with the chosen lambda."""
+    figure, (panel,) = panels()
+    panel.fill_between(path["lambda"], path["mse"] - path["mse_se"], path["mse"] + path["mse_se"], alpha=0.25, lw=0)
+    panel.plot(path["lambda"], path["mse"])
+    chosen = path[path["chosen"]].iloc[0]
+    panel.axvline(
+        chosen["lambda"], color=COLOURS[1], lw=1, label=f"λ = {chosen['lambda']:.3g}, {chosen['sites']} sites"
+    )
+    panel.set(xscale="log", xlabel="λ", ylabel="Mean squared error")
+    panel.legend(frameon=False)
+    return figure
+
+
+def plot_tau_sweep(accuracy: pd.DataFrame) -> Figure:
+    """Error and number of sites against tau, from the ``accuracy`` of `causal`."""
+    figure, (errors, sites) = panels(2)
+    for kind, rows in accuracy.groupby("evaluation", sort=False):
+        errors.plot(rows["tau"], rows["median_error"], "o-", label=kind)
+    errors.axvline(accuracy["tau"][accuracy["chosen"]].iloc[0], color=GREY, lw=1, ls="--", label="chosen")
+    errors.set(xlabel="τ", ylabel="Median error, years")
+    errors.legend(frameon=False)
+    each = accuracy.drop_duplicates("tau")
+    sites.plot(each["tau"], each["sites"], "o-")
+    sites.set(xlabel="τ", ylabel="Sites in the clock")
+    return figure
+
+
+def plot_screen(table: pd.DataFrame) -> Figure:
+    """Significance against slope, the p-values, and mutual information against correlation if it was computed."""
+    figure, axes = panels(2 + ("mi" in table), size=(3.3, 3.1))
+    style = point_style(len(table))
+    dots = {"ls": "", "marker": "o", "ms": style["s"] ** 0.5, "mew": 0, "alpha": style["alpha"], "rasterized": True}
+    found = table["p_fdr"] < 0.05
+    for rows, colour in (table[~found], GREY), (table[found], COLOURS[0]):
+        axes[0].plot(100 * rows["b_age"], _surprise(rows["p"]), color=colour, **dots)  # type: ignore[arg-type]
+    axes[0].set(xlabel="Percentage points per year", ylabel="−log10 p")
+    axes[1].hist(table["p"].dropna(), bins=40, range=(0, 1))
+    axes[1].set(xlabel="p", ylabel="Sites")
+    if "mi" in table:
+        axes[2].plot(table["r"], table["mi"], **dots)  # type: ignore[arg-type]
+        axes[2].set(xlabel="Correlation with age", ylabel="Mutual information, nats")
+    return figure
+
+
+def plot_knockout(clocks: pd.DataFrame) -> Figure:
+    """Held-out accuracy against the share of sites removed, from `Knockout.clocks`."""
+    figure, axes = panels(2)
+    removed = 100 * clocks["fraction_removed"]
+    for panel, column, label in zip(axes, ["r", "median_error"], ["Correlation", "Median error"], strict=True):
+        panel.scatter(removed, clocks[column], **point_style(len(clocks)))  # type: ignore[arg-type]
+        panel.plot(clocks[column].groupby(removed).mean())
+        panel.set(xlabel="Sites removed, %", ylabel=label)
+    return figure
+
+
+def plot_transfer(table: pd.DataFrame) -> Figure:
+    """Train × test matrices of correlation, error and bias, from `transfer`."""
+    trained, tested = table["train"].unique(), table["test"].unique()
+    side = max(3.2, 1.4 + 0.4 * len(tested))
+    figure, axes = panels(3, columns=3 if len(tested) < 6 else 1, size=(side, side))
+    bias = table["bias"].abs().max()
+    scales = [
+        ("r", "Correlation", "RdBu", -1, 1),
+        ("median_error", "Median error", "Oranges", 0, table["median_error"].max()),
+        ("bias", "Bias", "PuOr_r", -bias, bias),
+    ]
+    for panel, (column, title, colours, low, high) in zip(axes, scales, strict=True):
+        cells = table.pivot(index="train", columns="test", values=column).loc[trained, tested].to_numpy(float)
+        panel.imshow(cells, cmap=colours, vmin=low, vmax=high)
+        for (row, place), value in np.ndenumerate(cells):
+            if cells.size <= _MOST_LABELLED_CELLS and not np.isnan(value):
+                ink, text = "white" if abs(value) > 0.6 * high else "black", f"{value:.{2 if high < 10 else 1}f}"
+                panel.text(place, row, text, ha="center", va="center", color=ink, fontsize=8)
+        panel.set_xticks(range(len(tested)), list(map(literal, tested)), rotation=45, ha="right")
+        panel.set_yticks(range(len(trained)), list(map(literal, trained)))
+        panel.set(xlabel="Tested on", ylabel="Trained on", title=title)
+    return figure
+
+
+def plot_trajectories(table: pd.DataFrame) -> Figure:
+    """The least linear sites of `trajectories`, each with its curve and its line."""
+    ages, grid, examples = run_record(table).kept["trajectories"]
+    figure, axes = panels(max(1, len(examples)), columns=3)
+    for panel, site in zip(axes, examples, strict=False):
+        measured = ~np.isnan(site.values)
+        panel.scatter(ages, site.values, color=GREY, **point_style(3 * len(ages)))  # type: ignore[arg-type]
+        panel.plot(grid, np.polyval(np.polyfit(ages[measured], site.values[measured], 1), grid), color=COLOURS[1], lw=1)
+        panel.plot(grid, site.curve, color=COLOURS[0], lw=2)
+        panel.set(xlabel="Age", ylabel="Beta")
+        panel.set_title(literal(site.cpg), fontsize=10)
+    return figure
+
+
+def plot_enrichment(table: pd.DataFrame) -> Figure:
+    """−log10 of each annotation's FDR, to the right where the set is enriched or has higher values."""
+    rows = table.dropna(subset="p").nsmallest(_MOST_BARS, "p")
+    signed = np.where(rows["p_enriched"] < rows["p_depleted"], 1, -1) * _surprise(rows["p_fdr"]).to_numpy()
+    order = np.argsort(signed, kind="stable")
+    figure, (panel,) = panels(size=(6.5, 1 + 0.28 * max(len(rows), 3)))
+    colours = np.where(rows["p_fdr"] < ENRICHMENT_FDR, np.where(signed > 0, *COLOURS[:2]), GREY)
+    panel.barh(range(len(rows)), signed[order], color=colours[order])
+    panel.set_yticks(range(len(rows)), [literal(name) for name in rows["annotation"].iloc[order]])
+    _mark(panel, -np.log10(ENRICHMENT_FDR))
+    panel.set_xlabel("−log10 FDR (left: depleted; right: enriched)")
+    return figure
+
+
+def _mark(panel: Axes, threshold: float) -> None:
+    panel.axvline(0, color="black", lw=0.8)
+    for side in (-1, 1):
+        panel.axvline(side * threshold, color=GREY, lw=0.8, ls="--")
+
+
+def _surprise(p: pd.Series) -> pd.Series:
+    return -np.log10(p.clip(lower=1e-300))

@@ -1,0 +1,171 @@
+"""``train fit``: a matrix and a sheet in, a clock out."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from epibridge.arrays import Ints
+from epibridge.clocks.file import parse_clock
+from epibridge.clocks.model import Clock
+from epibridge.errors import InputError
+from epibridge.io.matrix import MatrixLike
+from epibridge.io.options import ReadOptions
+from epibridge.io.tables import TableLike
+from epibridge.record import detail, keep, note, recorded
+from epibridge_plugins.training.cohort import Cohort, Study, open_study
+from epibridge_plugins.training.learning import Learned, accuracy, learn, predict
+from epibridge_plugins.training.options import Model, Preparation
+from epibridge_plugins.training.penalties import Penalties, read_penalties
+from epibridge_plugins.training.site_lists import SitesLike, wanted_sites
+from epibridge_plugins.training.training_set import TrainingSet, load_training_set
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A ``clock``, with tables of its ``accuracy``, of the ``predictions`` behind that, and of its lambda ``path``."""
+
+    clock: Clock
+    accuracy: pd.DataFrame
+    predictions: pd.DataFrame
+    path: pd.DataFrame
+
+
+@recorded("train fit")
+def fit(
+    betas: MatrixLike,
+    samples: TableLike | None = None,
+    *,
+    name: str,
+    target: str | None = None,
+    unit: str | None = None,
+    holdout: float = 0.0,
+    probes: SitesLike | None = None,
+    penalties: TableLike | None = None,
+    model: Model | None = None,
+    preparation: Preparation | None = None,
+    seed: int = 0,
+    reading: ReadOptions | None = None,
+) -> Trained:
+    """Train an elastic-net clock on the sheet's column ``target`` (default: age), as ``cv.glmnet`` would.
+
+    The share ``holdout`` of the samples is kept out of training and scored afterwards. ``probes`` limits the
+    candidate sites. ``penalties`` is a table of ``feature`` and any of ``penalty_factor``, ``lower`` and ``upper``.
+    """
+    model, preparation = model or Model(), preparation or Preparation()
+    check_name(name)
+    given, wanted = read_penalties(penalties), wanted_sites(probes)
+    study = open_study(betas, samples, target, model, preparation, reading)
+    run = start_run(study, holdout, wanted, model, preparation, seed)
+    return published(run.train(name, Penalties.plain(len(run.data.sites)).overridden(given, run.data.sites), unit))
+
+
+def check_name(name: str) -> None:
+    """Refuse a name that a clock file would refuse, before the work starts."""
+    parse_clock({"format": "1", "name": name, "unit": "-", "intercept": "0", "coefficients": {"x": "1"}}, "The clock")
+
+
+def published(trained: Trained) -> Trained:
+    """The run's result, handed to its report."""
+    if not trained.clock.probes:
+        raise InputError(
+            "Every weight is 0, so there is no clock: no site predicts the target better than its mean does, "
+            "or --lambda is too large."
+        )
+    keep("predictions", trained.predictions.copy())
+    keep("path", trained.path.copy())
+    detail("clock", trained.clock.provenance)
+    chosen = trained.path["chosen"]
+    if len(chosen) > 1 and chosen.iloc[-1]:
+        note("The smallest lambda of the path was the best, so a smaller --lambda may do better still.")
+    return trained
+
+
+def start_run(
+    study: Study, holdout: float, wanted: frozenset[str] | None, model: Model, preparation: Preparation, seed: int
+) -> Run:
+    """Split the samples, and read those that train."""
+    training, held_out = study.cohort.split(holdout, seed)
+    folds = training.folds(model, seed)
+    data = load_training_set(study.matrix, training, wanted, preparation, seed)
+    return Run(study, data, held_out, folds, model, preparation, seed)
+
+
+@dataclass(frozen=True)
+class Run:
+    """What the clocks of one command share."""
+
+    study: Study
+    data: TrainingSet
+    held_out: Cohort
+    folds: Ints
+    model: Model
+    preparation: Preparation
+    seed: int
+
+    def train(self, name: str, penalties: Penalties, unit: str | None = None, **facts: Any) -> Trained:
+        """Train and test one clock. ``facts`` go into its provenance."""
+        learned = learn(self.data, self.folds, penalties, self.model, self.preparation, self.seed)
+        predictions = self._predictions(learned)
+        figures = {
+            str(samples): accuracy(rows["predicted"].to_numpy(), rows["observed"].to_numpy())
+            for samples, rows in predictions.groupby("evaluation", sort=False)
+        }
+        study, validation = self.study, learned.validation
+        clock = replace(
+            learned.clock,
+            name=name,
+            description=f"An elastic net of {study.target}, trained on {len(self.data.cohort):,} samples",
+            unit=unit or ("years" if study.target_is_age else study.target),
+            training_ages=self._training_ages(),
+            provenance=self._method(learned.penalty) | facts | {"accuracy": _defined(figures)},
+        )
+        described = {"sites": len(clock.probes), "lambda": learned.penalty}
+        path = {
+            "lambda": validation.path.lambdas,
+            "sites": validation.path.nonzero,
+            "mse": validation.error,
+            "mse_se": validation.error_se,
+            "chosen": np.arange(len(validation.error)) == learned.index,
+        }
+        table = [{"clock": name, "evaluation": samples} | described | row for samples, row in figures.items()]
+        return Trained(clock, pd.DataFrame(table), predictions, pd.DataFrame(path))
+
+    def _predictions(self, learned: Learned) -> pd.DataFrame:
+        parts = [("cross-validation", self.data.cohort, learned.cross_validated)]
+        if len(self.held_out):
+            scores = predict(self.study.matrix, [learned.clock])[0, self.held_out.columns]
+            parts.append(("holdout", self.held_out, scores))
+        tables = (
+            pd.DataFrame({"sample": cohort.names, "evaluation": kind, "observed": cohort.target, "predicted": scores})
+            for kind, cohort, scores in parts
+        )
+        return pd.concat(tables, ignore_index=True)
+
+    def _training_ages(self) -> tuple[float, float] | None:
+        ages = self.study.ages[self.data.cohort.columns]
+        return None if np.isnan(ages).all() else (float(np.nanmin(ages)), float(np.nanmax(ages)))
+
+    def _method(self, penalty: float) -> dict[str, Any]:
+        model, defaults = self.model, asdict(Preparation())
+        return {
+            "method": "elastic net",
+            "target": self.study.target,
+            "samples": len(self.data.cohort),
+            "candidate_sites": len(self.data.sites),
+            "alpha": model.alpha,
+            "lambda": penalty,
+            "lambda_rule": model.rule if model.penalty is None else "given",
+            "threshold": model.threshold,
+            "folds": model.folds,
+            **({"group": model.group} if model.group else {}),
+            **{option: value for option, value in asdict(self.preparation).items() if value != defaults[option]},
+            "seed": self.seed,
+        }
+
+
+def _defined(figures: dict[str, dict[str, float]]) -> dict[str, dict[str, float]]:
+    return {samples: {k: v for k, v in row.items() if not np.isnan(v)} for samples, row in figures.items()}

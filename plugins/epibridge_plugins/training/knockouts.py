@@ -1,0 +1,199 @@
+"""``train knockout``: fit clocks, remove their sites, and repeat (Porter et al. 2021)."""
+
+from __future__ import annotations
+
+import os
+import threading
+import uuid
+from dataclasses import asdict, dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from epibridge.arrays import Bools, Ints
+from epibridge.errors import UsageError, count
+from epibridge.io.matrix import Matrix, MatrixLike
+from epibridge.io.opening import open_matrix
+from epibridge.io.options import ReadOptions
+from epibridge.io.tables import TableLike
+from epibridge.parallel import on_cluster, parallel_map
+from epibridge.progress import progress
+from epibridge.record import note, recorded
+from epibridge.stats.elastic_net import elastic_net_path
+from epibridge.stats.elastic_net.cross_validation import FoldFit, fold_members, pool_folds
+from epibridge.stats.elastic_net.path import default_ratio
+from epibridge_plugins.training.checkpoints import Checkpoint
+from epibridge_plugins.training.cohort import Cohort, open_study
+from epibridge_plugins.training.learning import Learned, accuracy, choose, predict, solver_settings
+from epibridge_plugins.training.options import Model, Preparation
+from epibridge_plugins.training.site_lists import SitesLike, wanted_sites
+from epibridge_plugins.training.training_set import TrainingSet, load_training_set, prepare
+
+# A cluster's worker reads the matrix once, and keeps it for the following rounds.
+_worker_data: dict[str, TrainingSet] = {}
+_worker_lock = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Knockout:
+    """The accuracy of each round's ``clocks``, and the round in which each of the ``sites`` was taken."""
+
+    clocks: pd.DataFrame
+    sites: pd.DataFrame
+
+
+@recorded("train knockout")
+def knockout(
+    betas: MatrixLike,
+    samples: TableLike | None = None,
+    *,
+    target: str | None = None,
+    rounds: int = 20,
+    max_removed: float = 1.0,
+    clocks: int = 5,
+    subsample: float = 1.0,
+    holdout: float = 0.25,
+    checkpoint: str | os.PathLike[str] | None = None,
+    probes: SitesLike | None = None,
+    model: Model | None = None,
+    preparation: Preparation | None = None,
+    seed: int = 0,
+    reading: ReadOptions | None = None,
+) -> Knockout:
+    """In each round, fit ``clocks`` clocks, test them on the held-out samples, and remove all their sites.
+
+    The clocks differ in their folds and, with ``subsample`` below 1, in their training samples. The run ends after
+    ``rounds``, once the share ``max_removed`` of the sites is gone, or when no clock takes a site. Each round is saved
+    to ``checkpoint``, from which the same call resumes.
+    """
+    model, preparation = model or Model(), preparation or Preparation()
+    if rounds < 1 or clocks < 1:
+        raise UsageError("--rounds and --clocks must be at least 1.")
+    if not (0 < max_removed <= 1 and 0 < subsample <= 1 and holdout):
+        raise UsageError("--max-removed, --subsample and --holdout are shares above 0 and at most 1.")
+    wanted = wanted_sites(probes)
+    study = open_study(betas, samples, target, model, preparation, reading)
+    training, held_out = study.cohort.split(holdout, seed)
+    plans = [_plan(training, subsample, model, seed, number) for number in range(clocks)]
+    saved = None
+    if checkpoint is not None:
+        settings = asdict(model) | asdict(preparation) | asdict(study.cohort) | {"probes": sorted(wanted or ())}
+        settings |= {"clocks": clocks, "subsample": subsample, "holdout": holdout, "seed": seed}
+        saved = Checkpoint(Path(checkpoint), study.matrix, settings)
+    is_file = isinstance(betas, str | os.PathLike) and (Path(betas).is_file() or Path(betas).is_dir())
+    path = Path(betas).resolve() if is_file and on_cluster() else None
+    recipe = _Recipe(uuid.uuid4().hex, path, reading, training, wanted, preparation, seed)
+    data = recipe.load(study.matrix)
+
+    done: list[dict[str, Any]] = []
+    removed, row_of = np.zeros(len(data.sites), bool), {site: row for row, site in enumerate(data.sites)}
+    constant = np.ptp(data.values, axis=1) == 0
+    if saved and saved.rounds:
+        note(f"Resuming after {count(len(saved.rounds), 'round')} of {checkpoint}.")
+    with progress("Knocking out", rounds) as show:
+        while len(done) < rounds and removed.mean() < max_removed and not (removed | constant).all():
+            if saved and len(done) < len(saved.rounds):
+                done.append(saved.rounds[len(done)])
+            else:
+                fits = _fit_round(_Fit(recipe if path else data, removed, model), data, plans)
+                done.append(_summary(fits, study.matrix, held_out, len(done) + 1, removed))
+                if saved:
+                    saved.save(done)
+            show(len(done))
+            if not done[-1]["sites"]:
+                note(f"Stopped in round {len(done)}: no clock took any site.")
+                break
+            removed[[row_of[site] for site in done[-1]["sites"]]] = True
+    taken = [(site, number) for number, finished in enumerate(done, 1) for site in finished["sites"]]
+    table = pd.DataFrame([row for finished in done for row in finished["clocks"]])
+    return Knockout(table, pd.DataFrame(taken, columns=["cpg", "round"]))
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """One clock's training ``samples``, and the positions among them of each fold."""
+
+    samples: Ints
+    folds: list[Ints]
+
+
+def _plan(training: Cohort, subsample: float, model: Model, seed: int, number: int) -> _Plan:
+    samples = (
+        np.flatnonzero(training.drawn(subsample, [seed, 2, number])) if subsample < 1 else np.arange(len(training))
+    )
+    return _Plan(samples, fold_members(training.take(samples).folds(model, seed, number), len(samples)))
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    """How to make the training set, small enough to send to a cluster."""
+
+    run: str
+    path: Path | None
+    reading: ReadOptions | None
+    cohort: Cohort
+    wanted: frozenset[str] | None
+    preparation: Preparation
+    seed: int
+
+    def load(self, matrix: Matrix) -> TrainingSet:
+        data = load_training_set(matrix, self.cohort, self.wanted, self.preparation, self.seed)
+        rows, values = prepare(data, np.arange(len(self.cohort)), self.preparation, np.zeros(0, bool), self.seed)
+        return TrainingSet([data.sites[row] for row in rows], values, data.means[rows], self.cohort)
+
+    def on_worker(self) -> TrainingSet:
+        with _worker_lock:
+            if self.run not in _worker_data:
+                _worker_data.clear()
+                _worker_data[self.run] = self.load(open_matrix(self.path, self.reading, any_features=True))
+            return _worker_data[self.run]
+
+
+@dataclass(frozen=True)
+class _Fit:
+    source: TrainingSet | _Recipe
+    removed: Bools
+    model: Model
+
+    def __call__(self, task: tuple[Ints, Ints | None]) -> Any:
+        data = self.source.on_worker() if isinstance(self.source, _Recipe) else self.source
+        samples, fold = task
+        weights = np.zeros(len(data.cohort))
+        weights[samples if fold is None else np.delete(samples, fold)] = 1
+        path = elastic_net_path(
+            data.values.T,
+            data.cohort.response,
+            sample_weights=weights,
+            penalty_factors=np.where(self.removed, np.inf, 1),
+            lambda_ratio=default_ratio(np.count_nonzero(weights), np.count_nonzero(~self.removed)),
+            **solver_settings(self.model),
+        )
+        return path if fold is None else FoldFit(fold, path.lambdas, path.predict(data.values.T, samples[fold]))
+
+
+def _fit_round(fit: _Fit, data: TrainingSet, plans: list[_Plan]) -> list[Learned]:
+    # Clocks with the same training samples share a path, and differ only in lambda.
+    distinct = {plan.samples.tobytes(): plan.samples for plan in plans}
+    tasks: list[tuple[Ints, Ints | None]] = [(samples, None) for samples in distinct.values()]
+    tasks += [(plan.samples, fold) for plan in plans for fold in plan.folds]
+    results = iter(list(parallel_map(fit, tasks, local=fit.source is data)))
+    paths = {key: next(results) for key in distinct}
+    validations = (
+        pool_folds(paths[p.samples.tobytes()], list(islice(results, len(p.folds))), data.cohort.response[p.samples])
+        for p in plans
+    )
+    return [choose(validation, data, fit.model) for validation in validations]
+
+
+def _summary(fits: list[Learned], matrix: Matrix, held_out: Cohort, number: int, removed: Bools) -> dict[str, Any]:
+    scores = predict(matrix, [fit.clock for fit in fits])[:, held_out.columns]
+    before = {"removed": int(removed.sum()), "fraction_removed": float(removed.mean())}
+    rows = [
+        {"round": number, "clock": at + 1, **before, "sites": len(fit.clock.probes), "lambda": fit.penalty}
+        | accuracy(scores[at], held_out.target)
+        for at, fit in enumerate(fits)
+    ]
+    return {"clocks": rows, "sites": sorted({site for fit in fits for site in fit.clock.probes})}

@@ -1,0 +1,131 @@
+"""From a training set to a clock, and from a clock to its accuracy on samples that it has not seen."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from epibridge.arrays import Floats, Ints
+from epibridge.clocks.missing import Policy
+from epibridge.clocks.model import Clock
+from epibridge.clocks.transforms import find_transform
+from epibridge.io.matrix import Matrix
+from epibridge.parallel import parallel_map
+from epibridge.progress import progress
+from epibridge.stats.elastic_net import CrossValidation, ElasticNetPath, elastic_net_path
+from epibridge.stats.elastic_net.cross_validation import FoldFit, fit_fold, fold_members, pool_folds
+from epibridge_plugins.training.options import Model, Preparation
+from epibridge_plugins.training.penalties import Penalties
+from epibridge_plugins.training.training_set import TrainingSet, prepare
+
+_SPARE_BYTES = 200e6
+
+
+@dataclass(frozen=True)
+class Learned:
+    """A bare ``clock`` at position ``index`` of the cross-validated path."""
+
+    clock: Clock
+    validation: CrossValidation
+    index: int
+
+    @property
+    def penalty(self) -> float:
+        """The clock's lambda."""
+        return float(self.validation.path.lambdas[self.index])
+
+    @property
+    def cross_validated(self) -> Floats:
+        """Each training sample's prediction by the fit that left it out, in the target's unit."""
+        return find_transform(self.clock.transform).function(self.validation.predicted[:, self.index])
+
+
+def solver_settings(model: Model) -> dict[str, Any]:
+    """The model as arguments of `elastic_net_path`."""
+    return {"alpha": model.alpha, "threshold": model.threshold, "lambdas": model.penalty}
+
+
+def learn(
+    data: TrainingSet, folds: Ints, penalties: Penalties, model: Model, preparation: Preparation, seed: int
+) -> Learned:
+    """Fit and cross-validate. ComBat and selection see the target, so every fold learns its own."""
+    everyone, response, settings = np.arange(len(data.cohort)), data.cohort.response, solver_settings(model)
+    prepares = bool(preparation.combat or preparation.select)
+
+    def prepared_path(samples: Ints) -> ElasticNetPath:
+        rows, values = prepare(data, samples, preparation, penalties.penalty_factors == 0, seed)
+        path = elastic_net_path(values.T, response[samples], **settings, **vars(penalties.take(rows)))
+        return replace(path, used=rows[path.used], feature_count=len(data.sites))
+
+    def fit(left_out: Ints | None) -> Any:
+        if left_out is None:
+            return prepared_path(everyone)
+        if not prepares:
+            return fit_fold(data.values.T, response, left_out, **settings, **vars(penalties))
+        path = prepared_path(np.setdiff1d(everyone, left_out))
+        return FoldFit(left_out, path.lambdas, path.predict(data.values.T, left_out))
+
+    # A fold that prepares its own values holds a copy of them.
+    most = max(1, int(_SPARE_BYTES // data.values.nbytes)) if prepares else None
+    tasks, results = [None, *fold_members(folds, len(everyone))], []
+    with progress("Cross-validating", len(tasks)) as show:
+        for result in parallel_map(fit, tasks, local=True, most=most):
+            results.append(result)
+            show(len(results))
+    return choose(pool_folds(results[0], results[1:], response), data, model)
+
+
+def choose(validation: CrossValidation, data: TrainingSet, model: Model) -> Learned:
+    """The clock that the model's rule picks from a path. It has no sites if none helps."""
+    path, index = validation.path, validation.index_min if model.rule == "min" else validation.index_1se
+    weights = path.weights(index)
+    rows = np.flatnonzero(weights)
+    clock = Clock(
+        name="trained",
+        unit="",
+        transform=model.transform and find_transform(model.transform).name,
+        intercept=float(path.intercepts[index]),
+        coefficients={data.sites[row]: float(weights[row]) for row in rows},
+        reference_means={data.sites[row]: float(data.means[row]) for row in rows},
+    )
+    return Learned(clock, validation, index)
+
+
+def predict(matrix: Matrix, clocks: Sequence[Clock]) -> Floats:
+    """Scores of all the matrix's samples, shape (clocks, samples), with gaps at the training means.
+
+    A sample with too few of a clock's sites for ``apply`` has no score.
+    """
+    block = matrix.select(probe for clock in clocks for probe in clock.probes)
+    scores = []
+    for clock in clocks:
+        values, means = block.take(clock.probes), np.array(list(clock.reference_means.values()))
+        gaps = np.isnan(values)
+        score = find_transform(clock.transform).function(clock.linear_score(np.where(gaps, means[:, None], values)))
+        scores.append(np.where((~gaps).sum(axis=0) >= Policy.min_coverage * len(values), score, np.nan))
+    return np.array(scores)
+
+
+def accuracy(predicted: Floats, observed: Floats) -> dict[str, float]:
+    """``n``, Pearson's ``r``, the ``median_error`` (absolute), ``rmse`` and ``bias`` (predicted less observed)."""
+    scored = ~np.isnan(predicted)
+    predicted, observed = predicted[scored], observed[scored]
+    if not scored.any():
+        return {"n": 0} | dict.fromkeys(["r", "median_error", "rmse", "bias"], np.nan)
+    errors = predicted - observed
+    return {
+        "n": len(errors),
+        "r": correlation(predicted, observed),
+        "median_error": float(np.median(np.abs(errors))),
+        "rmse": float(np.sqrt((errors**2).mean())),
+        "bias": float(errors.mean()),
+    }
+
+
+def correlation(first: Floats, second: Floats) -> float:
+    """Pearson's r; NaN for fewer than three pairs or a constant."""
+    defined = len(first) > 2 and np.ptp(first) and np.ptp(second)
+    return float(np.corrcoef(first, second)[0, 1]) if defined else np.nan

@@ -1,0 +1,52 @@
+"""Probe positions and sequences from the user's array manifest."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from epibridge.errors import InputError, count, some
+from epibridge.io.atomic import whole_file
+from epibridge.io.tables import Table
+from epibridge.record import note
+from epibridge_plugins.training.regions import plain_chromosomes
+from epibridge_plugins.training.site_lists import site_ids
+
+# Chromosome and position columns that belong together, and what makes the position count from 1.
+_PLACES = (
+    (("chr", "chrom", "chromosome", "seqnames"), ("MAPINFO", "pos", "position"), 0),
+    (("CpG_chrm",), ("CpG_beg",), 1),
+)
+
+
+def positions(manifest: Table) -> pd.DataFrame:
+    """``chromosome`` and ``position`` (from 1) by site, for the sites that are mapped."""
+    for chromosomes, places, shift in _PLACES:
+        if (chromosome := manifest.find(*chromosomes)) and (place := manifest.find(*places)):
+            names = plain_chromosomes(manifest.typed(chromosome))
+            frame = pd.DataFrame({"chromosome": names, "position": manifest.numbers(place) + shift}, site_ids(manifest))
+            frame = frame[(frame["position"] > 0) & ~frame["chromosome"].isin(["", "0", "NA", "*"])]
+            note(
+                f"Positions are {chromosome} and {place} of {manifest.name}. BED files must be on the same build."
+            )
+            return frame[~frame.index.duplicated()]
+    raise InputError(f"{manifest.name} needs the columns CHR and MAPINFO, chr and pos, or CpG_chrm and CpG_beg.")
+
+
+def write_fasta(manifest: Table, sites: Iterable[str], path: str | os.PathLike[str]) -> None:
+    """Write each site's unconverted source sequence. The probe's own sequence would hide motifs."""
+    column = manifest.find("SourceSeq", "sequence")
+    if column is None:
+        raise InputError(f"{manifest.name} has no column SourceSeq or sequence.")
+    sequences = pd.Series(manifest.words(column), site_ids(manifest), dtype=object).dropna()
+    chosen = sequences[~sequences.index.duplicated()].reindex(sorted(sites))
+    known = chosen.dropna()
+    if known.empty or not np.all(known.str.fullmatch("[ACGTRYSWKMBDHVN]+", case=False)):
+        raise InputError(f"Column {column} of {manifest.name} does not hold DNA sequences for these sites.")
+    if len(lacking := chosen.index.difference(known.index)):
+        note(f"{manifest.name} has no sequence for {count(len(lacking), 'site')}: {some(lacking, 3)}.")
+    with whole_file(path) as draft, draft.open("w", encoding="utf-8") as file:
+        file.writelines(f">{site}\n{sequence}\n" for site, sequence in known.items())

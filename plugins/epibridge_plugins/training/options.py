@@ -1,0 +1,89 @@
+"""The options that the training commands share."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from epibridge.errors import UsageError
+from epibridge.options import option
+
+Selection = Literal["f", "mi", "delta-mean", "delta-variance"]
+Window = tuple[float, float]
+
+
+def age_window(text: str) -> Window:
+    """``25-50`` as (25, 50)."""
+    try:
+        low, high = map(float, text.replace("–", "-").split("-"))
+    except ValueError:
+        raise UsageError(f"An age window is written like 25-50, not {text!r}.") from None
+    if not low < high:
+        raise UsageError(f"The age window {text} must run from the younger age to the older.")
+    return low, high
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgeContrast:
+    """The two age groups between which changes in mean and variance are taken. Both ends belong to a group."""
+
+    young: str = option("25-35", "The young group for changes in mean and variance.", metavar="FROM-TO")
+    old: str = option("65-100", "The old group for changes in mean and variance.", metavar="FROM-TO")
+
+    def __post_init__(self) -> None:
+        if age_window(self.young)[1] >= age_window(self.old)[0]:
+            raise UsageError("--young must end before --old begins.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preparation(AgeContrast):
+    """What is done to the training samples before a fit. Held-out samples have no part in it."""
+
+    min_measured: float = option(0.9, "Leave out sites measured in a smaller share of the training samples.")
+    impute: Literal["mean", "knn"] = option("mean", "Fill gaps with the site's mean, or from its 10 nearest sites.")
+    combat: str | None = option(None, "Remove the batch effects of this column with ComBat.", metavar="COLUMN")
+    protect: str | None = option(None, "Columns that ComBat preserves besides the target.", metavar="A,B")
+    select: Selection | None = option(None, "Train only on the sites that rank highest by this statistic.")
+    keep: float | None = option(
+        None, "The share of sites that --select keeps, or their number. Default: 0.2, and 0.1 for the deltas."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_choice("--impute", self.impute, ("mean", "knn"))
+        _check_choice("--select", self.select or "f", get_args(Selection))
+        if not 0.5 <= self.min_measured <= 1:
+            raise UsageError("--min-measured is a share from 0.5 to 1.")
+        if self.protect and not self.combat:
+            raise UsageError("--protect needs --combat.")
+        if self.keep is not None and not (self.select and 0 < self.keep < float("inf")):
+            raise UsageError("--keep needs --select, and is a share or a number of sites above 0.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    """The elastic net, and how its lambda is chosen."""
+
+    alpha: float = option(0.5, "The lasso's share of the penalty: 1 is the lasso and 0 is ridge.")
+    penalty: float | None = option(None, "glmnet's lambda. Default: chosen by cross-validation.", "--lambda")
+    rule: Literal["min", "1se"] = option("min", "The lambda of least error, or the largest within one SE of it.")
+    threshold: float = option(1e-7, "glmnet's convergence threshold. With 1e-14 the weights are converged.")
+    folds: int = option(10, "The number of cross-validation folds.")
+    group: str | None = option(
+        None, "Keep samples with one value of this column (subject, study) in one fold or split.", metavar="COLUMN"
+    )
+    transform: str | None = option(None, "Fit on a transformed target: horvath for cohorts with children.")
+
+    def __post_init__(self) -> None:
+        _check_choice("--rule", self.rule, ("min", "1se"))
+        if not 0 <= self.alpha <= 1:
+            raise UsageError("--alpha is from 0 (ridge) to 1 (lasso).")
+        if self.penalty is not None and not 0 <= self.penalty < float("inf"):
+            raise UsageError("--lambda is a finite number, 0 or more.")
+        if not 0 < self.threshold < 1:
+            raise UsageError("--threshold is above 0 and below 1, such as 1e-7.")
+        if self.folds < 3:
+            raise UsageError("--folds must be at least 3.")
+
+
+def _check_choice(flag: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise UsageError(f"{flag} takes {', '.join(choices)}, not {value}.")

@@ -1,0 +1,86 @@
+"""The report sections of the training commands."""
+
+import pandas as pd
+
+from epibridge.errors import count
+from epibridge.record import RunRecord
+from epibridge.report.content import Plot, ReportSection, Section
+from epibridge_plugins.training import figures
+
+_TOP_SITES = 20
+
+
+def _clock(table: pd.DataFrame, record: RunRecord) -> Section:
+    parts: list[str | pd.DataFrame | Plot] = [
+        "Each sample is predicted by a fit that did not see it. The same folds chose lambda, so the cross-validated "
+        "figures are slightly optimistic; those of a holdout are not. Other cohorts may differ from both.",
+        Plot(figures.plot_predictions(record.kept["predictions"]), "The line marks perfect prediction."),
+    ]
+    if "median_error" in table:
+        parts.insert(1, table)
+    if len(path := record.kept["path"]) > 1:
+        parts.append(Plot(figures.plot_path(path), "Cross-validated error on the fitted scale, ± one standard error."))
+    if "tau" in table and table["tau"].nunique() > 1:
+        parts.append(Plot(figures.plot_tau_sweep(table), "A larger τ favours sites with high causality scores."))
+    return Section("The trained clock", parts)
+
+
+def _screen(table: pd.DataFrame, record: RunRecord) -> Section:
+    found = table[table["p_fdr"] < 0.05]
+    summary = (
+        f"{len(found):,} of {count(len(table), 'site')} change with age at an FDR of 5%: "
+        f"{(found['b_age'] > 0).sum():,} gain methylation and {(found['b_age'] < 0).sum():,} lose it."
+    )
+    if "age_effect" in table:
+        effects = table["age_effect"].value_counts()
+        summary += (
+            f" Allowing for tissue, {effects.get('shared', 0):,} change alike in all tissues and "
+            f"{effects.get('tissue-specific', 0):,} change differently; "
+            f"{(table['p_tissue_fdr'] < 0.05).sum():,} differ in level between tissues."
+        )
+    shown = [column for column in ("cpg", "n", "mean", "sd", "b_age", "r", "p_fdr", "mi") if column in table]
+    plot = Plot(figures.plot_screen(table), "Blue sites in the first panel pass an FDR of 5%.")
+    return Section("Sites that change with age", [summary, plot, table.nlargest(_TOP_SITES, "f")[shown]])
+
+
+def _knockout(table: pd.DataFrame, record: RunRecord) -> Section | None:
+    if "fraction_removed" not in table:
+        return None
+    means = table.groupby(["round", "removed"], as_index=False)[
+        ["fraction_removed", "sites", "r", "median_error"]
+    ].mean()
+    caption = "Each point is a clock, tested on the same held-out samples. The line joins the rounds' means."
+    return Section("Accuracy as clock sites are removed", [Plot(figures.plot_knockout(table), caption), means])
+
+
+def _transfer(table: pd.DataFrame, record: RunRecord) -> Section:
+    caption = "The diagonal uses held-out samples. Correlation depends on the range tested, so read the error too."
+    return Section("Transfer between groups", [Plot(figures.plot_transfer(table), caption), table])
+
+
+def _trajectories(table: pd.DataFrame, record: RunRecord) -> Section:
+    bent = (table["turning_points"] + table["inflections"] > 0).sum()
+    summary = (
+        f"A spline fits better than a line at {(table['p_fdr'] < 0.05).sum():,} of {count(len(table), 'site')} "
+        f"(FDR 5%). The smooth curve bends at {bent:,}, but noise alone makes it bend."
+    )
+    plot = Plot(figures.plot_trajectories(table), "The least linear sites: LOWESS in blue, the line in orange.")
+    return Section("Trajectories with age", [summary, plot, table.nlargest(_TOP_SITES, "f")])
+
+
+def _enrichment(table: pd.DataFrame, record: RunRecord) -> Section | None:
+    if table.empty:
+        return None
+    shown = ["annotation", "n_set", "n_background", "overlap", "expected", "odds_ratio", "auc", "p", "p_fdr"]
+    caption = "Dashed lines mark an FDR of 10%. Neighbouring sites are correlated, so p-values are optimistic."
+    return Section("Enrichment", [Plot(figures.plot_enrichment(table), caption), table.filter(shown)])
+
+
+SECTIONS = [
+    ReportSection("training clock", ("train fit", "train causal"), _clock),
+    ReportSection("training screen", ("train screen",), _screen),
+    ReportSection("training knockout", ("train knockout",), _knockout),
+    ReportSection("training transfer", ("train transfer",), _transfer),
+    ReportSection("training trajectories", ("train trajectories",), _trajectories),
+    ReportSection("training enrichment", ("enrich",), _enrichment),
+]

@@ -1,0 +1,150 @@
+"""The training samples' values in memory, and what is learned from them before a fit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from epibridge.arrays import Bools, Floats, Ints
+from epibridge.errors import InputError, count, some
+from epibridge.io.matrix import Block, Matrix
+from epibridge.io.probes import row_means
+from epibridge.parallel import parallel_map
+from epibridge.record import detail, note
+from epibridge_plugins.training.batches import combat
+from epibridge_plugins.training.cohort import Cohort
+from epibridge_plugins.training.imputation import impute_knn, impute_means, row_blocks
+from epibridge_plugins.training.information import mutual_information
+from epibridge_plugins.training.linear_tests import age_groups, group_changes, line_tests, site_sums
+from epibridge_plugins.training.options import Preparation
+from epibridge_plugins.training.site_lists import check_present
+
+# A larger matrix is held as float32, which keeps seven digits.
+_MOST_FLOAT64_VALUES = 16_000_000
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Complete ``values``, shape (sites, samples), of the cohort's samples, and the ``means`` of the measured ones."""
+
+    sites: list[str]
+    values: NDArray[Any]
+    means: Floats
+    cohort: Cohort
+
+
+@dataclass(frozen=True)
+class _Part:
+    sites: list[str]
+    values: Floats
+    means: Floats
+    gaps: Ints
+    dropped: list[str]
+
+
+@dataclass(frozen=True)
+class _Take:
+    columns: Ints
+    min_measured: float
+    wanted: frozenset[str] | None
+
+    def __call__(self, block: Block) -> _Part:
+        block = block if self.wanted is None else block.only(self.wanted)
+        values = block.values.take(self.columns, axis=1)
+        gaps = np.isnan(values)
+        kept = (~gaps).mean(axis=1) >= self.min_measured
+        values = values if kept.all() else values[kept]
+        sites, dropped = (list(compress(block.probes, chosen)) for chosen in (kept, ~kept))
+        return _Part(sites, values, row_means(values), gaps[kept].sum(axis=0), dropped)
+
+
+def load_training_set(
+    matrix: Matrix, cohort: Cohort, wanted: frozenset[str] | None, preparation: Preparation, seed: int
+) -> TrainingSet:
+    """Read the cohort's columns, for all sites or the ``wanted`` ones, and fill their gaps."""
+    whole = matrix.scan(_Take(cohort.columns, preparation.min_measured, wanted), _gather)
+    if wanted:
+        check_present(matrix, wanted, whole.sites + whole.dropped)
+    if whole.dropped:
+        message = (
+            f"{count(len(whole.dropped), 'site')} measured in under {preparation.min_measured:.0%} of the training "
+            f"samples (--min-measured): {some(whole.dropped, 3)}."
+        )
+        if not whole.sites:
+            raise InputError(f"Nothing is left to train on after leaving out {message}")
+        note(f"Left out {message}")
+    if len(sparse := cohort.names[whole.gaps > len(whole.sites) / 2]):
+        raise InputError(
+            f"More than half of the values are missing in {count(len(sparse), 'sample')}: {some(sparse)}. "
+            "Remove them from the sample sheet."
+        )
+    if filled := int(whole.gaps.sum()):
+        note(f"Filled {count(filled, 'missing value')} of the training samples (--impute {preparation.impute}).")
+        if preparation.impute == "knn":
+            impute_knn(whole.values, whole.means, seed)
+        else:
+            impute_means(whole.values, whole.means)
+    detail("training set", {"sites": len(whole.sites), "samples": len(cohort), "held as": whole.values.dtype.name})
+    return TrainingSet(whole.sites, whole.values, whole.means, cohort)
+
+
+def _gather(parts: Iterator[_Part]) -> _Part:
+    first = next(parts)
+    sites, values, means, gaps, dropped = first.sites, first.values.copy(), [first.means], first.gaps, first.dropped
+    for part in parts:
+        if values.size + part.values.size > _MOST_FLOAT64_VALUES:
+            values = values.astype(np.float32, copy=False)
+        # Growing in place, unlike joining the parts, never holds the matrix twice.
+        values.resize((len(sites) + len(part.sites), values.shape[1]), refcheck=False)
+        values[len(sites) :] = part.values
+        sites += part.sites
+        dropped += part.dropped
+        gaps += part.gaps
+        means.append(part.means)
+    return _Part(sites, values, np.concatenate(means), gaps, dropped)
+
+
+def prepare(
+    data: TrainingSet, samples: Ints, preparation: Preparation, forced: Bools, seed: int
+) -> tuple[Ints, NDArray[Any]]:
+    """The rows that selection keeps and their values after ComBat, both learned from ``samples`` alone.
+
+    The values have shape (rows, samples). The ``forced`` sites are always kept.
+    """
+    cohort, values = data.cohort.take(samples), data.values
+    if preparation.combat:
+        values = values.take(samples, axis=1)
+        combat(values, cohort.batches, cohort.protected)
+        samples = np.arange(len(samples))
+    if not preparation.select:
+        return np.arange(len(values)), values
+    scores = np.concatenate([
+        *parallel_map(
+            lambda rows: _scores(values[rows].take(samples, axis=1), cohort.target, preparation, seed),
+            row_blocks(values),
+            local=True,
+        )
+    ])  # fmt: skip
+    keep = preparation.keep or (0.1 if preparation.select.startswith("delta") else 0.2)
+    best = np.argsort(-scores, kind="stable")[: max(1, round(keep * len(scores) if keep <= 1 else keep))]
+    rows = np.union1d(best, np.flatnonzero(forced))
+    return rows, values[np.ix_(rows, samples)]
+
+
+def _scores(values: Floats, target: Floats, preparation: Preparation, seed: int) -> Floats:
+    if preparation.select == "mi":
+        return mutual_information(values, target, seed)
+    if preparation.select == "f":
+        return line_tests(site_sums(values, target))["f"]
+    groups = age_groups(target, preparation)
+    if min(map(len, groups)) < 2:
+        raise InputError(
+            f"--select {preparation.select} needs, in every fold, two training samples aged {preparation.young} and "
+            f"two aged {preparation.old}. Choose other groups with --young and --old."
+        )
+    return np.abs(group_changes(values, target, groups)[str(preparation.select).replace("-", "_")])

@@ -1,0 +1,126 @@
+"""``train transfer``: how a clock from one tissue or age window does in the others."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from epibridge.arrays import Bools
+from epibridge.clocks.model import Clock
+from epibridge.errors import InputError, UsageError, count, some
+from epibridge.io.matrix import MatrixLike
+from epibridge.io.options import ReadOptions
+from epibridge.io.tables import TableLike
+from epibridge.record import note, recorded
+from epibridge.stats.variables import categories
+from epibridge_plugins.training.cohort import Cohort, Study, open_study
+from epibridge_plugins.training.learning import accuracy, correlation, learn, predict
+from epibridge_plugins.training.options import Model, Preparation, age_window
+from epibridge_plugins.training.penalties import Penalties
+from epibridge_plugins.training.sheet_columns import require_ages
+from epibridge_plugins.training.site_lists import SitesLike, wanted_sites
+from epibridge_plugins.training.training_set import load_training_set
+
+
+@recorded("train transfer")
+def transfer(
+    betas: MatrixLike,
+    samples: TableLike | None = None,
+    *,
+    by: str | None = None,
+    windows: Sequence[str] = (),
+    target: str | None = None,
+    holdout: float = 0.25,
+    probes: SitesLike | None = None,
+    model: Model | None = None,
+    preparation: Preparation | None = None,
+    seed: int = 0,
+    reading: ReadOptions | None = None,
+) -> pd.DataFrame:
+    """Train a clock in each level of the column ``by``, or each age window such as ``25-50``, and test it in all.
+
+    Returns a row per pair: ``train``, ``test``, ``n_train``, ``sites``, the accuracy (``n``, ``r``, ``median_error``,
+    ``rmse``, ``bias``), and the two clocks' ``shared_sites`` with the correlation ``weight_r`` of their weights.
+    No clock is tested on a sample, or a member of a group, that it was trained on (Porter et al. 2021).
+    """
+    model, preparation = model or Model(), preparation or Preparation()
+    if bool(by) == bool(windows):
+        raise UsageError("Give either --by COLUMN or --windows such as 25-50,50-75,75-100.")
+    if not holdout:
+        raise UsageError("--holdout must be above 0, so that each clock can be tested on its own kind of sample.")
+    wanted = wanted_sites(probes)
+    study = open_study(betas, samples, target, model, preparation, reading)
+    cohort, strata = study.cohort, _levels(study, by) if by else _windows(study, windows)
+    if len(outside := cohort.names[~np.any(list(strata.values()), axis=0)]):
+        note(f"Left out {count(len(outside), 'sample')} in no {by or 'window'}: {some(outside)}.")
+    training = _training_samples(cohort, strata, holdout, model, seed)
+
+    def clock_of(part: Cohort) -> Clock:
+        data = load_training_set(study.matrix, part, wanted, preparation, seed)
+        return learn(data, part.folds(model, seed), Penalties.plain(len(data.sites)), model, preparation, seed).clock
+
+    clocks = {name: clock_of(part) for name, part in training.items()}
+    rows = []
+    for (name, clock), scores in zip(clocks.items(), predict(study.matrix, list(clocks.values())), strict=True):
+        unseen = ~np.isin(cohort.groups, training[name].groups)
+        for other, members in strata.items():
+            tested = cohort.take(members & unseen)
+            rows.append(
+                {"train": name, "test": other, "n_train": len(training[name]), "sites": len(clock.probes)}
+                | accuracy(scores[tested.columns], tested.target)
+                | _overlap(clock, clocks.get(other))
+            )
+    return pd.DataFrame(rows).astype({"shared_sites": "Int64"})
+
+
+def _training_samples(
+    cohort: Cohort, strata: dict[str, Bools], holdout: float, model: Model, seed: int
+) -> dict[str, Cohort]:
+    """The training part of each stratum that can train a clock. The others are only tested on."""
+    training, refusals = {}, []
+    for name, members in strata.items():
+        try:
+            part = cohort.take(members).split(holdout, seed)[0]
+            part.folds(model, seed)
+            training[name] = part
+        except UsageError:
+            raise
+        except InputError as error:
+            refusals.append(f"No clock was trained on {name}. {error}")
+    if not training:
+        raise InputError(refusals[0])
+    for refusal in refusals:
+        note(refusal)
+    return training
+
+
+def _levels(study: Study, column: str) -> dict[str, Bools]:
+    labels = categories(study.sheet.text(column).iloc[study.cohort.columns])
+    if len(labels.cat.categories) < 2:
+        raise InputError(f"Column {column} must have at least two values to transfer between.")
+    return {level: (labels == level).to_numpy(bool) for level in labels.cat.categories}
+
+
+def _windows(study: Study, windows: Sequence[str]) -> dict[str, Bools]:
+    bounds = sorted(map(age_window, windows))
+    if len(bounds) < 2 or any(first[1] > second[0] for first, second in pairwise(bounds)):
+        raise UsageError("--windows takes two or more age windows that do not overlap.")
+    ages = require_ages(study.sheet)[study.cohort.columns]
+    strata = {
+        f"{low:g}-{high:g}": (ages >= low) & ((ages <= high) if high == bounds[-1][1] else (ages < high))
+        for low, high in bounds
+    }
+    if empty := [name for name, members in strata.items() if not members.any()]:
+        raise InputError(f"No sample is aged {some(empty)}.")
+    return strata
+
+
+def _overlap(clock: Clock, other: Clock | None) -> dict[str, float]:
+    if other is None:
+        return {"shared_sites": np.nan, "weight_r": np.nan}
+    shared = [probe for probe in clock.probes if probe in other.coefficients]
+    weights = (np.array([one.coefficients[probe] for probe in shared]) for one in (clock, other))
+    return {"shared_sites": len(shared), "weight_r": correlation(*weights)}
