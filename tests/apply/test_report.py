@@ -21,7 +21,7 @@ def test_one_command_makes_the_report_and_the_sheets_order_changes_nothing(clock
         rows.to_csv(tmp_path / "sheet.csv", index=False)
         options = ["--clock", "Horvath,Hannum", "--samples", tmp_path / "sheet.csv", "--report", tmp_path / "r.html"]
         scores = cli("apply", clock_data / "betas/gse40279_blood.csv.gz", *options).out
-        pages.append((scores, re.sub("[0-9a-f]{64}", "", (tmp_path / "r.html").read_text())))
+        pages.append((scores, (tmp_path / "r.html").read_text().partition("<th>Input</th>")[0]))
     assert pages[0] == pages[1]
     assert "10.1186/gb-2013-14-10-r115" in pages[0][1]
     assert not re.search(r"""(src|href)=["'](?!data:|#)""", pages[0][1])

@@ -26,9 +26,21 @@ def test_every_epidish_value(expected, clock_data):
     for dataset, of_dataset in rows.groupby("dataset"):
         matrix = epibridge.open_matrix(clock_data / f"betas/{dataset}.csv.gz")
         for (method, reference), part in of_dataset.groupby(["method", "reference"]):
-            table = cells.estimate(matrix, clock_data / f"published/{reference}.m.rda", method=method.lower())
+            file, betas = clock_data / f"published/{reference}.m.rda", matrix
+            if method == "CP" and (part["missing_cpg_rule"] == "drop_absent").all():
+                # EpiDISH's CP reads an absent probe as a beta of 0, so that is the input behind these rows.
+                probes = epibridge.open_matrix(file).probes()
+                betas = pd.DataFrame(matrix.select(probes).take(probes), probes, matrix.samples).fillna(0)
+            table = cells.estimate(betas, file, method=method.lower())
             theirs = part.pivot(index="sample", columns="cell", values="value")
             np.testing.assert_allclose(table.set_index("sample").loc[theirs.index, theirs.columns], theirs, 0, 1e-8)
+
+
+@pytest.mark.parametrize("method", ["rpc", "cp"])
+def test_absent_probes_do_not_bias_the_fractions(method):
+    betas, shares = mixtures(shipped("blood-450k-6"))
+    table = cells.estimate(betas.drop(betas.index[::5]), "blood", method=method)
+    np.testing.assert_allclose(table.iloc[:, 1:], shares, atol=1e-9)
 
 
 def test_the_shipped_epic_reference_is_epidishs(clock_data):
