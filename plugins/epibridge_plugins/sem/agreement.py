@@ -7,6 +7,7 @@ import pandas as pd
 
 from epibridge.arrays import Bools, Floats, Ints
 from epibridge.errors import UsageError
+from epibridge.stats.icc import icc
 from epibridge_plugins.sem.loads import belongs, log_load
 from epibridge_plugins.sem.statistics import FENCE_IN_IQRS
 
@@ -53,8 +54,6 @@ def shared_fractions(shared: Ints, compared: Ints) -> Floats:
 
 def agreement(calls: Ints, shared: Ints, compared: Ints, tested: Ints) -> dict[str, float]:
     """The mean shared fraction, and the ICC of the log load, from counts of shape (subjects, 2)."""
-    from epibridge.stats.icc import icc
-
     fit = icc(log_load(calls, tested))
     fraction = float(pd.Series(shared_fractions(shared, compared).ravel()).mean())
     return {"shared_fraction": fraction, "icc": fit.estimate, "icc_low": fit.lower, "icc_high": fit.upper}

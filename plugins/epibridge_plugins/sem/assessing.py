@@ -8,16 +8,16 @@ from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
-from scipy.stats import wilcoxon
 
 from epibridge.arrays import Floats, Ints
 from epibridge.cells import CellsLike
-from epibridge.errors import InputError
+from epibridge.errors import InputError, count
 from epibridge.io.matrix import MatrixLike
 from epibridge.io.options import ReadOptions
 from epibridge.io.tables import TableLike
 from epibridge.record import keep, note, recorded
 from epibridge.stats.acceleration import acceleration
+from epibridge.stats.group_tests import signed_rank
 from epibridge.stats.icc import icc
 from epibridge_plugins.sem.agreement import (
     ALMOST_SHARED,
@@ -37,7 +37,7 @@ from epibridge_plugins.sem.features import cell_features
 from epibridge_plugins.sem.loads import DIRECTION_LOADS, LOADS, log_load
 from epibridge_plugins.sem.reference_size import by_reference_size, check_sizes
 from epibridge_plugins.sem.references import Reference
-from epibridge_plugins.sem.replicates import Pairs, find_pairs, paired_calls
+from epibridge_plugins.sem.replicates import Pairs, find_pairs, paired_calls, replicates_in_reference
 from epibridge_plugins.sem.runs import CallOptions, open_inputs, plan
 
 
@@ -87,6 +87,11 @@ def reliability(
     by_sample = {name: values for name, values in stated.items() if values is not None}
     by_sample |= cell_features(matrix, cells)[0]
     by_subject = {name: pairs.by_subject(values) for name, values in by_sample.items()}
+    if inside := replicates_in_reference(matrix, source, pairs):
+        note(
+            f"The reference holds {count(len(inside), 'replicate sample')}, so a probe's SD, range, skewness and "
+            "kurtosis partly reflect whether its calls are shared. Their associations are overstated."
+        )
     run = plan(matrix, source, options, seed, classes=True, moments=not isinstance(source, Reference))
     found = paired_calls(run, pairs, {})
     calls = found.table.assign(concordance=concordance(found.table, cutoff))
@@ -134,8 +139,8 @@ def _summary(counts: dict[str, Ints], tested: Ints, ages: Floats | None) -> dict
     varies = len(complete) > 1 and np.ptp(complete, axis=0).all()
     differences = (counts["calls"][:, 0] - counts["calls"][:, 1])[(tested > 0).all(axis=1)]
     return row | {
-        "r": np.corrcoef(complete.T)[0, 1] if varies else np.nan,
-        "p_shift": wilcoxon(differences).pvalue if differences.any() else np.nan,
+        "r": pd.Series(complete[:, 0]).corr(pd.Series(complete[:, 1])) if varies else np.nan,
+        "p_shift": signed_rank(differences.astype(float)).p() if differences.any() else np.nan,
     }
 
 

@@ -7,7 +7,8 @@ import pandas as pd
 
 from epibridge.errors import InputError
 from epibridge.io.matrix import Matrix
-from epibridge.rbridge.session import RSession
+from epibridge.rbridge.session import RSession, RSessions
+from epibridge.record import collecting_notes
 from epibridge.validation import Check, Comparison
 from epibridge_plugins import sem
 from epibridge_r import script
@@ -39,8 +40,15 @@ def _source(r: RSession, betas: pd.DataFrame) -> tuple[bool, str]:
     return usable, f"SEMdetectR {version}" if usable else "own R script"
 
 
-def _counts(r: RSession, matrix: Matrix | None) -> Iterator[Comparison]:
+def _calls(r: RSession, matrix: Matrix | None) -> list[Comparison]:
     betas = _betas(matrix)
+    # SEMdetectR may be in another R than the first. Advice on the size of a test reference helps nobody.
+    with RSessions() as others, collecting_notes():
+        r = others.find("SEMdetectR") or r
+        return [*_counts(r, betas), *_classes(r, betas)]
+
+
+def _counts(r: RSession, betas: pd.DataFrame) -> Iterator[Comparison]:
     half = betas.shape[1] // 2
     gapped = betas.mask(np.random.default_rng(6).random(betas.shape) < 0.02)
     cases = {
@@ -57,12 +65,11 @@ def _counts(r: RSession, matrix: Matrix | None) -> Iterator[Comparison]:
         yield Comparison(f"sem counts, {case}", source, ours[["hypoSEM", "hyperSEM"]], theirs, 0)
 
 
-def _classes(r: RSession, matrix: Matrix | None) -> Iterator[Comparison]:
+def _classes(r: RSession, betas: pd.DataFrame) -> Iterator[Comparison]:
     from epibridge_plugins.sem.clustering import within_sum_of_squares, z_scores
     from epibridge_plugins.sem.loads import SUBTYPE_LOADS
     from epibridge_plugins.sem.statistics import with_spreads
 
-    betas = _betas(matrix)
     betas = betas[betas.nunique(axis=1) > 1]
     reference = sem.build_reference(betas, for_filter=True)
     betas = betas.loc[reference.probes.names()]
@@ -91,7 +98,6 @@ def _icc(r: RSession, matrix: Matrix | None) -> Iterator[Comparison]:
 
 
 CHECKS = [
-    Check("sem counts", (), _counts),
-    Check("sem classes", (), _classes),
+    Check("sem calls", (), _calls),
     Check("sem ICC", ("irr",), _icc),
 ]

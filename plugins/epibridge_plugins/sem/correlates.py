@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from epibridge.arrays import Bools, Floats
+from epibridge.stats.group_tests import rank_sum
 from epibridge.stats.multiple_testing import bonferroni
 from epibridge_plugins.sem.agreement import is_reliable
 from epibridge_plugins.sem.calling import DIRECTIONS
@@ -53,7 +54,7 @@ def _across_calls(values: NDArray[Any], unshared: Bools) -> dict[str, Any]:
         "association": np.corrcoef(values, unshared)[0, 1],
         "median_reliable": np.median(values[~unshared]),
         "median_unshared": np.median(values[unshared]),
-        "p": stats.mannwhitneyu(values[unshared], values[~unshared]).pvalue,
+        "p": rank_sum(values[unshared], values[~unshared]).p(),
     }
 
 

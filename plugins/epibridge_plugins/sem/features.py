@@ -57,7 +57,7 @@ def cell_features(matrix: Matrix, cells: CellsLike | None) -> tuple[Statistics, 
         note(f"Cell fractions are not used: {matrix.name} has too few of the probes that estimate them in blood.")
         return {}, None
     with recording() as record:
-        name = record.kept["cell method"][1].name if source.probes else None
+        name = record.kept["cell methods"][-1][1].name if source.probes else None
     lineages = {
         lineage: [kind for kind in fractions if re.fullmatch(pattern, kind, re.IGNORECASE)]
         for lineage, pattern in _LINEAGES.items()

@@ -41,7 +41,8 @@ def belongs(name: str, hyper: NDArray[Any], kind: NDArray[Any]) -> Bools:
     """Which calls count towards the load ``name``."""
     counted = np.zeros((len(DIRECTIONS), NO_CLASS + 1), bool)
     counted[LOADS[name]] = True
-    return counted[np.asarray(hyper, dtype=int), kind]
+    found: Bools = counted[np.asarray(hyper, dtype=int), kind]
+    return found
 
 
 def log_load(counts: Ints, tested: Ints) -> Floats:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -11,16 +12,19 @@ import pandas as pd
 from epibridge.arrays import Floats, Ints
 from epibridge.errors import InputError, UsageError, count, some
 from epibridge.io.matrix import Block, Matrix
+from epibridge.io.probes import canonical
 from epibridge.io.sheets import Sheet
 from epibridge.io.tables import TableLike
 from epibridge.record import note
 from epibridge_plugins.sem.call_files import joined
 from epibridge_plugins.sem.calling import Caller, Calls, Coverage, delta_iqr
 from epibridge_plugins.sem.features import Features, call_features
+from epibridge_plugins.sem.references import Reference
 from epibridge_plugins.sem.runs import Run
 from epibridge_plugins.sem.statistics import Statistics, describe
 
 _FEWEST_PAIRS = 3
+_ROUNDING = 1e-3
 _COPIED_VALUES = 250_000
 
 
@@ -70,6 +74,21 @@ def find_pairs(matrix: Matrix, samples: TableLike | None, subject: str, replicat
     )
 
 
+def replicates_in_reference(matrix: Matrix, source: Matrix | Reference, pairs: Pairs) -> list[str]:
+    """The paired samples that an external reference also holds, going by their ids and the first few values."""
+    if source is matrix or isinstance(source, Reference):
+        return []
+    theirs = {sample: column for column, sample in enumerate(source.samples)}
+    namesakes = [column for column in pairs.columns.ravel() if matrix.samples[column] in theirs]
+    if not namesakes:
+        return []
+    probes = canonical(matrix.first_ids())
+    own = matrix.select(probes).take(probes)[:, namesakes]
+    other = source.select(probes).take(probes)[:, [theirs[matrix.samples[column]] for column in namesakes]]
+    differs = (np.abs(own - other) > _ROUNDING).any(axis=0)
+    return [matrix.samples[column] for column in compress(namesakes, ~differs)]
+
+
 @dataclass(frozen=True)
 class PairedCalls:
     """The calls in paired samples, sorted by probe and place, with their features.
@@ -86,13 +105,6 @@ class PairedCalls:
 def paired_calls(run: Run, pairs: Pairs, fractions: Statistics) -> PairedCalls:
     """Call SEMs in the paired samples. ``fractions`` has an entry per sample of the matrix."""
     samples = len(run.matrix.samples)
-    if isinstance(run.source, Matrix) and run.source is not run.matrix:
-        both = set(run.source.samples).intersection(run.matrix.samples[column] for column in pairs.columns.ravel())
-        if both:
-            note(
-                f"The reference has the ids of {count(len(both), 'replicate sample')}. If they are the same arrays, "
-                "probe statistics give away which calls are shared: leave them out, or give no --reference."
-            )
 
     def gather(parts: Iterator[tuple[Features, Features, Coverage]]) -> PairedCalls:
         rows, described, coverages = zip(*parts, strict=True)

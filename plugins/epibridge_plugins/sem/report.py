@@ -101,7 +101,7 @@ def _features(result: pd.DataFrame, record: RunRecord) -> Section:
     strong = features[features["association"].abs() > _STRONG_ASSOCIATION]
     text = (
         f"Features whose association with unshared calls is above {_STRONG_ASSOCIATION} in size. A positive r means "
-        "less reliable. Calls on one probe or in one person are not independent, so p-values across calls are too small."
+        "less reliable. Calls are not independent, so p-values across calls are too small."
     )
     ranked = strong.sort_values("association", key=abs, ascending=False).sort_values("direction", kind="stable")
     return Section("What goes with unreliability", [text, _worded(ranked.drop(columns="p"))])

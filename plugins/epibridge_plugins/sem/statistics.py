@@ -55,7 +55,8 @@ def _quantile(ordered: Floats, observed: Ints, share: float) -> Floats:
     weight, position = np.modf(np.maximum(observed - 1, 0) * share)
     rows, column = np.arange(len(ordered)), position.astype(int)
     low, high = ordered[rows, column], ordered[rows, column + (weight > 0)]
-    return np.where(low == high, low, (1 - weight) * low + weight * high)
+    quantiles: Floats = np.where(low == high, low, (1 - weight) * low + weight * high)
+    return quantiles
 
 
 def _moments(ordered: Floats, observed: Ints) -> Statistics:

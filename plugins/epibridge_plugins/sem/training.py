@@ -11,7 +11,7 @@ import pandas as pd
 
 from epibridge.arrays import Bools, Floats
 from epibridge.cells import CellsLike
-from epibridge.errors import InputError, UsageError, count
+from epibridge.errors import InputError, UsageError, count, some
 from epibridge.io.matrix import MatrixLike
 from epibridge.io.options import ReadOptions
 from epibridge.io.tables import TableLike
@@ -29,7 +29,7 @@ from epibridge_plugins.sem.agreement import (
 from epibridge_plugins.sem.calling import DIRECTIONS
 from epibridge_plugins.sem.features import cell_features, design, feature_of, model_columns
 from epibridge_plugins.sem.filters import MAJORITY, Filter, check_unadjusted
-from epibridge_plugins.sem.replicates import PairedCalls, find_pairs, paired_calls
+from epibridge_plugins.sem.replicates import PairedCalls, find_pairs, paired_calls, replicates_in_reference
 from epibridge_plugins.sem.runs import CallOptions, open_inputs, plan
 from epibridge_plugins.sem.tuning import Examples, auc, subject_folds, tuned_forest
 
@@ -72,6 +72,11 @@ def train_filter(
         raise UsageError("--folds must be at least 2, and --trees at least 1.")
     matrix, source = open_inputs(betas, options, reading)
     pairs = find_pairs(matrix, samples, subject, replicate)
+    if inside := replicates_in_reference(matrix, source, pairs):
+        raise InputError(
+            f"{source.name} holds {count(len(inside), 'replicate sample')} ({some(inside, 3)}), which would show the "
+            "forests which calls are shared. Take them out of it, or give the whole cohort and no --reference."
+        )
     fractions, cell_reference = cell_features(matrix, cells)
     run = plan(matrix, source, options, seed, classes=True, moments=True)
     found = paired_calls(run, pairs, fractions)

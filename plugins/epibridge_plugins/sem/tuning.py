@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from epibridge.arrays import Bools, Floats, Ints
 from epibridge_plugins.sem.forest import Forest
 
-_FEATURES_PER_SPLIT = ("sqrt", 0.5)
+_FEATURES_PER_SPLIT: tuple[str | float, ...] = ("sqrt", 0.5)
 _ROWS_PER_TREE = (0.3, 1.0)
 _SHARES_OF_TREES = (0.25, 0.5, 1.0)
 _TUNING_ROWS = 4000
@@ -48,19 +48,25 @@ def subject_folds(subjects: Ints, folds: int, seed: int) -> Ints:
 
 
 def tuned_forest(examples: Examples, folds: int, trees: int, seed: int) -> tuple[Forest, Floats, Settings]:
-    """A forest of at most ``trees`` trees, the Gini importance of its columns, and its settings."""
+    """A forest of at most ``trees`` trees, the Gini importance of its columns, and its settings.
+
+    The shape of the trees is chosen with small forests, and then their number.
+    """
     sample = examples.only(np.random.default_rng(seed).permutation(len(examples.subjects))[:_TUNING_ROWS])
     fold_of = subject_folds(sample.subjects, folds, seed)
     counts = sorted({max(1, round(share * trees)) for share in _SHARES_OF_TREES})
-    scores = {}
-    for features, rows in product(_FEATURES_PER_SPLIT, _ROWS_PER_TREE):
-        votes = np.empty((len(counts), len(fold_of)))
+
+    def scores(settings: Settings, sizes: Sequence[int]) -> list[float]:
+        votes = np.empty((len(sizes), len(fold_of)))
         for held_out in (fold_of == fold for fold in np.unique(fold_of)):
-            forest, _ = _grow(sample.only(~held_out), Settings(features, rows, trees), seed)
+            forest, _ = _grow(sample.only(~held_out), settings, seed)
             # The first trees of a forest are the smaller forest of the same seed.
-            votes[:, held_out] = [forest.votes(sample.design[held_out], count) for count in counts]
-        scores |= {Settings(features, rows, n): auc(sample.reliable, v) for n, v in zip(counts, votes, strict=True)}
-    best = max(scores, key=scores.__getitem__)
+            votes[:, held_out] = [forest.votes(sample.design[held_out], size) for size in sizes]
+        return [auc(sample.reliable, row) for row in votes]
+
+    grid = [Settings(features, rows, counts[0]) for features, rows in product(_FEATURES_PER_SPLIT, _ROWS_PER_TREE)]
+    best = max(grid, key=lambda settings: scores(settings, counts[:1]))
+    best = replace(best, trees=counts[np.argmax(scores(replace(best, trees=trees), counts))])
     return *_grow(examples, best, seed), best
 
 

@@ -1,0 +1,129 @@
+"""SEM calls against SEMdetectR, matrixStats and the cost of parsing. R peers are skipped unless Rscript has them."""
+
+import shutil
+import subprocess
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+import harness
+import inputs
+from epibridge_plugins import sem
+from harness import EPIBRIDGE, Cost, call, row
+
+COUNTS = ["hypoSEM", "hyperSEM"]
+PARSE = "import polars, sys; polars.read_csv(sys.argv[1])"
+
+
+def cohort(probes, samples=500):
+    """Heavy tails give about as many calls as blood has."""
+    random = np.random.default_rng(0)
+    values = random.choice([0.1, 0.5, 0.87], (probes, 1)) + 0.015 * random.standard_t(6, (probes, samples))
+    return pd.DataFrame(values.clip(0, 1), [f"cg{n:08}" for n in range(probes)], [f"S{n}" for n in range(samples)])
+
+
+def against_r(package, label, probes, target):
+    rscript = shutil.which("Rscript")
+    if not rscript or subprocess.run([rscript, "-e", f"library({package})"], capture_output=True).returncode:
+        print(f"Skipped: Rscript cannot load {package}.")
+        return
+    betas = cohort(probes)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "betas.bin")
+        betas.to_numpy().tofile(path)
+        command = [rscript, Path(__file__).with_suffix(".R"), package, path, *map(str, betas.shape)]
+        seconds, *counts = map(float, subprocess.run(command, capture_output=True, check=True).stdout.split())
+    assert sem.detect(betas)[COUNTS].to_numpy().T.ravel().tolist() == counts
+    row(f"SEM calls in memory, {probes:,} × 500", call(lambda: sem.detect(betas)), label, Cost(seconds), target)
+
+
+def missing(probes=100_000):
+    betas = cohort(probes)
+    gapped = betas.mask(np.random.default_rng(1).random(betas.shape) < 0.01)
+    assert (sem.detect(gapped)["probes_tested"].to_numpy() == gapped.count().to_numpy()).all()
+    ours, complete = (call(partial(sem.detect, frame)) for frame in (gapped, betas))
+    row(f"SEM calls in memory, {probes:,} × 500, 1% missing", ours, "none missing", complete, "0.5×")
+
+
+def detect(*arguments, repeats=1):
+    """The cost of the command, and its counts."""
+    with tempfile.TemporaryDirectory() as folder:
+        result = Path(folder, "loads.csv")
+        cost = harness.process(*EPIBRIDGE, "sem", "detect", *arguments, "-o", result, repeats=repeats)
+        return cost, pd.read_csv(result)[COUNTS].to_numpy()
+
+
+def numpy_counts(path):
+    total = 0
+    for frame in pl.scan_csv(path).drop("cpg").collect_batches():
+        values = frame.to_numpy(order="c")
+        q1, q3 = np.quantile(values, [0.25, 0.75], axis=1, keepdims=True)
+        reach = np.where(q3 > q1, 3 * (q3 - q1), np.inf)
+        total += np.column_stack([(values < q1 - reach).sum(axis=0), (values > q3 + reach).sum(axis=0)])
+    return total
+
+
+def csv(samples=400, probes=None, target="0.83×"):
+    path = inputs.betas_csv(samples, probes)
+    name = f"sem detect, {path.stat().st_size / 1e9:.1f} GB CSV of {samples:,} samples"
+    ours, counts = detect(path, repeats=2)
+    row(name, ours, "polars read_csv", harness.python(PARSE, path, repeats=2), f"{target}, under 500 MB")
+    crowded, same = detect(path, "--jobs", 16)
+    row(f"{name}, --jobs 16", crowded, None, None, "under 500 MB")
+    assert (counts == same).all() and (counts == numpy_counts(path)).all()
+
+
+def options(probes=None):
+    path = inputs.betas_csv(400, probes)
+    for flag in ("--subtypes", "--skew-adjusted"):
+        row(f"sem detect {flag}, {path.stat().st_size / 1e9:.1f} GB CSV", detect(path, flag)[0], None, None, "")
+
+
+def ten_times(probes=None):
+    """Needs 24 GB of disk. The large file is removed afterwards unless it was there before."""
+    usual = inputs.betas_csv(400, probes)
+    earlier = set(harness.DATA.iterdir())
+    needed = 0 if any(f"{probes or '450k'}x4000-0." in path.name for path in earlier) else 10 * usual.stat().st_size
+    if shutil.disk_usage(harness.DATA).free < needed + 2 * usual.stat().st_size:
+        print(f"Skipped: {harness.DATA} has too little room for a file of {needed / 1e9:.0f} GB.")
+        return
+    large = inputs.betas_csv(4000, probes)
+    try:
+        with tempfile.TemporaryDirectory(dir=harness.DATA) as folder:
+            shuffled = Path(folder, "shuffled.csv")
+            pl.read_csv(usual).sample(fraction=1, shuffle=True, seed=0).write_csv(shuffled)
+            runs = {
+                "own reference": (large,),
+                "own reference, --jobs 16": (large, "--jobs", 16),
+                "shuffled external reference": (large, "--reference", shuffled),
+                "shuffled external reference, --jobs 16": (large, "--reference", shuffled, "--jobs", 16),
+                "as the reference of a shuffled file": (shuffled, "--reference", large),
+            }
+            counts = []
+            for name, arguments in runs.items():
+                cost, found = detect(*arguments)
+                row(f"sem detect, {large.stat().st_size / 1e9:.1f} GB CSV, {name}", cost, None, None, "under 500 MB")
+                counts.append(found)
+            assert (counts[0] == counts[1]).all() and (counts[2] == counts[3]).all()
+            assert (counts[2] == detect(large, "--reference", usual)[1]).all()
+    finally:
+        if large not in earlier:
+            large.unlink()
+
+
+JOBS = {
+    "semdetectr": partial(against_r, "SEMdetectR", "SEMdetectR", 20_000, "50×"),
+    "rowquantiles": partial(against_r, "matrixStats", "blocked rowQuantiles", 100_000, "4×"),
+    "missing": missing,
+    "csv": csv,
+    "wide_csv": partial(csv, 10_000, 10_000, "0.63×"),
+    "options": options,
+    "ten_times": ten_times,
+}
+
+if __name__ == "__main__":
+    harness.main(JOBS)

@@ -1,0 +1,125 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import RandomForestClassifier
+
+from epibridge import InputError, UsageError, Workers
+from epibridge.cells import plan_cells
+from epibridge_plugins import sem
+from epibridge_plugins.sem import training
+from epibridge_plugins.sem.forest import Forest
+
+QUICK = {"subject": "person", "folds": 2, "trees": 12}
+
+
+@pytest.fixture(scope="module")
+def trained(replicates):
+    betas, sheet = replicates()
+    return sem.train_filter(betas, samples=sheet, **QUICK)
+
+
+def test_votes_equal_scikit_learn():
+    random = np.random.default_rng(0)
+    design = random.normal(size=(600, 4)).astype(np.float32)
+    labels = design[:, 0] + random.normal(size=600) > 0
+    design[random.random(design.shape) < 0.1] = np.nan
+    fitted = RandomForestClassifier(15, random_state=0).fit(design[:300], labels[:300])
+    expected = np.mean([tree.predict(design) for tree in fitted.estimators_], axis=0)
+    assert (Forest.from_fitted(list("abcd"), fitted).votes(design) == expected).all()
+
+
+def test_learns_which_calls_recur(trained, replicates):
+    summary = trained.summary
+    assert (summary["auc"] > 0.95).all()
+    assert (summary["shared_fraction_before"] < 0.75).all() and (summary["shared_fraction_after"] > 0.95).all()
+    assert trained.importance.groupby("load")["importance"].sum().tolist() == pytest.approx([1, 1])
+    others = replicates(subjects=60, seed=1)[0].iloc[:, :60]
+    calls, kept = (
+        sem.list_calls(others, filter=model)["probe"].str[2:].astype(int) % 2 for model in (None, trained.filter)
+    )
+    assert (kept == 0).sum() > 0.95 * (calls == 0).sum() and (kept == 1).sum() < 0.05 * (calls == 1).sum()
+
+
+def test_a_replicate_in_the_reference_does_not_give_the_label_away(replicates):
+    """Only the partner's value tells these calls apart, so an honest AUC is near a half."""
+    betas, sheet = replicates(informative=False)
+    assert (sem.train_filter(betas, samples=sheet, **QUICK).summary["auc"] < 0.62).all()
+
+
+def test_each_subject_is_held_out_once(replicates, monkeypatch):
+    betas, sheet = replicates()
+    seen, grow = [], training.tuned_forest
+
+    def watched(examples, **settings):
+        seen.append(set(examples.subjects))
+        return grow(examples, **settings)
+
+    monkeypatch.setattr(training, "tuned_forest", watched)
+    with Workers(jobs=1):
+        sem.train_filter(betas, samples=sheet, **QUICK | {"trees": 1})
+    everybody, first, second = seen[:3]
+    assert first | second == everybody and not first & second
+
+
+def test_command_repeats_the_function_on_any_workers(cli, trained, replicates, tmp_path):
+    betas, sheet = replicates()
+    betas[::-1].to_csv(tmp_path / "betas.csv")
+    sheet.to_csv(tmp_path / "sheet.csv", index=False)
+    options = ["--samples", tmp_path / "sheet.csv", "--subject", "person", "--folds", 2, "--trees", 12, "--jobs", 3]
+    files = ["-o", tmp_path / "filter.npz", "--report", tmp_path / "report.html"]
+    table = cli("sem", "train-filter", tmp_path / "betas.csv", *options, *files).table
+    assert list(table["auc"]) == list(trained.summary["auc"])
+    sem.write_filter(trained.filter, tmp_path / "same.npz")
+    assert (tmp_path / "same.npz").read_bytes() == (tmp_path / "filter.npz").read_bytes()
+    filtered = cli("sem", "detect", tmp_path / "betas.csv", "--filter", tmp_path / "filter.npz").table
+    assert list(filtered["hypoSEM"]) == list(sem.detect(betas, filter=trained.filter)["hypoSEM"])
+    assert "Reliability filter" in (tmp_path / "report.html").read_text()
+
+
+def test_annotation_and_cell_fractions(replicates):
+    betas, sheet = replicates(informative=False, probes=1200)
+    blood = sorted(plan_cells("blood-450k-6").probes)
+    betas.index = [*blood, *betas.index[len(blood) :]]
+    betas = betas[~betas.index.duplicated()]
+    real = np.arange(len(betas)) % 2 == 0
+    manifest = pd.DataFrame(
+        {"Color": np.where(real, "Grn", ""), "DHS": np.where(real, "TRUE", ""), "SourceSeq": "ACGCG"}, betas.index
+    )[:-10]
+    result = sem.train_filter(betas, samples=sheet, manifest=manifest, **QUICK)
+    used = {load: list(rows["feature"]) for load, rows in result.importance.groupby("load")}
+    assert used["hypoSEM"][0] == "colour" and used["hyperSEM"][0] == "dnase"
+    assert "cells:CD8T" in used["hypoSEM"] and "cells:NK" in set(used["hyperSEM"]) - set(used["hypoSEM"])
+    assert result.filter.cells == "blood-450k-6"
+    kept = sem.list_calls(betas, filter=result.filter, manifest=manifest)
+    assert kept["probe"].isin(betas.index[real]).mean() > 0.95
+    with pytest.raises(InputError, match="--manifest"):
+        sem.detect(betas, filter=result.filter)
+    with pytest.raises(InputError, match="Too few"):
+        sem.detect(betas[len(blood) :], filter=result.filter, manifest=manifest)
+
+
+@pytest.mark.parametrize("name", ["hypo_left", "hyper_column", "hypo_roots"])
+def test_a_damaged_filter_is_refused(name, trained, tmp_path):
+    path = tmp_path / "filter.npz"
+    sem.write_filter(trained.filter, path)
+    with np.load(path) as saved:
+        arrays = dict(saved)
+    arrays[name][0] = 0 if name == "hypo_left" else 10**8
+    np.savez(path, **arrays)
+    with pytest.raises(InputError, match="damaged"):
+        sem.read_filter(path)
+
+
+def test_refusals(trained, replicates, tmp_path):
+    betas, sheet = replicates()
+    sem.write_reference(plain := sem.build_reference(betas), tmp_path / "reference.npz")
+    with pytest.raises(InputError, match="not a SEM filter"):
+        sem.detect(betas, filter=tmp_path / "reference.npz")
+    with pytest.raises(InputError, match="--for-filter"):
+        sem.detect(betas, filter=trained.filter, reference=plain)
+    with pytest.raises(UsageError, match="--skew-adjusted"):
+        sem.detect(betas, filter=trained.filter, skew_adjusted=True)
+    with pytest.raises(InputError, match="holds 50 replicate samples"):
+        sem.train_filter(betas, samples=sheet, reference=betas.iloc[:, 10:], **QUICK)
+    with pytest.raises(InputError, match="Too few hypoSEMs"):
+        sem.train_filter(betas[:12], samples=sheet, **QUICK)
