@@ -8,6 +8,8 @@ import inspect
 import re
 from pathlib import Path
 
+import typer
+
 from epibridge.cli.main import commands, load_command
 from epibridge.registry import registry
 
@@ -30,9 +32,9 @@ def api_page():
         lines += ["", f"## {name}", "", inspect.getdoc(module).partition("\n\n")[0]]
         for public in sorted(module.__all__, key=str.lower):
             item = getattr(module, public)
-            is_error = inspect.isclass(item) and issubclass(item, Exception)
+            built_in = inspect.isclass(item) and issubclass(item, Exception | dict)
             if inspect.isfunction(item) or inspect.isclass(item):
-                text = f"{public}{'' if is_error else signature(item)}\n\n{inspect.getdoc(item)}"
+                text = f"{public}{'' if built_in else signature(item)}\n\n{inspect.getdoc(item)}"
                 lines += ["", f"### {public}", "", "```text", text, "```"]
     return "\n".join(lines) + "\n"
 
@@ -45,28 +47,27 @@ def leaves(parser, name):
         yield name, parser
 
 
-def option_row(parameter):
-    names = ", ".join(parameter.opts) if parameter.opts[0].startswith("-") else parameter.name.upper()
-    unset = parameter.default is None or parameter.default is False or parameter.default in ((), [])
-    default = "required" if parameter.required else "" if unset else f"`{parameter.default}`"
-    choices = " or ".join(f"`{choice}`" for choice in getattr(parameter.type, "choices", ()))
-    meaning = " ".join(filter(None, [parameter.help, choices and f"One of {choices}."])).replace("|", r"\|")
-    return f"| `{names}` | {default} | {meaning} |"
+def option_rows(parser):
+    context = typer.Context(parser)
+    records = filter(None, (parameter.get_help_record(context) for parameter in parser.params))
+    return [
+        f"| `{usage}` | {meaning} |" for usage, meaning in ([part.replace("|", r"\|") for part in r] for r in records)
+    ]
 
 
 def commands_page():
     rows = {
-        name: (parser.help, [option_row(parameter) for parameter in parser.params])
+        name: (parser.help, option_rows(parser))
         for command in commands().values()
         for name, parser in leaves(load_command(command), command.name)
     }
     every = [row for _, options in rows.values() for row in options]
     shared = [row for row in dict.fromkeys(every) if every.count(row) >= 6 and row.startswith("| `-")]
-    head = ["", "| Option | Default | Meaning |", "|---|---|---|"]
+    head = ["", "| Option | Meaning |", "|---|---|"]
     lines = ["# Commands", "", GENERATED, "", "## Options that many commands take", *head, *shared]
     for name, (text, options) in sorted(rows.items()):
         own = [row for row in options if row not in shared]
-        also = [row.split("`")[1].partition(",")[0] for row in options if row in shared]
+        also = [re.search(r"--[\w-]+", row)[0] for row in options if row in shared]
         lines += ["", f"## {name}", "", inspect.cleandoc(text), *(head + own if own else [])]
         lines += ["", f"Also {', '.join(f'`{flag}`' for flag in also)}."] if also else []
     return "\n".join(lines) + "\n"
