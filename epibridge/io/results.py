@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import json
+import math
 import os
 from collections.abc import Callable, Mapping
 from functools import partial, wraps
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
 
-_XLSX_ROWS, _XLSX_COLUMNS = 1_048_575, 16_384
+_XLSX_ROWS, _XLSX_COLUMNS, _XLSX_TEXT = 1_048_575, 16_384, 32_767
 # Below this, the table is written before polars would have been imported.
 _POLARS_FROM_CELLS = 200_000
 _ROWS_AT_ONCE = 100_000
@@ -128,38 +129,41 @@ def _write_parquet(table: Result, path: Path) -> None:
 
 
 def _write_xlsx(table: Result, path: Path) -> None:
+    import polars as pl
     import xlsxwriter
 
     frame = to_polars(table)
     if frame.height > _XLSX_ROWS or frame.width > _XLSX_COLUMNS:
         raise InputError("This table is too large for a spreadsheet. Write csv or parquet.")
+    if any((column.str.len_chars() > _XLSX_TEXT).any() for column in frame if column.dtype == pl.String):
+        raise InputError("This table has text that is too long for a spreadsheet's cell. Write csv or parquet.")
     encoded = io.BytesIO()
-    with xlsxwriter.Workbook(encoded, {"in_memory": True, "nan_inf_to_errors": True}) as book:
+    with xlsxwriter.Workbook(encoded, {"in_memory": True, "default_date_format": "yyyy-mm-dd"}) as book:
         sheet = book.add_worksheet()
-        # Left to itself, xlsxwriter turns text such as =1+1 into a formula.
-        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+        sheet.add_write_handler(str, _write_xlsx_text)
+        sheet.add_write_handler(float, _write_xlsx_infinity)
         sheet.freeze_panes(1, 1)
         for number, row in enumerate([frame.columns, *frame.rows()]):
             sheet.write_row(number, 0, row)
     path.write_bytes(encoded.getbuffer())
 
 
+def _write_xlsx_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> Any:
+    """Left to itself, xlsxwriter makes a formula of =1+1, and copies text between <r> and </r> as markup."""
+    if text.startswith("<r>") and text.endswith("</r>"):
+        return sheet.write_rich_string(row, column, text[0], text[1], text[2:])
+    return sheet.write_string(row, column, text)
+
+
+def _write_xlsx_infinity(sheet: Any, row: int, column: int, number: float, *style: Any) -> Any:
+    """A spreadsheet has no infinite number. Returning None leaves other numbers to xlsxwriter."""
+    return None if math.isfinite(number) else sheet.write_string(row, column, str(number))
+
+
 def _write_rds(table: Result, path: Path) -> None:
-    import pandas as pd
-    import rdata
+    from epibridge.io.rds_writer import write_data_frame
 
-    plain = pd.DataFrame({str(name): _r_column(pd.Series(column)) for name, column in table.items()})
-    plain.index = pd.RangeIndex(1, len(plain) + 1)
-    rdata.write_rds(path, plain)
-
-
-def _r_column(column: pd.Series) -> pd.Series:
-    """A column in a type that rdata writes with R's own NA."""
-    if column.dtype.kind == "f":
-        return column.astype("Float64")
-    if column.dtype.kind in "iub":
-        return column.convert_dtypes()
-    return column.astype("string")
+    write_data_frame(to_polars(table), path)
 
 
 _WRITERS: dict[str, Callable[[Result, Path], None]] = {

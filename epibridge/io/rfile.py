@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,24 +13,38 @@ from numpy.typing import NDArray
 from epibridge.errors import InputError
 from epibridge.io.text.files import open_bytes
 
+_BINARY = re.compile(rb"(RDX[23]\n)?X\n\0\0\0")
+_OTHER_FORMS = re.compile(rb"RD[AB][23]\r?\n[AB]\r?\n|A\r?\n[23]\r?\n\d{6}\r?\n\d{6}\r?\n")
+
 
 def is_r_file(path: Path) -> bool:
     """Whether the content is that of ``save`` or ``saveRDS``."""
     with open_bytes(path, path.name) as file:
-        return file.read(5).startswith((b"RDX2\n", b"RDX3\n", b"RDA2\n", b"RDA3\n", b"X\n\0\0\0"))
+        head = file.read(24)
+    return bool(_BINARY.match(head) or _OTHER_FORMS.match(head))
 
 
 def read_r_file(path: Path) -> dict[str, RValue]:
     """The objects of an .RData file by name, or the one object of an .rds file under the name ``""``."""
-    import rdata
-
     with open_bytes(path, path.name) as file:
-        data = file.read()
-    is_workspace = data.startswith(b"RD")
+        return read_r_stream(file, path.name)
+
+
+def read_r_stream(file: BinaryIO, name: str) -> dict[str, RValue]:
+    """As `read_r_file`, from uncompressed bytes such as those of R's ``serialize``."""
+    from epibridge.io.rparser import StreamParser
+
+    start = file.read(2)
+    is_workspace = start == b"RD"
+    if (file.read(5)[3:] if is_workspace else start) != b"X\n":
+        raise InputError(f"{name} is not in R's usual binary format. Save it again without ascii = TRUE.")
     try:
-        root = rdata.parser.parse_data(data, extension=".rda" if is_workspace else ".rds").object
+        root = StreamParser(file).parse_all().object
     except Exception as error:  # rdata has no error class of its own
-        raise InputError(f"{path.name} is a damaged, cut-off or unsupported R file ({error!r:.100}).") from None
+        raise InputError(f"{name} is a damaged, cut-off or unsupported R file ({error!r:.100}).") from None
+    # A compressed stream is checked against its checksum only at its end.
+    if file.read(1):
+        raise InputError(f"{name} is a damaged R file: it goes on after its last object.")
     return _pairs(root) if is_workspace else {"": RValue(root)}
 
 
@@ -40,7 +56,7 @@ class RValue:
 
     @property
     def type(self) -> str:
-        """R's internal type: ``REAL``, ``INT``, ``LGL``, ``STR``, ``VEC`` (a list), ``S4``, …"""
+        """R's internal type: ``REAL``, ``INT``, ``LGL``, ``STR``, ``VEC`` (a list), ``S4``, ``ENV``, …"""
         return str(self._node.info.type.name)
 
     @property
@@ -63,15 +79,23 @@ class RValue:
         names = self.attributes["names"].strings() if items and "names" in self.attributes else [""] * len(items)
         return {name or str(at): item for at, (name, item) in enumerate(zip(names, items, strict=True), start=1)}
 
+    def variables(self) -> dict[str, RValue]:
+        """The variables of an environment; nothing for any other type."""
+        if self.type != "ENV":
+            return {}
+        chains = [self._node.value.frame, *(self._node.value.hash_table.value or [])]
+        return {name: value for chain in chains for name, value in _pairs(chain).items()}
+
     def strings(self) -> list[str]:
         """A character vector, with NA as an empty string; nothing for any other type."""
-        if self.type != "STR":
-            return []
-        return [(item.value or b"").decode(errors="replace") for item in self._node.value]
+        return [text or "" for text in self._texts()] if self.type == "STR" else []
 
     def numbers(self) -> NDArray[np.float64]:
         """A numeric or logical vector as a flat array, with NA as NaN."""
         return np.ma.filled(self._node.value.astype(float, copy=False), np.nan)
+
+    def _texts(self) -> Sequence[str | None]:
+        return self._node.value  # type: ignore[no-any-return]
 
 
 def _pairs(node: Any) -> dict[str, RValue]:

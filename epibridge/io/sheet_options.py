@@ -1,6 +1,7 @@
 """Options that settle what a sample sheet cannot show."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from epibridge.options import option
 
@@ -10,5 +11,13 @@ class SheetOptions:
     """How to read a sample sheet."""
 
     id_column: str | None = option(None, "The sheet's column of sample ids. Default: the one that matches.")
-    age_column: str | None = option(None, "The sheet's column of ages. Default: found by name.")
-    sex_column: str | None = option(None, "The sheet's column of sexes. Default: found by name.")
+    match_by_order: bool = option(False, "Take the sheet's rows as the samples in order.", "--match-by-order")
+    age_column: str | None = option(None, "The sheet's column of ages, or none. Default: found by name.")
+    age_unit: Literal["years", "months", "weeks", "days"] | None = option(
+        None, "The unit of ages. Default: the one in the column's name, else years."
+    )
+    sex_column: str | None = option(None, "The sheet's column of sexes, or none. Default: found by name.")
+    sex_codes: str | None = option(None, "What the sheet's sex codes mean, such as 1=male,2=female.")
+    worksheet: str | None = option(None, "The worksheet of an Excel sample sheet. Default: the first.")
+    sheet_decimal: Literal["point", "comma"] | None = option(None, "The sheet's decimal mark, if 1,234 is unclear.")
+    sheet_encoding: str = option("utf-8", "The sheet's text encoding, such as cp1252 or utf-16.")

@@ -1,93 +1,190 @@
-"""Small tables such as sample sheets, scores and weights, read as text."""
+"""Small tables such as sample sheets, scores and weights."""
 
-import csv
-import io
+from __future__ import annotations
+
 import os
-from typing import TypeAlias
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-import pandas as pd
+import polars as pl
 
 from epibridge.arrays import Floats
 from epibridge.errors import InputError, some, suggestion
+from epibridge.io.sheet_options import SheetOptions
+from epibridge.io.table_files import as_columns, file_columns
+from epibridge.io.table_numbers import DecimalMark, NotANumber, to_numbers
 from epibridge.io.text.cells import MISSING
-from epibridge.io.text.files import open_bytes
 from epibridge.record import record_input
 
-TableLike: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
+if TYPE_CHECKING:
+    import pandas as pd
 
-_MISSING_TEXT = [word.decode() for word in MISSING]
+TableLike: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | pl.DataFrame | Mapping[str, Any] | Table"
+
+LARGEST_TABLE = 1 << 30
+_MISSING_TEXT = [*(word.decode() for word in MISSING), "n/a", "<NA>"]
 
 
 class Table:
-    """Named columns of text, from which numbers are taken on request. An id such as ``007`` stays as typed."""
+    """Named columns, from which text or numbers are taken on request. An id such as ``007`` stays as typed.
 
-    def __init__(self, cells: pd.DataFrame, name: str) -> None:
-        self.cells, self.name = cells, name
+    ``key`` is the column that is known to identify the rows, as in the sheet that a container carries.
+    ``decimal`` is ``point`` or ``comma`` where that is known, and ``separator`` is that of a text file.
+    """
+
+    def __init__(
+        self,
+        columns: Iterable[pl.Series],
+        name: str,
+        *,
+        key: str | None = None,
+        decimal: str | None = None,
+        separator: str | None = None,
+    ) -> None:
+        self.name, self.key = name, key
+        self._columns: dict[str, pl.Series] = {}
+        self._repeated: set[str] = set()
+        for at, column in enumerate(map(_plain, filter(lambda column: not column.dtype.is_nested(), columns))):
+            title = " ".join(column.name.split())
+            if not title and at and not (_as_text(column) != "").any():
+                continue
+            title = title or (f"column {at + 1}" if at else "")
+            if not self._columns.setdefault(title, column).equals(column):
+                self._repeated.add(title)
+        if len({len(column) for column in self._columns.values()}) > 1:
+            raise InputError(f"The columns of {name} differ in length.")
+        texts = [column for column in self._columns.values() if column.dtype == pl.String]
+        self._decimal = DecimalMark(texts, separator, decimal)
+
+    def __len__(self) -> int:
+        return len(next(iter(self._columns.values()), ()))
+
+    def __bool__(self) -> bool:
+        return True
 
     @property
     def columns(self) -> list[str]:
-        """The column names."""
-        return list(self.cells.columns)
+        """The column names. A first column with no name, such as R's row names, is called ``""``."""
+        return list(self._columns)
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        """Every cell as text, as it was typed."""
+        import pandas as pd
+
+        texts = {title: _as_text(column).to_list() for title, column in self._columns.items()}
+        return pd.DataFrame(texts, index=self._labels(), dtype=object)
 
     def find(self, *names: str) -> str | None:
         """The first of ``names`` that is a column, in any letter case, as the table spells it."""
         spellings = {column.lower(): column for column in self.columns} | {c: c for c in self.columns}
-        found = (spellings.get(name) or spellings.get(name.lower()) for name in names)
-        return next(filter(None, found), None)
+        found = (spellings.get(name, spellings.get(name.lower())) for name in names)
+        return next((column for column in found if column is not None), None)
+
+    def typed(self, column: str) -> list[str]:
+        """A column as it was typed, in which ``NA`` is text like any other."""
+        return _as_text(self._column(column)).to_list()
+
+    def words(self, column: str) -> list[str | None]:
+        """A column as text, with missing cells None."""
+        return self._words(column).to_list()
 
     def text(self, column: str) -> pd.Series:
         """A column as text, with missing cells NaN."""
-        found = self.find(column)
-        if found is None:
-            hint = suggestion(column, self.columns) or f" It has {some(self.columns, 8)}."
-            raise InputError(f"{self.name} has no column {column}.{hint}")
-        cells = self.cells[found]
-        return cells.mask(cells.isin(_MISSING_TEXT))
+        import pandas as pd
+
+        words = self._words(column)
+        cells = np.where(words.is_null().to_numpy(), np.nan, words.to_numpy())
+        return pd.Series(cells, index=self._labels(), name=self.find(column), dtype=object)
 
     def is_numeric(self, column: str) -> bool:
         """Whether every cell of a column is a number or missing."""
         try:
             self.numbers(column)
-        except InputError:
-            self.text(column)
+        except NotANumber:
             return False
         return True
 
     def numbers(self, column: str) -> Floats:
         """A column as numbers, shape (rows,), NaN where missing; `InputError` for other text."""
-        cells = self.text(column)
-        try:
-            return np.array(cells.to_numpy(dtype=object, na_value=np.nan), dtype=float)
-        except ValueError:
-            text = cells[pd.to_numeric(cells, errors="coerce").isna() & cells.notna()]
-            raise InputError(f"{self.name}: column {column} must hold numbers, but has {text.iloc[0]!r}.") from None
+        stored = self._column(column)
+        if stored.dtype.is_numeric():
+            return np.array(stored.cast(pl.Float64).to_numpy())
+        return self.parse(self._words(column), column)
+
+    def parse(self, words: Sequence[str | None] | pl.Series, column: str) -> Floats:
+        """Text taken from ``column`` as numbers, by this table's decimal mark."""
+        return to_numbers(pl.Series(words, dtype=pl.String), self._decimal, f"{self.name}: column {column}")
+
+    def _labels(self) -> list[str] | None:
+        return None
+
+    def _words(self, column: str) -> pl.Series:
+        return _as_text(self._column(column)).replace(_MISSING_TEXT, None)
+
+    def _column(self, column: str) -> pl.Series:
+        found = self.find(column)
+        if found is None:
+            hint = suggestion(column, self.columns) or f" It has {some(self.columns, 8)}."
+            raise InputError(f"{self.name} has no column {column}.{hint}")
+        if found in self._repeated:
+            raise InputError(f"{self.name} repeats the column {found} with different values. Rename one of them.")
+        return self._columns[found]
 
 
-def read_table(table: TableLike, name: str = "the table") -> Table:
-    """Read a delimited text file, or take a data frame, whose index counts as a column unless it is row numbers."""
-    if isinstance(table, pd.DataFrame):
-        frame = table if isinstance(table.index, pd.RangeIndex) else table.reset_index(allow_duplicates=True)
-        cells = frame.astype(object).map(lambda cell: "" if pd.isna(cell) else str(cell).strip())
-        return _table(list(map(str, frame.columns)), cells.to_numpy().tolist(), name)
-    path = record_input(table)
-    with open_bytes(path, path.name) as file:
-        try:
-            text = file.read().decode("utf-8-sig")
-        except UnicodeDecodeError:
-            raise InputError(f"{path.name} is not a table in UTF-8 text.") from None
-    separator = max(",\t", key=text.partition("\n")[0].count)
-    rows = [[cell.strip() for cell in row] for row in csv.reader(io.StringIO(text), delimiter=separator)]
-    rows = [row for row in rows if any(row)]
-    if not rows:
-        raise InputError(f"{path.name} is empty.")
-    return _table(rows[0], rows[1:], path.name)
+def read_table(
+    table: TableLike, name: str = "the table", options: SheetOptions | None = None, most_bytes: int = LARGEST_TABLE
+) -> Table:
+    """Read a table from delimited text, a workbook, parquet, feather, an R file or a GEO series matrix.
+
+    A data frame or a dict of columns is taken too, and called ``name`` in messages. A pandas index counts as a
+    column unless it is row numbers.
+    """
+    if isinstance(table, Table):
+        return table
+    options = options or SheetOptions()
+    separator = None
+    if isinstance(table, str | os.PathLike):
+        path = record_input(table)
+        name, (columns, separator) = path.name, file_columns(path, options, most_bytes)
+    elif isinstance(table, pl.DataFrame):
+        columns = table.get_columns()
+    elif isinstance(table, Mapping):
+        columns = as_columns(table.items())
+    elif hasattr(table, "reset_index"):
+        numbered = table.index.name is None and type(table.index).__name__ == "RangeIndex" and table.ndim == 2
+        columns = as_columns((table if numbered else table.reset_index(allow_duplicates=True)).items())
+    else:
+        raise InputError(f"Cannot read {name} from a {type(table).__name__}. Give a path or a data frame.")
+    return Table(columns, name, decimal=options.sheet_decimal, separator=separator)
 
 
-def _table(header: list[str], rows: list[list[str]], name: str) -> Table:
-    for number, row in enumerate(rows, start=1):
-        if len(row) != len(header):
-            raise InputError(f"{name}: row {number} has {len(row)} fields where {len(header)} are expected.")
-    if len(set(header)) < len(header):
-        raise InputError(f"{name} repeats the column {next(c for c in header if header.count(c) > 1)!r}.")
-    return Table(pd.DataFrame(rows, columns=header, dtype=object), name)
+def plain_name(column: str) -> str:
+    """A column's name as lower-case words: ``Age_(Years)``, ``age.years`` and ``AgeYears`` are ``age years``.
+
+    The ``ch1`` that GEOquery adds is dropped.
+    """
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|(?<=[a-z]{2})(?=[A-Z])", " ", column).lower())
+    return " ".join(words).removesuffix(" ch1")
+
+
+def _plain(column: pl.Series) -> pl.Series:
+    """A column as numbers or as trimmed text."""
+    if column.dtype.is_numeric():
+        return column
+    if column.dtype == pl.Duration:
+        return (column.dt.total_seconds() / 86400).cast(pl.String).add(" days").alias(column.name)
+    try:
+        return column.cast(pl.String).str.strip_chars()
+    except pl.exceptions.PolarsError:
+        return pl.Series(column.name, [str(cell) for cell in column], pl.String)
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    """Text with no nulls. R and pandas keep many whole numbers as floats, and 7.0 is the id or code 7."""
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0").fill_null("")
+    return column.cast(pl.String).fill_null("")

@@ -1,0 +1,241 @@
+"""Matrices in parquet and feather files and in polars frames, streamed in either orientation."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from epibridge.arrays import Floats
+from epibridge.errors import InputError, some
+from epibridge.io.axes import ID_COLUMNS, probe_columns, probes_are_columns, sample_columns
+from epibridge.io.containers.arrow_files import reading_arrow, scan_arrow
+from epibridge.io.memory import named_source
+from epibridge.io.options import ReadOptions
+from epibridge.io.probes import NO_PROBES, probe_evidence
+from epibridge.io.source import Piece, Source
+from epibridge.parallel import on_cluster
+
+_PIECE_VALUES = 1_000_000
+# A column is unpacked in pages of up to 131,072 values, so short slices would unpack each page many times.
+_SLAB_VALUES, _FEWEST_SLAB_ROWS, _MOST_SLAB_VALUES = 24_000_000, 16_384, 128_000_000
+_GATHERED_VALUES = 8_000_000
+_HEAD_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class _File:
+    """A file that each process opens once."""
+
+    path: Path
+    kind: str
+
+    @cached_property
+    def frame(self) -> pl.LazyFrame:
+        return scan_arrow(self.path, self.kind)
+
+    def __reduce__(self) -> tuple[type[_File], tuple[Path, str]]:
+        return _File, (self.path, self.kind)
+
+
+@dataclass(frozen=True)
+class _Table:
+    name: str
+    stored: _File | pl.LazyFrame
+
+    def read(self, columns: Sequence[str], start: int = 0, length: int | None = None) -> pl.DataFrame:
+        frame = self.stored.frame if isinstance(self.stored, _File) else self.stored
+        with reading_arrow(self.name):
+            return frame.select(pl.selectors.by_name(columns)).slice(start, length).collect()
+
+    def numbers(self, frame: pl.DataFrame) -> Floats:
+        """The cells of ``frame``, in its shape, with NaN for nulls."""
+        if not all(kind.is_float() for kind in set(frame.dtypes)):
+            frame = pl.DataFrame([self._as_numbers(column) for column in frame])
+        return frame.to_numpy(order="c").astype(float, copy=False)
+
+    def _as_numbers(self, column: pl.Series) -> pl.Series:
+        if column.dtype.is_numeric() or column.null_count() == len(column):
+            return column.cast(pl.Float64)
+        if column.dtype != pl.String:
+            raise InputError(f"{self.name}: column {column.name} holds {column.dtype}, where numbers are expected.")
+        from epibridge.io.tables import Table
+
+        return pl.Series(column.name, Table([column], self.name).numbers(" ".join(column.name.split())))
+
+
+@dataclass(frozen=True)
+class _RowRange:
+    """Consecutive probes in rows. ``loaded`` has their values, unless the worker is to read them."""
+
+    table: _Table
+    columns: list[str]
+    start: int
+    ids: list[str]
+    done: float
+    loaded: pl.DataFrame | None = None
+
+    def open(self) -> _RowRange:
+        return self
+
+    def values(self, rows: Sequence[int]) -> Floats:
+        if self.loaded is not None:
+            return self.table.numbers(self.loaded if len(rows) == len(self.ids) else self.loaded[rows])
+        values = np.empty((len(rows), len(self.columns)))
+        if rows:
+            length, chosen = rows[-1] - rows[0] + 1, np.asarray(rows) - rows[0]
+            step = max(1, _GATHERED_VALUES // length)
+            for at in range(0, len(self.columns), step):
+                frame = self.table.read(self.columns[at : at + step], self.start + rows[0], length)
+                values[:, at : at + step] = self.table.numbers(frame if len(rows) == length else frame[chosen])
+        return values
+
+
+@dataclass(frozen=True)
+class _ColumnRange:
+    """Consecutive probes in columns."""
+
+    table: _Table
+    columns: list[str]
+    samples: int
+    done: float
+
+    @property
+    def ids(self) -> list[str]:
+        return [column.strip() for column in self.columns]
+
+    def open(self) -> _ColumnRange:
+        return self
+
+    def values(self, rows: Sequence[int]) -> Floats:
+        if not rows:
+            return np.empty((0, self.samples))
+        return np.ascontiguousarray(self.table.numbers(self.table.read([self.columns[at] for at in rows])).T)
+
+
+class _ProbesInRows(Source):
+    def __init__(self, table: _Table, ids: list[str], samples: Sequence[str], columns: list[str]) -> None:
+        self.name, self.samples = table.name, list(samples)
+        self._table, self._ids, self._columns = table, ids, columns
+
+    def pieces(self, wanted: int | None) -> Iterator[Piece]:
+        """One piece when few probes are wanted, since each page is unpacked whole; else slices of large slabs."""
+        total, width = len(self._ids), max(1, len(self._columns))
+        if wanted is not None:
+            yield _RowRange(self._table, self._columns, 0, self._ids, 1)
+            return
+        step = max(1, _PIECE_VALUES // width)
+        slab_rows = max(_SLAB_VALUES // width, min(_FEWEST_SLAB_ROWS, _MOST_SLAB_VALUES // width))
+        slab_rows = max(1, slab_rows // step) * step
+        remote = self.shareable and on_cluster()
+        for first in range(0, total, slab_rows):
+            slab = None if remote else self._table.read(self._columns, first, slab_rows)
+            for start in range(first, min(first + slab_rows, total), step):
+                loaded = None if slab is None else slab.slice(start - first, step)
+                ids = self._ids[start : start + step]
+                yield _RowRange(self._table, self._columns, start, ids, (start + len(ids)) / total, loaded)
+            del slab
+
+    def preview(self) -> Floats:
+        """The first rows: any others would cost as much as reading the file."""
+        head = _RowRange(self._table, self._columns, 0, self._ids[:_HEAD_ROWS], 0)
+        return head.values(range(len(head.ids)))
+
+
+class _SamplesInRows(Source):
+    def __init__(self, table: _Table, samples: list[str], columns: list[str]) -> None:
+        self.name, self.samples = table.name, samples
+        self._table, self._columns = table, columns
+
+    def pieces(self, wanted: int | None) -> Iterator[Piece]:
+        """Runs of columns."""
+        total = len(self._columns)
+        step = max(1, _PIECE_VALUES // max(1, len(self.samples))) if wanted is None else total
+        for start in range(0, total, step):
+            columns = self._columns[start : start + step]
+            yield _ColumnRange(self._table, columns, len(self.samples), (start + len(columns)) / total)
+
+
+def file_source(path: Path, kind: str, options: ReadOptions) -> Source:
+    """A parquet or feather file, whose ids are in a column or in the index that pandas stored."""
+    file = _File(path.resolve(), kind)
+    with reading_arrow(path.name):
+        schema = file.frame.collect_schema()
+        return _source(_Table(path.name, file), schema, _stored_index(path, kind, schema), options)
+
+
+def polars_source(frame: pl.DataFrame | pl.LazyFrame, options: ReadOptions, name: str = "the data frame") -> Source:
+    """A polars frame, eager or lazy."""
+    source = _source(_Table(name, frame.lazy()), frame.collect_schema(), [], options)
+    source.shareable = False
+    return source
+
+
+def workbook_source(path: Path, options: ReadOptions) -> Source:
+    """A worksheet, which ``options.object`` may name. Its cells are text until they are needed as numbers."""
+    from epibridge.io.table_files import workbook_columns
+    from epibridge.io.tables import LARGEST_TABLE
+
+    columns = workbook_columns(path, options.object, "--object", LARGEST_TABLE)
+    columns = [column for column in columns if column.name or (column != "").any()]
+    if repeated := [name for name, times in Counter(column.name for column in columns).items() if times > 1]:
+        raise InputError(f"{path.name} repeats column names: {some(repeated)}.")
+    return polars_source(pl.DataFrame({column.name: column for column in columns}), options, path.name)
+
+
+def _stored_index(path: Path, kind: str, schema: pl.Schema) -> list[str]:
+    """The columns in which pandas saved its index."""
+    named = []
+    if kind == "parquet":
+        with path.open("rb") as file:
+            about = pl.read_parquet_metadata(file).get("pandas")
+        try:
+            named = json.loads(about)["index_columns"] if about else []
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{path.name} is damaged: what pandas noted in it cannot be read.") from None
+    return [column for column in schema if column in named or column.startswith("__index_level_")]
+
+
+def _source(table: _Table, schema: pl.Schema, index: list[str], options: ReadOptions) -> Source:
+    names = schema.names()
+    texts = [name for name, kind in schema.items() if kind in (pl.String, pl.Categorical, pl.Enum)]
+    candidates = list(dict.fromkeys([*(name for name in index if name in texts), *texts[:ID_COLUMNS]]))
+    labels = {column.name: _labels(column) for column in table.read(candidates)}
+    id_columns = [name for name in labels if probe_evidence(labels[name]) > NO_PROBES]
+    id_columns = [name for name in id_columns if not probes_are_columns(labels[name], names)]
+    if not id_columns and probes_are_columns([], names):
+        return _samples_in_rows(table, names, [*labels, *index])
+    if not (id_columns := id_columns or list(labels)[:1]):
+        raise InputError(f"{table.name} has no column of probe ids. Its columns are {some(names)}.")
+    others = [name for name in names if name not in id_columns and name not in index]
+    ids, chosen = labels[id_columns[0]], sample_columns([name.strip() for name in others], table.name)
+    if chosen.unmethylated or chosen.detection:
+        used = [others[at] for at in sorted({*chosen.values, *chosen.unmethylated, *chosen.detection})]
+        return named_source(table.name, table.numbers(table.read(used)), options, rows=ids, columns=used)
+    return _ProbesInRows(table, ids, chosen.samples, [others[at] for at in chosen.values])
+
+
+def _samples_in_rows(table: _Table, names: list[str], id_columns: list[str]) -> Source:
+    from epibridge.io.containers.carried import carried_sheet
+
+    probes = [names[at] for at in probe_columns([name.strip() for name in names], table.name)]
+    others = list(filter(frozenset(names).difference(probes).__contains__, names))
+    by_name = [name for name in others if name.lower().replace("_", "") in ("id", "sample", "sampleid")]
+    if not (id_columns := by_name or id_columns):
+        raise InputError(f"{table.name} has samples in rows but no column of sample ids. Add one called sample.")
+    about = table.read(others)
+    source = _SamplesInRows(table, _labels(about[id_columns[0]]), probes)
+    source.sheet = carried_sheet(
+        table.name, source.samples, ((column.name, column) for column in about if len(others) > 1)
+    )
+    return source
+
+
+def _labels(column: pl.Series) -> list[str]:
+    return column.cast(pl.String).str.strip_chars().fill_null("").to_list()

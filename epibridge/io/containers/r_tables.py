@@ -1,0 +1,152 @@
+"""R's matrices and data frames as arrays and columns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from epibridge.errors import InputError, some
+from epibridge.io.rfile import RValue
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Column = NDArray[Any] | list[str]
+_NUMERIC = ("REAL", "INT", "LGL")
+
+
+@contextmanager
+def well_formed(name: str) -> Iterator[None]:
+    """Report an R object whose parts are missing or do not fit together."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError) as error:
+        raise InputError(f"{name} is a damaged or unsupported R object ({error!r:.100}).") from None
+
+
+def is_matrix(value: RValue) -> bool:
+    """Whether ``value`` is a matrix of numbers or text."""
+    dim = value.attributes.get("dim")
+    return dim is not None and value.type in (*_NUMERIC, "STR") and len(dim.numbers()) == 2
+
+
+def is_data_frame(value: RValue) -> bool:
+    """Whether ``value`` is a data frame of base R or of Bioconductor."""
+    return "data.frame" in value.classes or {"listData", "nrows"} <= set(value.attributes)
+
+
+def within_lists(objects: dict[str, RValue], route: str = "") -> dict[str, RValue]:
+    """The objects, with plain lists replaced by their elements under names such as ``study$betas``."""
+    found = {}
+    for name, value in objects.items():
+        label = f"{route}${name}" if route else name
+        is_list = value.type == "VEC" and not is_data_frame(value)
+        found |= within_lists(value.named_items(), label) if is_list else {label: value}
+    return found
+
+
+def matrix_values(value: RValue) -> NDArray[Any]:
+    """A matrix's cells, shape (rows, columns), without a copy."""
+    shape = value.attributes["dim"].numbers().astype(int)
+    if value.type == "STR":
+        return np.array([text or "nan" for text in value.strings()], dtype=object).reshape(shape, order="F")
+    return value.numbers().reshape(shape, order="F")
+
+
+def matrix_names(value: RValue) -> list[list[str] | None]:
+    """A matrix's row names and column names, each None if it has none."""
+    dimnames = value.attributes.get("dimnames")
+    return [names.strings() or None for names in dimnames.items()] if dimnames else [None, None]
+
+
+def row_names(frame: RValue) -> list[str] | None:
+    """A data frame's row names; None where R has only numbered its rows."""
+    names = frame.attributes.get("row.names") or frame.attributes.get("rownames")
+    if names is None or names.type not in ("INT", "STR"):
+        return None
+    if names.type == "STR":
+        return names.strings()
+    numbers = names.numbers()
+    if np.isnan(numbers).any() or np.array_equal(numbers, np.arange(1, len(numbers) + 1)):
+        return None
+    return [str(int(number)) for number in numbers]
+
+
+def frame_columns(frame: RValue) -> list[tuple[str, Column]]:
+    """A data frame's columns of numbers or text. Those that hold lists or matrices are left out."""
+    columns = frame.attributes.get("listData", frame)
+    names = columns.attributes["names"].strings() if columns.items() else []
+    named = ((name, _column(column)) for name, column in zip(names, columns.items(), strict=True))
+    return [(name, column) for name, column in named if column is not None]
+
+
+def as_pandas(frame: RValue) -> pd.DataFrame:
+    """A data frame of floats and text. A column of nothing but NA, which R types as logical, is floats."""
+    import pandas as pd
+
+    columns = frame_columns(frame)
+    cells = {
+        at: [cell or None for cell in column] if isinstance(column, list) else column
+        for at, (_, column) in enumerate(columns)
+    }
+    empty = {
+        at: np.full(len(column), np.nan) for at, column in cells.items() if isinstance(column, list) and not any(column)
+    }
+    table = pd.DataFrame(cells | empty, index=row_names(frame))
+    table.columns = [title for title, _ in columns]
+    return table
+
+
+def table_columns(value: RValue) -> list[tuple[str, Column]]:
+    """The columns of a data frame or a matrix, after its row names if it has any."""
+    if is_matrix(value):
+        rows, names = matrix_names(value)
+        cells = matrix_values(value).T
+        columns: list[tuple[str, Column]] = [
+            (name, list(column) if column.dtype == object else column)
+            for name, column in zip(names or [""] * len(cells), cells, strict=True)
+        ]
+    else:
+        rows, columns = row_names(value), frame_columns(value)
+    return [("", rows), *columns] if rows else columns
+
+
+def only_table(objects: dict[str, RValue], name: str) -> list[tuple[str, Column]]:
+    """The columns of the one data frame, or else the one matrix, among the objects of a file."""
+    with well_formed(name):
+        found = within_lists(objects)
+        tables = [label for label, value in found.items() if is_data_frame(value)]
+        tables = tables or [label for label, value in found.items() if is_matrix(value)]
+        if len(tables) != 1:
+            held = f"several tables ({some(tables)})" if tables else "no data frame"
+            raise InputError(f"{name} holds {held}. Save the one that you want with saveRDS.")
+        return table_columns(found[tables[0]])
+
+
+def _column(value: RValue) -> Column | None:
+    attributes, classes = value.attributes, value.classes
+    if "Rle" in classes:
+        runs = np.repeat(np.array(_column(attributes["values"])), attributes["lengths"].numbers().astype(int))
+        return runs.tolist() if runs.dtype.kind == "U" else runs
+    if "dim" in attributes and attributes["dim"].numbers()[1:].prod() != 1:
+        return None
+    if value.type not in _NUMERIC:
+        return value.strings() if value.type == "STR" else None
+    numbers = value.numbers()
+    if "factor" in classes or value.type == "LGL":
+        levels = ["FALSE", "TRUE"] if value.type == "LGL" else ["", *attributes["levels"].strings()]
+        return [levels[int(code)] if code == code else "" for code in numbers.tolist()]
+    if "integer64" in classes:
+        # bit64 keeps integers, such as the chip barcodes that data.table reads, in the bits of doubles.
+        return [str(whole) if whole != -(1 << 63) else "" for whole in numbers.view(np.int64).tolist()]
+    if "Date" in classes:
+        return [str(np.datetime64(int(day), "D")) if np.isfinite(day) else "" for day in numbers]
+    if "difftime" in classes:
+        return [f"{span} {attributes['units'].strings()[0]}" if span == span else "" for span in numbers.tolist()]
+    return numbers

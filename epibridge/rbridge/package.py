@@ -1,0 +1,196 @@
+"""The Python side of the R package, which R calls through reticulate.
+
+Tables cross in R's own serialisation, so their types and NAs do not depend on reticulate's version.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import importlib
+import inspect
+import io
+import logging
+import os
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import epibridge
+from epibridge.errors import EpibridgeError, UsageError, suggestion
+from epibridge.io.containers import r_tables
+from epibridge.io.containers.carried import carried_sheet
+from epibridge.io.containers.choosing import choose_assay
+from epibridge.io.memory import named_source
+from epibridge.io.options import ReadOptions
+from epibridge.io.rds_writer import serialised
+from epibridge.io.results import to_polars
+from epibridge.io.rfile import read_r_stream
+from epibridge.io.source import Source
+from epibridge.parallel import Workers
+from epibridge.record import logger
+from epibridge.registry import registry
+
+# Raised whenever the R package must change with this file.
+PROTOCOL = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class Held:
+    """A table from R, wrapped so that reticulate does not convert it back on its way to `call`."""
+
+    table: pd.DataFrame
+
+
+@dataclasses.dataclass(frozen=True)
+class Experiment:
+    """A Bioconductor object. ``read`` is an R function from an assay's name to its matrix."""
+
+    assays: list[str]
+    read: Callable[[str], Held]
+    about_samples: Held
+
+    def source(self, options: ReadOptions) -> Source:
+        """The assay of betas, with the sample sheet."""
+        name = "the R object"
+        table = self.read(choose_assay(self.assays, options.assay, name)).table
+        sheet = carried_sheet(name, list(map(str, table.columns)), self.about_samples.table.items())
+        return named_source(name, table, options, sheet=sheet)
+
+
+def from_array(values: Any, rows: list[str] | str | None, columns: list[str] | str | None) -> Held:
+    """A matrix that shares R's memory. reticulate hands over a single name as text."""
+    index, names = ([axis] if isinstance(axis, str) else axis for axis in (rows, columns))
+    return Held(pd.DataFrame(values, index=index, columns=names, copy=False))
+
+
+def from_serialised(data: bytearray) -> Held:
+    """A data frame or a matrix from the bytes of R's ``serialize``."""
+    value = read_r_stream(io.BytesIO(data), "the R object")[""]
+    if r_tables.is_matrix(value):
+        return from_array(r_tables.matrix_values(value), *r_tables.matrix_names(value))
+    return Held(r_tables.as_pandas(value))
+
+
+def call(name: str, positional: list[Any], named: Mapping[str, Any] | list[Any]) -> dict[str, Any]:
+    """Call a public function. Back go its ``notes``, and its ``value`` or the ``error`` and its ``kind``."""
+    notes: list[str] = []
+    listener = logging.Handler()
+    listener.emit = lambda record: notes.append(record.getMessage())  # type: ignore[method-assign]
+    logger.addHandler(listener)
+    try:
+        function = _find(name)
+        arguments, workers = _bind(function, name, _unwrapped(positional), _unwrapped(dict(named)))
+        with workers:
+            return {"notes": notes, "value": _for_r(function(*arguments.args, **arguments.kwargs))}
+    except (EpibridgeError, OSError) as error:
+        kind = "usage" if isinstance(error, UsageError) else "input"
+        return {"notes": notes, "error": _with_r_arguments(str(error)), "kind": kind}
+    finally:
+        logger.removeHandler(listener)
+        notes[:] = map(_with_r_arguments, notes)
+
+
+def _with_r_arguments(message: str) -> str:
+    """``--age-column`` is ``age_column`` in R."""
+    return re.sub(r"(?<![\w-])--([a-z][a-z-]*[a-z])", lambda flag: f"`{flag[1].replace('-', '_')}`", message)
+
+
+def _find(name: str) -> Callable[..., Any]:
+    """``apply`` is in the core, and ``sem.detect`` in the package of the plugin ``sem``."""
+    plugin, _, function = name.rpartition(".")
+    module: Any = epibridge
+    if plugin:
+        hooks = registry().manager.get_plugin(plugin)
+        if hooks is None:
+            raise UsageError(f"There is no plugin named {plugin}.{suggestion(plugin, registry().packages)}")
+        module = importlib.import_module(hooks.__package__ or hooks.__name__)
+    public = [known for known in getattr(module, "__all__", dir(module)) if not known.startswith("_")]
+    if function not in public or not callable(getattr(module, function)):
+        raise UsageError(f"epibridge has no function {name}.{suggestion(function, public)}")
+    return getattr(module, function)  # type: ignore[no-any-return]
+
+
+def _unwrapped(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_unwrapped, value))
+    if isinstance(value, dict):
+        return {key: _unwrapped(item) for key, item in value.items()}
+    return value.table if isinstance(value, Held) else value
+
+
+def _bind(
+    function: Callable[..., Any], name: str, positional: list[Any], named: dict[str, Any]
+) -> tuple[inspect.BoundArguments, Workers]:
+    """The arguments, with those that belong to a group of options, such as ``age_column``, gathered into it."""
+    signature = inspect.signature(function)
+    scope = {"ReadOptions": ReadOptions, "SheetOptions": epibridge.SheetOptions} | vars(
+        importlib.import_module(function.__module__)
+    )
+    known = set(signature.parameters)
+
+    def gather(group: Any) -> Any:
+        fields = {field.name: field.type for field in dataclasses.fields(group)}
+        known.update(fields)
+        given = [key for key in named if key in fields and key not in signature.parameters]
+        return group(**{key: _as_annotated(named.pop(key), fields[key]) for key in given}) if given else None
+
+    for key, parameter in signature.parameters.items():
+        for group in _option_groups(parameter.annotation, scope):
+            if key not in named and (options := gather(group)):
+                named[key] = options
+    workers = gather(Workers) or Workers()
+    takes_any = any(parameter.kind == parameter.VAR_KEYWORD for parameter in signature.parameters.values())
+    if not takes_any and (unknown := next((key for key in named if key not in signature.parameters), None)):
+        raise UsageError(f"{name} has no argument {unknown}.{suggestion(unknown, known)}")
+    try:
+        bound = signature.bind(*positional, **named)
+    except TypeError as error:
+        raise UsageError(f"{name}: {error}.") from None
+    for key, value in bound.arguments.items():
+        bound.arguments[key] = _as_annotated(value, signature.parameters[key].annotation)
+    return bound, workers
+
+
+def _option_groups(annotation: object, scope: Mapping[str, Any]) -> list[Any]:
+    """The dataclasses of command-line options that an annotation names."""
+    kinds = [scope.get(word) for word in re.findall(r"\w+", str(annotation))]
+    classes = [kind for kind in kinds if isinstance(kind, type) and dataclasses.is_dataclass(kind)]
+    return [kind for kind in classes if any("flags" in field.metadata for field in dataclasses.fields(kind))]
+
+
+def _as_annotated(value: Any, annotation: object) -> Any:
+    """R writes 5 as a double, and has no vector of length one that differs from its element."""
+    words = set(re.findall(r"\w+", str(annotation)))
+    is_sequence = re.fullmatch(
+        r"(?:[\w.]+\.)?(?:Sequence|Iterable|Collection|list)\[[^]]*\](?: \| None)?", str(annotation)
+    )
+    if is_sequence and value is not None and not isinstance(value, list):
+        value = [value]
+    if isinstance(value, list):
+        return [_as_annotated(item, " ".join(words)) for item in value]
+    is_whole = isinstance(value, float) and value.is_integer()
+    return int(value) if is_whole and "int" in words and "float" not in words else value
+
+
+def _for_r(value: Any) -> Any:
+    """A result as lists and plain values, with tables serialised. A clock and the like stay Python objects."""
+    if isinstance(value, pd.Series):
+        value = value.to_frame()
+    if isinstance(value, pd.DataFrame):
+        numbered = value.index.name is None and value.index.dtype.kind in "iu"
+        table = to_polars(value if numbered else value.reset_index())
+        return {".table": bytearray().join(serialised(table)), "run": _for_r(value.attrs.get("run"))}
+    if dataclasses.is_dataclass(value) and any(isinstance(part, pd.DataFrame) for part in vars(value).values()):
+        value = {key: part for key, part in vars(value).items() if not key.startswith("_")}
+    if isinstance(value, Mapping):
+        return {str(key): _for_r(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_for_r, value))
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, int) and abs(value) >= 1 << 31:
+        return float(value)
+    return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -1,0 +1,113 @@
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import epibridge
+from epibridge import InputError, ReadOptions, open_matrix
+from epibridge.io.containers import columnar
+from epibridge.io.results import to_polars
+
+
+@pytest.fixture
+def frame(betas):
+    return to_polars(betas.reset_index(names="cpg"))
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    kind=st.sampled_from(["parquet", "feather", "frame", "lazy"]),
+    transposed=st.booleans(),
+    ids_last=st.booleans(),
+    categorical=st.booleans(),
+    piece=st.integers(1, 400),
+    slab=st.integers(1, 400),
+)
+def test_any_layout_in_pieces_of_any_size(
+    betas, reads_clean, tmp_path, monkeypatch, kind, transposed, ids_last, categorical, piece, slab
+):
+    for constant, size in {"_PIECE": piece, "_GATHERED": piece, "_SLAB": slab, "_MOST_SLAB": slab}.items():
+        monkeypatch.setattr(columnar, f"{constant}_VALUES", size * (8 if transposed else 1))
+    table = to_polars((betas.T if transposed else betas).reset_index(names="name"))
+    table = table.cast({"name": pl.Categorical}) if categorical else table
+    table = table.select(pl.exclude("name"), "name") if ids_last else table
+    path = tmp_path / "a=[1]*.data"
+    with path.open("wb") as file:
+        table.write_parquet(file, row_group_size=30) if kind == "parquet" else table.write_ipc(file, compression="lz4")
+    reads_clean({"frame": table, "lazy": table.lazy()}.get(kind, path))
+
+
+def test_an_index_stored_by_pandas(betas, ages, reads_clean, tmp_path):
+    pytest.importorskip("pyarrow")
+    path = tmp_path / "b.parquet"
+    numbered = betas.reset_index(names="cpg").set_axis(np.arange(len(betas)) ** 2)
+    for table in (betas, numbered, numbered.rename_axis("row")):
+        table.to_parquet(path)
+        reads_clean(path)
+    betas.T.assign(site="a", age=ages).to_parquet(path)
+    assert_array_equal(reads_clean(path).join_sheet().ages(), ages)
+
+
+def test_p_values_and_annotation_are_not_samples(frame, reads_clean):
+    reads_clean(frame.with_columns(chr=pl.lit("chr1"), **{f"{name}.Detection Pval": 0.0 for name in frame.columns[1:]}))
+
+
+def test_names_are_not_patterns(frame, betas):
+    matrix = open_matrix(frame.rename({"007": "*", "P-2": "^.*$"}))
+    assert_array_equal(matrix.load().values, betas)
+
+
+def test_other_number_types(frame, betas):
+    assert_allclose(open_matrix(frame.cast({"007": pl.Float32, "P-2": pl.String})).load().values, betas, rtol=1e-7)
+    with pytest.raises(InputError, match="must hold numbers"):
+        open_matrix(frame.with_columns(label=pl.lit("high")))
+
+
+def test_a_workbook(betas, tmp_path):
+    epibridge.write_table(betas.reset_index(names=""), tmp_path / "b.xlsx")
+    matrix = open_matrix(tmp_path / "b.xlsx")
+    assert matrix.samples == list(betas)
+    assert_allclose(matrix.load().values, betas, rtol=1e-15)
+
+
+def test_on_a_cluster_workers_read_their_own_part(frame, betas, tmp_path, monkeypatch):
+    monkeypatch.setattr(columnar, "_PIECE_VALUES", 100)
+    frame.write_parquet(tmp_path / "b.parquet")
+    source = columnar.file_source(tmp_path / "b.parquet", "parquet", ReadOptions())
+    monkeypatch.setattr(columnar, "on_cluster", lambda: True)
+    sent = [pickle.dumps(piece) for piece in source.pieces(None)]
+    assert len(sent) == 3 and all(len(piece) < 1200 for piece in sent)
+    opened = [pickle.loads(piece).open() for piece in sent]
+    assert_array_equal(np.concatenate([rows.values(range(len(rows.ids))) for rows in opened]), betas)
+
+
+def test_refusals(cli, frame, betas, tmp_path):
+    def apply():
+        return cli("apply", path, "--clock", "Hannum")
+
+    path = tmp_path / "b"
+    for write in (frame.write_parquet, frame.write_ipc):
+        write(path)
+        path.write_bytes(path.read_bytes()[:-20])
+        apply().refused("cut off")
+    frame.drop("cpg").write_parquet(path)
+    apply().refused("no column of probe ids")
+    frame.clear().write_parquet(path)
+    apply().refused("no probes")
+    to_polars(betas.T).write_parquet(path)
+    apply().refused("no column of sample ids")
+    betas.to_pickle(path)
+    apply().refused("pickle")
+
+
+def test_a_plain_csv_needs_no_data_frame_library(betas, tmp_path):
+    betas.to_csv(tmp_path / "b.csv", index_label="PAR1")
+    code = "import sys, epibridge; epibridge.open_matrix(sys.argv[1]).load(); print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", code, tmp_path / "b.csv"], capture_output=True, text=True, check=True)
+    assert not {"pandas", "polars", "rdata", "h5py"} & set(done.stdout.split())

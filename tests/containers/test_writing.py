@@ -1,0 +1,47 @@
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from epibridge import InputError, write_table
+from epibridge.io.tables import read_table
+
+RESULT = pd.DataFrame(
+    {
+        "sample": ["007", "é", None],
+        "score": [1 / 3, np.nan, -np.inf],
+        "k": pd.array([1, None, 3], "Int64"),
+        "passed": [True, None, False],
+        "chip": [200100010001, 1, 2],
+        "group": pd.Categorical(["a", None, "NA"]),
+        "none": None,
+    }
+)
+
+
+@pytest.mark.parametrize("package", ["MASS", "Biobase"])
+def test_an_rds_result_is_identical_to_the_data_frame_made_in_r(r_with, tmp_path, package):
+    def describe(table):
+        write_table(table, tmp_path / "r.rds")
+        return r_with(package).call(Path(__file__).with_name("write_files.R"), "describe", path=tmp_path / "r.rds")
+
+    assert describe(RESULT)["same"].all()
+    assert describe(RESULT.head(0))["rows"] == 0
+
+
+def test_text_stays_text_in_a_workbook(tmp_path):
+    texts = ["=1+1", "{=SUM(A1)}", "+1", "@x", "007", "http://example.invalid", "<r><t>x</t></r>", "<r></c></r>"]
+    write_table(pd.DataFrame({"=2+2": texts, "x": np.inf}), tmp_path / "r.xlsx")
+    with zipfile.ZipFile(tmp_path / "r.xlsx") as book:
+        sheet = book.read("xl/worksheets/sheet1.xml").decode()
+    assert "<f" not in sheet and "hyperlink" not in sheet
+    assert sheet.count('t="s"') == 2 * (len(texts) + 1)
+    assert read_table(tmp_path / "r.xlsx").typed("=2+2") == texts
+
+
+def test_text_is_not_cut_to_fit_a_cell(tmp_path):
+    with pytest.raises(InputError, match="too long"):
+        write_table(pd.DataFrame({"snps": ["x" * 40_000]}), tmp_path / "r.xlsx")
+    assert not list(tmp_path.iterdir())
