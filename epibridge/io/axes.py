@@ -4,31 +4,45 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from epibridge.errors import InputError, count, some
 from epibridge.io.probes import is_probe, probe_evidence
+from epibridge.io.source import Extra
 from epibridge.record import note
 
 # Ids are looked for among this many leading columns.
 ID_COLUMNS = 30
+# With samples in rows, this many of the columns that are not probes are kept as the sample sheet.
+MOST_SHEET_COLUMNS = 1000
 # Each pattern takes the sample's name, which may be absent, and the kind of column that follows it.
 _KINDS = {
-    "p": r"(?:detect(?:ion)?[ ._-]*p[ ._-]*(?:val(?:ue)?s?)?|p[ ._-]?val(?:ue)?s?|det[ ._-]?p)(?:[._]+\d+)?",
+    "p": r"(?:detect(?:ion)?[ ._-]*p[ ._-]*(?:val(?:ue)?s?)?|p[ ._-]?val(?:ue)?s?|det[ ._-]?p)(?:[ ._]*\d+)?",
     "unmethylated": r"un[ ._-]?methylated(?:[ ._-]*(?:signal|intensity))?|signal[ ._-]?a",
     "methylated": r"methylated(?:[ ._-]*(?:signal|intensity))?|signal[ ._-]?b",
     "beta": r"avg[ ._-]?beta|beta(?:[ ._-]?values?)?",
 }
 _COLUMN = re.compile(
-    r"(?P<sample>.*?)(?:^|[ ._:-]+)(?:" + "|".join(f"(?P<{kind}>{form})" for kind, form in _KINDS.items()) + ")",
+    r"(?P<sample>.*?)(?:^|[ ._:-]++)(?:" + "|".join(f"(?P<{kind}>{form})" for kind, form in _KINDS.items()) + ")",
     re.IGNORECASE | re.DOTALL,
 )
 _HINT = re.compile(r"val|det|methylated|signal|beta", re.IGNORECASE)
 # Columns of Illumina's manifests and TCGA's tables, some of which hold numbers.
 _ANNOTATION = re.compile(
-    r"index|chr|chrom|chromosome|mapinfo|pos|position|start|end|strand|genome.build|genomic.coordinate|"
-    r"gene|gene.symbol|gene.type|symbol|ucsc.\w+|relation.to.\w+|address[ab].id|infinium.design.type|"
-    r"color.channel|probeid.[ab]|coordinate.3[67]|chromosome.3[67]",
+    r"chr|chrom|chromosome|seqnames|mapinfo|strand|genome.build|genomic.coordinate|gene.(?:symbol|type|name)s?|"
+    r"ucsc.\w+|relation.to.\w+|address[ab].id|infinium.design.type|color.channel|probeid.[ab]|"
+    r"(?:coordinate|chromosome).3[678]|transcript.id|position.to.tss|cgi.coordinate|feature.type",
     re.IGNORECASE,
 )
+# These could also be samples, so they are annotation only beside other annotation or Illumina's columns.
+_PLACE = re.compile(r"index|pos|position|start|end|gene|symbol", re.IGNORECASE)
+_ID_NAME = re.compile(
+    r"#? ?(?:|x|v1|unnamed: 0|\.\.\.1|index|row.?names?|id.ref|(?:\w+.)?ref|basename|barcode|(?:geo.)?accession|"
+    r"(?:cpg|cg|probe|target|ilmn|site|marker|feature|sample|subject|participant)?s?[ ._-]?(?:id|name|site)?s?)",
+    re.IGNORECASE,
+)
+_DEFAULT_NAME = re.compile(r"|x|v1|unnamed: 0|\.\.\.1|index", re.IGNORECASE)
+_NUMBER = re.compile(r"-?\d*[.,]?\d+")
 
 
 @dataclass(frozen=True)
@@ -43,10 +57,45 @@ class SampleColumns:
     unmethylated: tuple[int, ...] = ()
     detection: tuple[int, ...] = ()
 
+    @property
+    def positions(self) -> tuple[int, ...]:
+        """All the columns to read, in the order that `Source.extras` describes."""
+        return self.values + self.unmethylated + self.detection
+
+    @property
+    def extras(self) -> tuple[Extra, ...]:
+        """The kinds of column that follow the values."""
+        kinds: dict[Extra, tuple[int, ...]] = {"unmethylated": self.unmethylated, "detection": self.detection}
+        return tuple(kind for kind, columns in kinds.items() if columns)
+
 
 def are_row_numbers(names: Sequence[str]) -> bool:
     """Whether ``names`` count up from 0 or 1, as the row labels of pandas and R do by default."""
     return any(all(name == str(at) for at, name in enumerate(names, first)) for first in (0, 1))
+
+
+def is_id_name(name: str) -> bool:
+    """Whether a column of this name usually holds the rows' ids."""
+    return len(name) < 40 and _ID_NAME.fullmatch(name) is not None
+
+
+def sample_id_column(columns: Sequence[tuple[str, Sequence[str]]]) -> int | None:
+    """Which of the columns (name, cells) that lie beside the probes holds the samples' ids, if any does.
+
+    It is the first with a name such as ``sample`` or none, unless that one only numbers the rows.
+    """
+
+    def rank(at: int) -> int:
+        name, cells = columns[at]
+        numbers, distinct = all(map(_NUMBER.fullmatch, cells)), len(set(cells)) == len(cells)
+        if _DEFAULT_NAME.fullmatch(name):
+            return 0 if not any(cells) else 1 if numbers else 3
+        if is_id_name(name):
+            return 3
+        return 2 if distinct and not numbers else 0
+
+    best = max(range(len(columns)), key=rank, default=None)
+    return best if best is not None and rank(best) else None
 
 
 def probes_are_columns(row_names: Sequence[str], column_names: Sequence[str]) -> bool:
@@ -56,42 +105,57 @@ def probes_are_columns(row_names: Sequence[str], column_names: Sequence[str]) ->
 
 def probe_columns(names: Sequence[str], source: str) -> list[int]:
     """The positions of the probes among the columns of a table with samples in rows."""
-    found = [at for at, name in enumerate(names) if is_probe(name)]
+    # Half a million names are too many to put through a pattern.
+    found = [at for at, name in enumerate(names) if (name[:2] == "cg" and name[2:].isdigit()) or is_probe(name)]
     note(f"{source} has samples in rows and probes in columns.")
     if len(found) < len(names):
-        others = [name or "one with no name" for name in names if not is_probe(name)]
-        note(f"{source}: set aside {count(len(others), 'column')} other than probes: {some(others)}.")
+        unused = np.ones(len(names), bool)
+        unused[found] = False
+        if others := [names[at] for at in np.flatnonzero(unused) if not is_id_name(names[at])]:
+            note(f"{source}: set aside {count(len(others), 'column')} other than probes: {some(others)}.")
     return found
 
 
 def sample_columns(names: Sequence[str], source: str) -> SampleColumns:
     """Tell samples from detection p-values, signals and annotation by the names of the columns."""
+    kinds = _kinds(names)
+    plain, betas, methylated = kinds["plain"], kinds["beta"], kinds["methylated"]
+    signals = bool(methylated and kinds["unmethylated"])
+    unmethylated: tuple[int, ...] = ()
+    if any("avg" in names[at].lower() for _, at in betas) or (betas and (signals or (kinds["p"] and not plain))):
+        chosen = [(sample or names[at], at) for sample, at in betas]
+    elif signals and {sample for sample, _ in methylated} <= {sample for sample, _ in plain}:
+        chosen = plain
+    elif signals and len(plain) < len(methylated):
+        chosen, unmethylated = (
+            [(sample or "sample", at) for sample, at in methylated],
+            _paired(methylated, kinds["unmethylated"]),
+        )
+        if not unmethylated:
+            raise InputError(f"{source}: its methylated and unmethylated signal columns do not pair up by sample.")
+    else:
+        # Among other samples, one called "fully methylated" is a control, and one called "islet_beta" a tissue.
+        others = [(names[at], at) for _, at in betas + methylated + kinds["unmethylated"]]
+        chosen = sorted(plain + others, key=lambda pair: pair[1])
+    samples, values = tuple(sample for sample, _ in chosen), tuple(at for _, at in chosen)
+    columns = SampleColumns(samples, values, unmethylated, _paired(chosen, kinds["p"]))
+    _report(columns, names, source)
+    return columns
+
+
+def _kinds(names: Sequence[str]) -> dict[str, list[tuple[str, int]]]:
+    """For each kind of column, the sample and the position of those of that kind."""
     kinds: dict[str, list[tuple[str, int]]] = {kind: [] for kind in (*_KINDS, "plain", "annotation")}
     for at, name in enumerate(names):
         # Bounding the length keeps the search quick whatever the header holds.
-        match = _COLUMN.fullmatch(name) if len(name) < 300 and _HINT.search(name) else None
+        match = _COLUMN.fullmatch(name) if len(name) < 200 and _HINT.search(name) else None
         if match:
             kinds[str(match.lastgroup)].append((match["sample"], at))
         else:
             kinds["annotation" if _ANNOTATION.fullmatch(name) else "plain"].append((name, at))
-    chosen = kinds["plain"]
-    report = any("avg" in names[at].lower() for _, at in kinds["beta"])
-    signals = not report and kinds["methylated"] and kinds["unmethylated"]
-    if report or (kinds["beta"] and (signals or not chosen) and (kinds["p"] or signals)):
-        chosen, signals = [(sample or names[at], at) for sample, at in kinds["beta"]], False
-    elif signals and not {sample for sample, _ in kinds["methylated"]} <= {sample for sample, _ in chosen}:
-        chosen = kinds["methylated"]
-    else:
-        ordinary = kinds["beta"] + ([] if signals else kinds["methylated"] + kinds["unmethylated"])
-        chosen, signals = sorted(chosen + [(names[at], at) for _, at in ordinary], key=lambda pair: pair[1]), False
-    unmethylated = _paired(chosen, kinds["unmethylated"]) if signals else ()
-    if signals and not unmethylated:
-        raise InputError(f"{source}: its methylated and unmethylated signal columns do not pair up by sample.")
-    columns = SampleColumns(
-        tuple(sample for sample, _ in chosen), tuple(at for _, at in chosen), unmethylated, _paired(chosen, kinds["p"])
-    )
-    _report(columns, names, source)
-    return columns
+    if kinds["annotation"] or (kinds["methylated"] and kinds["unmethylated"]):
+        kinds["plain"] = [(name, at) for name, at in kinds["plain"] if not _PLACE.fullmatch(name)]
+    return kinds
 
 
 def _paired(samples: list[tuple[str, int]], others: list[tuple[str, int]]) -> tuple[int, ...]:
@@ -99,12 +163,15 @@ def _paired(samples: list[tuple[str, int]], others: list[tuple[str, int]]) -> tu
     named = dict(others)
     if len(named) == len(others) and all(sample in named for sample, _ in samples):
         return tuple(named[sample] for sample, _ in samples)
-    following = tuple(at + 1 for _, at in samples)
-    return following if following == tuple(at for _, at in others) else ()
+    if len(others) != len(samples) or any(sample in named for sample, _ in samples):
+        return ()
+    stops = [at for _, at in samples[1:]] + [others[-1][1] + 1] if others else []
+    follow = all(at < other < stop for (_, at), (_, other), stop in zip(samples, others, stops, strict=True))
+    return tuple(at for _, at in others) if follow else ()
 
 
 def _report(columns: SampleColumns, names: Sequence[str], source: str) -> None:
-    used = {*columns.values, *columns.unmethylated, *columns.detection}
+    used = set(columns.positions)
     if columns.unmethylated:
         note(f"{source} holds signals. Betas were computed as M / (M + U + 100), and are not normalised.")
     if columns.detection:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -15,9 +14,9 @@ import numpy as np
 
 from epibridge.arrays import Floats
 from epibridge.errors import InputError, count, some
+from epibridge.io.decoding import Decoder, find_decoder
 from epibridge.io.options import ReadOptions
 from epibridge.io.probes import NO_PROBES, canonical, merge_repeats, probe_evidence
-from epibridge.io.scale import Scale, settle_scale
 from epibridge.io.source import Piece, Source
 from epibridge.parallel import parallel_map
 from epibridge.progress import progress
@@ -69,7 +68,10 @@ def stack(blocks: Iterable[Block]) -> Block:
 
 
 class Matrix:
-    """Betas of probes × samples, read on demand and in parallel. `open_matrix` makes one."""
+    """Betas of probes × samples, read on demand and in parallel. `open_matrix` makes one.
+
+    ``has_probe_ids`` is False for a matrix of other features, whose values are as they were stored.
+    """
 
     def __init__(self, source: Source, options: ReadOptions, *, any_features: bool = False) -> None:
         self.name = source.name
@@ -78,21 +80,25 @@ class Matrix:
         self._source = source
         _check_samples(self.name, self.samples)
         preview = source.preview()
-        if not len(preview):
+        if not preview.ids:
             raise InputError(f"{self.name} has sample names but no probes.")
-        ids = next(iter(source.pieces(0))).open().ids
-        self.has_probe_ids = probe_evidence(ids) > NO_PROBES
-        if self.has_probe_ids:
-            self._scale = settle_scale(preview, self.name, self.samples)
-        elif any_features:
-            note(f"{self.name} has no probe ids. Its rows are taken as features, and its values as they are.")
-            self._scale = Scale(self.name, self.samples, -sys.float_info.max, sys.float_info.max)
-        else:
+        self.preview_ids = preview.ids
+        self.has_probe_ids = probe_evidence(preview.ids) > NO_PROBES
+        if not (self.has_probe_ids or any_features):
             raise InputError(
-                f"{self.name} has no probe ids such as cg00000029: its rows are named {some(ids[:3])}, … "
+                f"{self.name} has no probe ids such as cg00000029: its rows are named {some(self.first_ids())}, … "
                 f"and its columns {some(self.samples[:3])}, …"
             )
+        if not source.decoded:
+            self._note_ids(preview.ids)
+        self._decoder = find_decoder(source, preview, options, self.has_probe_ids)
         self._repeats: dict[str, int] | None = None
+
+    def _note_ids(self, ids: list[str]) -> None:
+        if not self.has_probe_ids:
+            note(f"{self.name} has no probe ids. Its rows are taken as features, and their scale is not checked.")
+        elif changed := [(name, probe) for name, probe in zip(ids, canonical(ids), strict=True) if name != probe]:
+            note(f"{self.name}: probe ids such as {changed[0][0]} were read as {changed[0][1]}.")
 
     def join_sheet(self, samples: TableLike | None = None) -> Sheet | None:
         """The sheet ``samples`` in this matrix's sample order, or else the sheet that it carries, or None."""
@@ -106,13 +112,15 @@ class Matrix:
     def select(self, probes: Iterable[str]) -> Block:
         """Those of ``probes`` that the matrix has, in its own order. Few other rows are parsed."""
         wanted = frozenset(probes)
-        results = list(self._read(_Task(self._scale, hold=wanted), len(wanted)))
+        task = _Task(self._decoder, hold=wanted)
+        results = list(self._read(task, len(wanted), self._source.narrowed(wanted)))
         stored = [name for result in results for name in result.held_ids]
-        return self._merged(stored, np.concatenate([result.held for result in results]))
+        nothing = np.empty((0, len(self.samples)))
+        return self._merged(stored, np.concatenate([nothing, *(result.held for result in results)]))
 
     def load(self) -> Block:
         """The whole matrix in memory."""
-        return self.scan(_unchanged, stack)
+        return self.scan(unchanged, stack)
 
     def probes(self) -> list[str]:
         """Every distinct probe id, in order."""
@@ -120,7 +128,7 @@ class Matrix:
 
     def first_ids(self) -> list[str]:
         """The first few row names as stored, for a message."""
-        return next(iter(self._source.pieces(0))).open().ids[:3]
+        return self.preview_ids[:3]
 
     def scan(self, work: Callable[[Block], Part], gather: Callable[[Iterator[Part]], Whole]) -> Whole:
         """``gather(map(work, blocks))`` over every probe, in bounded memory.
@@ -138,7 +146,7 @@ class Matrix:
 
     def _parts_unless_repeated(self, work: Callable[[Block], Part]) -> Iterator[Part]:
         seen: set[str] = set()
-        with closing(self._read(_Task(self._scale, work=work, list_probes=True), None)) as results:
+        with closing(self._read(_Task(self._decoder, work=work, list_probes=True), None)) as results:
             for result in results:
                 expected = len(seen) + len(result.probes)
                 seen.update(result.probes)
@@ -156,7 +164,7 @@ class Matrix:
             ready.clear()
             return work(block)
 
-        for result in self._read(_Task(self._scale, hold=frozenset(repeats), work=work), None):
+        for result in self._read(_Task(self._decoder, hold=frozenset(repeats), work=work), None):
             yield from result.parts
             for probe, name, row in zip(canonical(result.held_ids), result.held_ids, result.held, strict=True):
                 waiting[probe].append((name, row))
@@ -174,15 +182,19 @@ class Matrix:
         return Block(probes, merged)
 
     def _count_probes(self) -> Counter[str]:
-        results = self._read(_Task(self._scale, list_probes=True), 0)
+        results = self._read(_Task(self._decoder, list_probes=True), 0)
         return Counter(probe for result in results for probe in result.probes)
 
-    def _read(self, task: _Task, wanted: int | None) -> Generator[_Result, None, None]:
-        pieces = self._source.pieces(wanted)
+    def _read(self, task: _Task, wanted: int | None, source: Source | None = None) -> Generator[_Result, None, None]:
+        source = source or self._source
+        pieces = source.pieces(wanted)
+        failed = rows = 0
         with progress(f"Reading {self.name}", 1) as show:
-            for result in parallel_map(task, pieces, local=not self._source.shareable, most=_MOST_THREADS):
+            for result in parallel_map(task, pieces, local=not source.shareable, most=_MOST_THREADS):
                 show(result.done or 0)
+                failed, rows = failed + result.failed, rows + result.rows
                 yield result
+        self._decoder.report(failed, rows * len(self.samples))
 
 
 class _Repeated(Exception):
@@ -196,13 +208,16 @@ class _Result:
     held_ids: list[str]
     held: Floats
     parts: list[Any]
+    # How many rows were put to use, and how many of their values fail detection.
+    rows: int
+    failed: int
 
 
 @dataclass(frozen=True)
 class _Task:
     """What a worker does with a piece: rows in ``hold`` are returned, and ``work`` gets the others."""
 
-    scale: Scale
+    decoder: Decoder
     hold: frozenset[str] = frozenset()
     work: Callable[[Block], Any] | None = None
     list_probes: bool = False
@@ -210,23 +225,28 @@ class _Task:
     def __call__(self, piece: Piece) -> _Result:
         rows = piece.open()
         probes, hold = canonical(rows.ids), self.hold
+        if self.list_probes and not self.work:
+            return _Result(piece.done, probes, [], np.empty((0, 0)), [], 0, 0)
         held = list(compress(range(len(probes)), map(hold.__contains__, probes)))
         # Reading the last row of every piece finds a cut-off or misshapen file.
         every = range(len(probes))
         read = every if self.work else sorted({*held, *every[-1:]})
-        values = self.scale.to_betas(rows.values(read), probes if self.work else [probes[row] for row in read])
+        named = probes if self.work else [probes[row] for row in read]
+        values, failures = self.decoder.decode(rows.values(read), named)
         parts = []
         if self.work:
             block = Block(probes, values)
             block = block.only(frozenset(probes) - hold) if held else block
             if block.probes and len(set(block.probes)) == len(block.probes):
                 parts.append(self.work(block))
-        held_values = values[held if self.work else np.searchsorted(read, held)]
-        listed = probes if self.list_probes else []
-        return _Result(piece.done, listed, [rows.ids[row] for row in held], held_values, parts)
+        places = np.array(held, dtype=int) if self.work else np.searchsorted(read, held)
+        failed = 0 if failures is None else int((failures if self.work else failures[places]).sum())
+        listed, held_ids = probes if self.list_probes else [], [rows.ids[row] for row in held]
+        return _Result(piece.done, listed, held_ids, values[places], parts, len(every if self.work else held), failed)
 
 
-def _unchanged(block: Block) -> Block:
+def unchanged(block: Block) -> Block:
+    """The ``work`` of a scan that wants the blocks themselves."""
     return block
 
 

@@ -11,14 +11,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from epibridge.arrays import Floats
-from epibridge.errors import InputError
-from epibridge.io.axes import ID_COLUMNS, are_row_numbers, probe_columns, probes_are_columns, sample_columns
+from epibridge.errors import InputError, count, some
+from epibridge.io.axes import (
+    ID_COLUMNS,
+    MOST_SHEET_COLUMNS,
+    probe_columns,
+    probes_are_columns,
+    sample_columns,
+    sample_id_column,
+)
 from epibridge.io.options import ReadOptions
-from epibridge.io.probes import probe_evidence
-from epibridge.io.source import Piece, Source
+from epibridge.io.probes import NO_PROBES, probe_evidence
+from epibridge.io.source import Extra, Piece, Preview, Source, preview_rows, spread
+from epibridge.record import note
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from epibridge.io.tables import TableLike
 
 _PIECE_VALUES = 250_000
 
@@ -34,9 +44,17 @@ class _Slice:
 
     def values(self, rows: Sequence[int]) -> Floats:
         chosen = self.array if len(rows) == len(self.ids) else self.array[np.asarray(rows, dtype=int)]
-        values = np.ascontiguousarray(chosen, dtype=np.float64).view()
+        values = _doubles(chosen).view()
         values.flags.writeable = False
         return values
+
+
+def _doubles(array: NDArray[Any]) -> Floats:
+    # R's NA is a signalling NaN, which upsets numpy's reductions. Arithmetic makes it an ordinary one.
+    with np.errstate(invalid="ignore"):
+        if array.dtype == np.float64 and array.flags.c_contiguous and not np.isnan(array.sum()):
+            return array
+        return np.multiply(array, 1.0, dtype=np.float64, order="C")
 
 
 class ArraySource(Source):
@@ -50,9 +68,10 @@ class ArraySource(Source):
         ids: Sequence[str],
         samples: Sequence[str],
         array: NDArray[Any],
-        sheet: pd.DataFrame | None = None,
+        sheet: TableLike | None = None,
+        extras: tuple[Extra, ...] = (),
     ) -> None:
-        self.name, self.samples, self.sheet = name, list(samples), sheet
+        self.name, self.samples, self.sheet, self.extras = name, list(samples), sheet, extras
         self._ids, self._array = list(ids), array
 
     def pieces(self, wanted: int | None) -> Iterator[Piece]:
@@ -61,6 +80,11 @@ class ArraySource(Source):
         for start in range(0, len(self._ids), step):
             rows = slice(start, start + step)
             yield _Slice(self._ids[rows], self._array[rows], min(1, rows.stop / len(self._ids)))
+
+    def preview(self) -> Preview:
+        """Rows from all over the array."""
+        taken = spread(len(self._ids), preview_rows(len(self.samples)))
+        return Preview([self._ids[row] for row in taken], _doubles(self._array[np.array(taken, dtype=int)]))
 
 
 def is_frame(value: object) -> bool:
@@ -75,7 +99,7 @@ def named_source(
     *,
     rows: Sequence[str] | None = None,
     columns: Sequence[str] | None = None,
-    sheet: pd.DataFrame | None = None,
+    sheet: TableLike | None = None,
 ) -> Source:
     """A table in either orientation: a 2-D array with its ``rows`` and ``columns`` names, or a data frame.
 
@@ -83,35 +107,69 @@ def named_source(
     unless ``sheet`` is given. Numbers that are already in one array are not copied.
     """
     if not isinstance(table, np.ndarray):
-        table, rows = _without_ids(table)
-        columns = list(table.columns)
+        return _frame_source(name, table, sheet)
     if rows is None or columns is None:
         raise InputError(f"{name} lacks row or column names, so its probes and samples are unknown.")
     rows, columns = _names(rows), _names(columns)
-    if probes_are_columns(rows, columns):
-        probes = probe_columns(columns, name)
-        if sheet is None and len(probes) < len(columns) and not isinstance(table, np.ndarray):
-            sheet = table.iloc[:, np.setdiff1d(np.arange(len(columns)), probes)].set_axis(rows)
-        return ArraySource(name, [columns[at] for at in probes], rows, _numbers(table, probes, name).T, sheet)
-    chosen = sample_columns(columns, name)
-    return ArraySource(name, rows, chosen.samples, _numbers(table, chosen.values, name), sheet)
+    if not probes_are_columns(rows, columns):
+        return _probes_in_rows(name, table, rows, dict(enumerate(columns)), sheet)
+    probes = probe_columns(columns, name)
+    if sheet is None and (others := _others(probes, len(columns))):
+        sheet = {"": rows} | {columns[at]: table[:, at] for at in others}
+    return ArraySource(name, [columns[at] for at in probes], rows, _numbers(table, probes, name).T, sheet)
+
+
+def _frame_source(name: str, frame: pd.DataFrame, sheet: TableLike | None) -> Source:
+    columns, index = _names(frame.columns), _names(frame.index)
+    leading = dict.fromkeys([*range(len(columns))[:ID_COLUMNS], *range(len(columns))[-1:]])
+    text = {at: _names(frame.iloc[:, at]) for at in leading if frame.iloc[:, at].dtype.kind not in "fiub"}
+    ids = max([index, *text.values()], key=probe_evidence)
+    if probes_are_columns(ids, columns):
+        return _samples_in_rows(name, frame, columns, sheet)
+    if probe_evidence(ids) == NO_PROBES and text and frame.index.dtype.kind in "iu":
+        ids = next(iter(text.values()))
+    words = {at for at, cells in text.items() if cells is ids or _is_words(frame.iloc[:, at])}
+    if unused := [columns[at] for at in sorted(words) if text[at] != ids]:
+        note(f"{name}: set aside {count(len(unused), 'column')} of text: {some(unused)}.")
+    first = min((at for at, cells in text.items() if cells is ids), default=0)
+    words |= {at for at in range(first) if frame.iloc[:, at].dtype.kind in "iu" and frame.iloc[:, at].is_unique}
+    return _probes_in_rows(name, frame, ids, {at: c for at, c in enumerate(columns) if at not in words}, sheet)
+
+
+def _is_words(column: pd.Series) -> bool:
+    import pandas as pd
+
+    cells = column.dropna().iloc[:1000].astype(str).str.replace(",", ".")
+    cells = cells[~cells.isin(["", "NA"])]
+    return len(cells) > 1 and bool(pd.to_numeric(cells, errors="coerce").isna().all())
+
+
+def _probes_in_rows(
+    name: str, table: NDArray[Any] | pd.DataFrame, ids: list[str], columns: dict[int, str], sheet: TableLike | None
+) -> Source:
+    chosen, places = sample_columns(list(columns.values()), name), list(columns)
+    numbers = _numbers(table, [places[at] for at in chosen.positions], name)
+    return ArraySource(name, ids, chosen.samples, numbers, sheet, chosen.extras)
+
+
+def _samples_in_rows(name: str, frame: pd.DataFrame, columns: list[str], sheet: TableLike | None) -> Source:
+    probes = probe_columns(columns, name)
+    others = {columns[at]: frame.iloc[:, at] for at in _others(probes, len(columns))}
+    index = ("id" if frame.index.name else "", _names(frame.index))
+    candidates = [index, *((title, _names(cells)) for title, cells in others.items())]
+    samples = candidates[sample_id_column(candidates) or 0][1]
+    kept = {title: others[title].to_numpy() for title, cells in candidates[1:] if cells is not samples}
+    if sheet is None and kept:
+        sheet = {"": samples} | kept
+    return ArraySource(name, [columns[at] for at in probes], samples, _numbers(frame, probes, name).T, sheet)
+
+
+def _others(positions: list[int], count: int) -> list[int]:
+    return sorted(set(range(count)).difference(positions))[:MOST_SHEET_COLUMNS] if len(positions) < count else []
 
 
 def _names(labels: Iterable[object]) -> list[str]:
-    return [str(label).strip() for label in labels]
-
-
-def _without_ids(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """A frame without its columns of row names, and those names."""
-    names = _names(frame.index)
-    text = [at for at, kind in enumerate(frame.dtypes.iloc[:ID_COLUMNS]) if kind.kind not in "fiub"]
-    leading = {at: _names(frame.iloc[:, at]) for at in text}
-    ids = [at for at, cells in leading.items() if probe_evidence(cells) > probe_evidence(_names(frame.columns))]
-    if not ids and text and (frame.index.dtype.kind in "iu" or are_row_numbers(names)):
-        ids = text[:1]
-    if not ids:
-        return frame, names
-    return frame.iloc[:, [at for at in range(frame.shape[1]) if at not in ids]], leading[ids[0]]
+    return [str(label).strip() for label in (labels.tolist() if hasattr(labels, "tolist") else labels)]
 
 
 def _numbers(table: NDArray[Any] | pd.DataFrame, columns: Sequence[int], name: str) -> NDArray[Any]:

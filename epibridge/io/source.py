@@ -8,7 +8,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
@@ -16,9 +16,11 @@ from epibridge.arrays import Floats
 from epibridge.io.options import ReadOptions
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from epibridge.io.tables import TableLike
 
 _PREVIEW_ROWS, _PREVIEW_VALUES = 1000, 50_000
+
+Extra: TypeAlias = Literal["unmethylated", "detection"]
 
 
 class Rows(Protocol):
@@ -43,27 +45,43 @@ class Piece(Protocol):
         """Read the piece."""
 
 
+class Preview(NamedTuple):
+    """The first few rows and a fixed spread of others, from which the scale is settled."""
+
+    ids: list[str]
+    values: Floats
+
+
 class Source(ABC):
     """A stored matrix of probes × samples. ``sheet`` is the sample sheet that it carries, if any."""
 
     name: str
     samples: list[str]
-    sheet: pd.DataFrame | None = None
+    sheet: TableLike | None = None
     # False where other processes cannot open the pieces, or gain nothing by it.
     shareable: bool = True
+    # After the samples' values, rows hold one more column per sample for each of these.
+    extras: tuple[Extra, ...] = ()
+    # True where the values come from a `Matrix`, and so need no conversion.
+    decoded: bool = False
 
     @abstractmethod
     def pieces(self, wanted: int | None) -> Iterator[Piece]:
         """All the pieces, in order. ``wanted`` is about how many probes' values will be read; None is all."""
 
-    def preview(self) -> Floats:
-        """Some rows' values, shape (rows, samples), from which the scale is settled."""
-        most = min(_PREVIEW_ROWS, max(20, _PREVIEW_VALUES // len(self.samples)))
+    def narrowed(self, probes: frozenset[str]) -> Source:
+        """A source with at least the rows of ``probes``, for formats that can skip others. Ids are `canonical`."""
+        return self
+
+    def preview(self) -> Preview:
+        """Rows of the first piece."""
+        most = preview_rows(len(self.samples))
         for piece in self.pieces(most):
             rows = piece.open()
             if rows.ids:
-                return rows.values(spread(len(rows.ids), most))
-        return np.empty((0, len(self.samples)))
+                taken = spread(len(rows.ids), most)
+                return Preview([rows.ids[row] for row in taken], rows.values(taken))
+        return Preview([], np.empty((0, len(self.samples))))
 
 
 @dataclass(frozen=True)
@@ -75,6 +93,11 @@ class Reader:
     open: Callable[[Any, ReadOptions], Source]
 
 
+def preview_rows(samples: int) -> int:
+    """How many rows a preview should have."""
+    return min(_PREVIEW_ROWS, max(20, _PREVIEW_VALUES // samples))
+
+
 def spread(count: int, most: int) -> list[int]:
-    """At most ``most`` evenly spaced positions among ``count``, the first and last included."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()  # type: ignore[no-any-return]
+    """About ``most`` evenly spaced positions among ``count``, with the first three and the last."""
+    return sorted({*range(count)[:3], *np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()})

@@ -1,14 +1,20 @@
-"""What a data line means. The compiled parser takes the plain cases and leaves all others to this one."""
+"""What a data line means. The quicker parsers take the plain cases and leave all others to `parse_line`."""
 
 import csv
 import math
+import re
 from collections.abc import Sequence
 
+import numpy as np
 import orjson
 
+from epibridge.arrays import Floats
 from epibridge.io.text.layout import Layout
 
 MISSING = (b"", b"NA", b"NaN", b"nan", b"null", b"NULL", b"N/A", b"#N/A")
+# In a sample sheet some of these could be a group or a treatment; among numbers they cannot.
+_ALSO_MISSING = (b"n/a", b"na", b"<NA>", b"None")
+_MINUS_SIGN = "−".encode()
 
 
 class LineError(Exception):
@@ -19,54 +25,88 @@ def split_line(line: bytes, separator: bytes) -> list[bytes]:
     """The fields of a line, without their quotes."""
     if b'"' not in line:
         return line.split(separator)
-    first, found, rest = line.partition(separator)
-    if found and b'"' not in rest and first.count(b'"') == 2:
-        return [first.strip().strip(b'"'), *rest.split(separator)]
+    if line.count(b'"') % 2:
+        raise LineError("a quote is never closed")
     # Latin-1 maps bytes to characters one to one.
-    text = line.decode("latin-1").replace("\r", "")
+    text = line.decode("latin-1").replace("\r", " " if separator != b" " else "")
     try:
-        fields = next(csv.reader([text], delimiter=separator.decode(), skipinitialspace=True))
+        fields = next(csv.reader([text], delimiter=separator.decode(), skipinitialspace=separator != b" "))
     except csv.Error as error:
         raise LineError(f"its quotes cannot be read ({error})") from None
     return [field.encode("latin-1") for field in fields]
 
 
-def parse_line(line: bytes, layout: Layout) -> Sequence[float | None]:
-    """The samples' values on one line, NaN or None where missing."""
-    if (numbers := _plain_numbers(line, layout)) is not None:
-        return numbers
-    fields = split_line(line, layout.separator)
-    if len(fields) != layout.fields:
-        cause = " The file may be cut off." if len(fields) < layout.fields else ""
-        raise LineError(f"it has {len(fields):,} fields where {layout.fields:,} are expected.{cause}")
-    return [_number(fields[at], layout.decimal, name) for at, name in zip(layout.columns, layout.samples, strict=True)]
+def parse_line(line: bytes, layout: Layout) -> list[float]:
+    """The numbers on one line, NaN where missing."""
+    fields = split_line(line, layout.dialect.separator)
+    check_fields(len(fields), layout.fields)
+    cells = [fields[at] for at in layout.columns]
+    for at in range(len(cells) - layout.p_values, len(cells)):
+        cells[at] = re.sub(rb"^\s*<(?=\s*\d)", b"", cells[at])
+    numbers = [number(cell, layout.dialect.decimal) for cell in cells]
+    if None in numbers:
+        at = numbers.index(None)
+        shown = cells[at].strip()[:40].decode(errors="replace")
+        mixed = " Use one decimal mark, and no thousands separators." if set(shown) <= set("0123456789.,-") else ""
+        raise LineError(f"{layout.names[at]} has the text {shown!r} where a number is expected.{mixed}")
+    return numbers  # type: ignore[return-value]
 
 
-def _plain_numbers(line: bytes, layout: Layout) -> list[float | None] | None:
-    """An id followed by plain numbers and NA is nearly a JSON array, which orjson reads five times faster."""
-    text = line.partition(layout.separator)[2].translate(bytes.maketrans(layout.separator + layout.decimal, b",."))
-    if layout.decimal == b"." and layout.separator != b"," and b"," in line:
-        return None
-    if others := text.translate(None, b"0123456789.,-+eE\r"):
-        if others.strip(b"NA"):
-            return None
-        text = text.replace(b"NA", b"null")
-    try:
-        numbers = orjson.loads(b"[" + text + b"]")
-    except orjson.JSONDecodeError:
-        return None
-    if len(numbers) != layout.fields - 1:
-        return None
-    return numbers if len(numbers) == len(layout.columns) else [numbers[at - 1] for at in layout.columns]
+def check_fields(found: int, expected: int) -> None:
+    """Raise `LineError` unless a line has the expected number of fields."""
+    if found != expected:
+        cause = " The file may be cut off." if found < expected else ""
+        raise LineError(f"it has {found:,} field{'s' * (found != 1)} where {expected:,} are expected.{cause}")
 
 
-def _number(cell: bytes, decimal: bytes, sample: str) -> float:
+def number(cell: bytes, decimal: bytes) -> float | None:
+    """The number in a cell; NaN if it is missing, and None if it is other text."""
     text = cell.strip()
-    if text in MISSING:
+    if text in MISSING or text in _ALSO_MISSING:
         return math.nan
+    if not text.isascii():
+        text = text.replace(_MINUS_SIGN, b"-").decode(errors="replace").strip().encode()
+    # Python would read 1_0 as 10.
+    if b"_" in text or (decimal != b"." and b"." in text):
+        return None
     try:
-        # Python would read 1_0 as 10.
-        return float(text.replace(decimal, b".").replace(b"_", b"?"))
+        return float(text.replace(decimal, b"."))
     except ValueError:
-        shown = text[:40].decode(errors="replace")
-        raise LineError(f"sample {sample} has the text {shown!r} where a number is expected.") from None
+        return None
+
+
+def parse_plain(lines: Sequence[bytes], layout: Layout) -> Floats | None:
+    """The numbers on lines of ids, plain numbers and NA, shape (lines, columns); None if any line is otherwise.
+
+    Without their ids such lines are nearly JSON, which orjson reads five times faster than ``float``.
+    """
+    separator, decimal = layout.dialect.separator, layout.dialect.decimal
+    if decimal == separator:
+        return None
+    skipped = min(layout.columns)
+    parts = [line.split(separator, skipped) for line in lines]
+    ids = [cell for cells in parts for cell in cells[:-1] if b'"' in cell]
+    if any(cell.count(b'"') != 2 or cell[0] != cell[-1] or cell[:1] != b'"' for cell in ids):
+        return None
+    text = b"\n".join([cells[-1] if len(cells) > skipped else b"?" for cells in parts])
+    others = text.translate(None, b"0123456789-+eE\r\n" + separator + decimal)
+    if others.strip(b"NA"):
+        return None
+    text = text.translate(bytes.maketrans(separator + decimal, b",."))
+    text = b"[[" + (text.replace(b"NA", b"null") if others else text).replace(b"\n", b"],[") + b"]]"
+    try:
+        values = np.array(_json_with_gaps(text), dtype=float)
+    except ValueError:
+        return None
+    if values.shape != (len(lines), layout.fields - skipped):
+        return None
+    in_order = layout.columns == tuple(range(skipped, layout.fields))
+    return values if in_order else values[:, np.array(layout.columns) - skipped]
+
+
+def _json_with_gaps(text: bytes) -> object:
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        text = text.replace(b"\r]", b"]").replace(b"[,", b"[null,").replace(b",]", b",null]")
+        return orjson.loads(text.replace(b",,", b",null,").replace(b",,", b",null,"))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numba import njit, types
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
 from epibridge.arrays import Bools, Floats, Ints
 from epibridge.io.text.cells import MISSING
@@ -16,52 +17,80 @@ from epibridge.io.text.layout import Layout
 # The powers of ten that a double holds exactly.
 _POWERS = np.array([float(10**exponent) for exponent in range(23)])
 _MISSING_WORDS = np.array([int.from_bytes(word) for word in MISSING], dtype=np.uint64)
-_NEWLINE, _RETURN, _SPACE, _QUOTE, _PLUS, _MINUS, _ZERO, _E = b'\n\r "+-0e'
+_NEWLINE, _RETURN, _SPACE, _QUOTE, _PLUS, _MINUS, _ZERO, _E, _BELOW = b'\n\r "+-0e<'
 # Unsigned positions spare numba its handling of negative indices.
 _ONE, _TEN = np.uint64(1), np.uint64(10)
 _EXACT_INTEGERS, _ROOM_FOR_A_DIGIT = np.uint64(2**53), np.uint64(10**18)
 
 
-def parse_lines(data: bytes, starts: Ints, layout: Layout) -> tuple[Floats, Bools]:
-    """The values of the lines at ``starts``, shape (lines, samples), and which lines were parsed.
+def parse_lines(text: NDArray[np.uint8], starts: Ints, layout: Layout) -> tuple[Floats, Bools]:
+    """The values of the lines at ``starts``, shape (lines, columns), and which lines were parsed.
 
-    ``data`` must end with a line feed, which is what stops every loop here.
+    ``text`` must end with a line feed, which is what stops every loop here.
     """
-    assert data.endswith(b"\n")
-    slots = np.full(layout.fields, -1)
-    slots[layout.column_array] = np.arange(len(layout.columns))
+    assert text[-1] == _NEWLINE
     values = np.empty((len(starts), len(layout.columns)))
-    text = np.frombuffer(data, np.uint8)
-    return values, _lines(text, starts, layout.separator[0], layout.decimal[0], slots, values)
+    separator, decimal, exact = (
+        layout.dialect.separator[0],
+        layout.dialect.decimal[0],
+        values.shape[1] - layout.p_values,
+    )
+    return values, _lines(text, starts, separator, decimal, layout.slots, exact, values)
 
 
 @njit(nogil=True, cache=True)
-def _lines(text: Any, starts: Ints, separator: int, decimal: int, slots: Ints, values: Floats) -> Bools:
+def _lines(text: Any, starts: Ints, separator: int, decimal: int, slots: Ints, exact: int, values: Floats) -> Bools:
     parsed = np.empty(len(starts), np.bool_)
     for row in range(len(starts)):
-        parsed[row] = _line(text, np.uint64(starts[row]), separator, decimal, slots, values[row])
+        parsed[row] = _line(text, np.uint64(starts[row]), separator, decimal, slots, exact, values[row])
     return parsed
 
 
 @njit(nogil=True, cache=True, inline="always")
-def _line(text: Any, at: Any, separator: int, decimal: int, slots: Ints, out: Floats) -> bool:
+def _line(text: Any, at: Any, separator: int, decimal: int, slots: Ints, exact: int, out: Floats) -> bool:
     last = len(slots) - 1
     for field in range(len(slots)):
         if slots[field] < 0:
-            at = skip_field(text, at, separator)
+            at, understood = _skip_text(text, at, separator)
         else:
-            at, value, understood = read_field(text, at, separator, decimal)
-            if not understood:
-                return False
+            start = at
+            at, value, understood = _read_field(text, at, separator, decimal)
+            if not understood and slots[field] >= exact:
+                value, understood = _p_value(text, start, at, decimal)
             out[np.uint64(slots[field])] = value
-        if text[at] != (_NEWLINE if field == last else separator):
+        if not understood or text[at] != (_NEWLINE if field == last else separator):
             return False
         at += _ONE
     return True
 
 
+@njit(nogil=True, cache=True)
+def _p_value(text: Any, at: Any, stop: Any, decimal: int) -> tuple[float, bool]:
+    """A p-value may be a bound (``<1E-16``), and one too small to convert exactly can fail no threshold."""
+    if text[stop - _ONE] == _RETURN:
+        stop -= _ONE
+    value, sure = _decimal(text, at + np.uint64(text[at] == _BELOW), stop, decimal)
+    return value, sure or 0 <= value < 1e-15
+
+
 @njit(nogil=True, cache=True, inline="always")
-def skip_field(text: Any, at: Any, separator: int) -> Any:
+def _skip_text(text: Any, at: Any, separator: int) -> tuple[Any, bool]:
+    """The end of the field at ``at``, and whether its quotes, if any, simply enclose it."""
+    if text[at] != _QUOTE:
+        while text[at] != _NEWLINE and text[at] != separator and text[at] != _QUOTE:
+            at += _ONE
+        return at, True
+    at += _ONE
+    while text[at] != _NEWLINE and text[at] != _QUOTE:
+        at += _ONE
+    if text[at] == _NEWLINE:
+        return at, False
+    at += _ONE
+    return at + np.uint64(text[at] == _RETURN), True
+
+
+@njit(nogil=True, cache=True, inline="always")
+def _field_end(text: Any, at: Any, separator: int) -> Any:
     """The position of the separator or line feed that ends the field at ``at``."""
     quoted = False
     while text[at] != _NEWLINE and (quoted or text[at] != separator):
@@ -71,7 +100,7 @@ def skip_field(text: Any, at: Any, separator: int) -> Any:
 
 
 @njit(nogil=True, cache=True, inline="always")
-def read_field(text: Any, at: Any, separator: int, decimal: int) -> tuple[Any, float, bool]:
+def _read_field(text: Any, at: Any, separator: int, decimal: int) -> tuple[Any, float, bool]:
     """The end of the field at ``at``, its value, and whether it was understood."""
     # Nearly every beta is 0.ddd with few enough digits for one exact division.
     if text[at] == _ZERO and text[at + _ONE] == decimal and decimal != separator:
@@ -88,7 +117,7 @@ def read_field(text: Any, at: Any, separator: int, decimal: int) -> tuple[Any, f
 
 @njit(nogil=True, cache=True)
 def _any_field(text: Any, at: Any, separator: int, decimal: int) -> tuple[Any, float, bool]:
-    end = stop = skip_field(text, at, separator)
+    end = stop = _field_end(text, at, separator)
     while at < stop and text[at] == _SPACE:
         at += _ONE
     while at < stop and (text[stop - _ONE] == _SPACE or text[stop - _ONE] == _RETURN):
@@ -138,8 +167,10 @@ def _decimal(text: Any, at: Any, stop: Any, decimal: int) -> tuple[float, bool]:
             power = power * 10 + text[at] - _ZERO
             at += _ONE
         exponent += direction * power
-    if at != stop or not any_digit or not -len(_POWERS) < exponent <= 0:
+    if at != stop or not any_digit or exponent > 0:
         return np.nan, False
+    if exponent <= -len(_POWERS):
+        return sign * digits * 10.0 ** float(exponent), False
     value, sure = _scaled(digits, exponent, truncated)
     return sign * value, sure
 

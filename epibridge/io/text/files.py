@@ -1,32 +1,61 @@
-"""Lines of a plain or compressed file."""
+"""The bytes of a plain or compressed file, in runs of whole lines."""
 
 import io
 import lzma
+import mmap
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, cast
 
 from isal import isal_zlib
 from xopen import xopen
 
-from epibridge.errors import InputError
+from epibridge.errors import InputError, count, some
 
 LONGEST_LINE = 256 << 20
-_DAMAGE = cast(tuple[type[Exception], ...], (OSError, zlib.error, isal_zlib.error, lzma.LZMAError))
+_DAMAGE = cast(tuple[type[Exception], ...], (OSError, zlib.error, isal_zlib.error, lzma.LZMAError, zipfile.BadZipFile))
 
 
 @contextmanager
 def open_bytes(path: Path, name: str) -> Iterator[BinaryIO]:
     """The file's bytes, decompressed if need be. A damaged stream raises `InputError`."""
+    with _open_both(path, name) as (file, _):
+        yield file
+
+
+@contextmanager
+def _open_both(path: Path, name: str) -> Iterator[tuple[BinaryIO, BinaryIO]]:
+    """The decompressed file and the stored one."""
     try:
-        with xopen(path, "rb", threads=0) as file:
-            yield file
+        # Without a name to go by, xopen looks at the content, and so reads a .gz that a browser has unpacked.
+        with path.open("rb") as named, open(named.fileno(), "rb", closefd=False) as stored:
+            zipped = stored.peek(4).startswith(b"PK\3\4")
+            with _only_member(stored, name) if zipped else xopen(stored, "rb", threads=0) as file:
+                yield file, stored
     except EOFError:
         raise InputError(f"{name} is cut off: its compressed stream ends early.") from None
     except _DAMAGE as error:
         raise InputError(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def _only_member(stored: BinaryIO, name: str) -> BinaryIO:
+    try:
+        archive = zipfile.ZipFile(stored)
+    except zipfile.BadZipFile:
+        raise InputError(f"{name} is a zip archive that is cut off or damaged.") from None
+    members = [member for member in archive.namelist() if not (member.endswith("/") or Path(member).name[:1] == ".")]
+    if "[Content_Types].xml" in members or "mimetype" in members:
+        raise InputError(f"{name} is a spreadsheet. Save it as CSV.")
+    if len(members) != 1:
+        raise InputError(f"{name} holds {count(len(members), 'file')} ({some(members)}). Unpack it first.")
+    try:
+        return cast(BinaryIO, io.BufferedReader(archive.open(members[0]), 1 << 16))  # type: ignore[type-var]
+    except RuntimeError as error:
+        raise InputError(f"{name} cannot be read ({error}). Unpack it first.") from None
 
 
 def is_plain(file: BinaryIO) -> bool:
@@ -38,8 +67,12 @@ def read_line(file: BinaryIO, name: str) -> bytes:
     """The rest of the current line, refused if it passes the limit."""
     line = file.readline(LONGEST_LINE)
     if len(line) == LONGEST_LINE:
-        raise InputError(f"{name} has a line longer than the limit of {LONGEST_LINE >> 20} MB.")
+        raise _too_long(name)
     return line
+
+
+def _too_long(name: str) -> InputError:
+    return InputError(f"{name} has a line longer than the limit of {LONGEST_LINE >> 20} MB.")
 
 
 def line_number(path: Path, offset: int) -> int:
@@ -50,3 +83,59 @@ def line_number(path: Path, offset: int) -> int:
             number += data.count(b"\n")
             offset -= len(data)
     return number
+
+
+@dataclass(frozen=True)
+class Run:
+    """The whole lines between two decompressed offsets. They are in ``data`` unless a worker can read them itself."""
+
+    path: Path
+    start: int
+    end: int
+    done: float
+    data: bytes | None = None
+
+    def read(self) -> memoryview:
+        """The bytes."""
+        if self.data is not None:
+            return memoryview(self.data)
+        # Mapping costs half as much as copying.
+        skipped = self.start % mmap.ALLOCATIONGRANULARITY
+        try:
+            with self.path.open("rb", buffering=0) as file:
+                size = self.end - self.start + skipped
+                mapped = mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ, offset=self.start - skipped)
+        except (OSError, ValueError) as error:
+            raise InputError(f"{self.path} cannot be read, or changed while it was being read ({error}).") from None
+        return memoryview(mapped)[skipped:]
+
+
+def runs(path: Path, name: str, start: int, step: int, *, stride: int = 0) -> Iterator[Run]:
+    """Runs of about ``step`` bytes of a plain file. With ``stride``, about that many bytes lie between them."""
+    size = path.stat().st_size
+    with open_bytes(path, name) as file:
+        while start < size:
+            end = min(size, _next_line(file, start + step, name))
+            yield Run(path, start, end, end / size)
+            start = _next_line(file, end + stride, name) if stride else end
+
+
+def _next_line(file: BinaryIO, offset: int, name: str) -> int:
+    limit, step = file.seek(offset) + LONGEST_LINE, 1 << 12
+    while data := file.read(step):
+        if found := data.find(b"\n") + 1:
+            return offset + found
+        offset, step = offset + len(data), min(4 * step, 1 << 18)
+        if offset >= limit:
+            raise _too_long(name)
+    return offset
+
+
+def streamed_runs(path: Path, name: str, start: int, step: int) -> Iterator[Run]:
+    """Runs of about ``step`` bytes of any file, read here from end to end."""
+    size = path.stat().st_size
+    with _open_both(path, name) as (file, stored):
+        file.read(start)
+        while data := file.read(step) + read_line(file, name):
+            yield Run(path, start, start + len(data), stored.tell() / size, data)
+            start += len(data)

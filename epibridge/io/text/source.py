@@ -2,153 +2,126 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from epibridge.arrays import Floats, Ints
 from epibridge.errors import InputError
-from epibridge.io.options import ReadOptions
-from epibridge.io.source import Piece, Source
-from epibridge.io.text.cells import MISSING, LineError, parse_line
-from epibridge.io.text.files import is_plain, line_number, open_bytes, read_line
-from epibridge.io.text.layout import Layout, find_layout
+from epibridge.io.source import Piece, Preview, Source, preview_rows, spread
+from epibridge.io.text import geo
+from epibridge.io.text.files import Run, is_plain, open_bytes, runs, streamed_runs
+from epibridge.io.text.head import Head, read_head
+from epibridge.io.text.header import Table, find_layout, find_table
+from epibridge.io.text.layout import Layout
+from epibridge.io.text.lines import CpgSieve, Lines, ProbeLines, worth_compiling
+from epibridge.io.text.transposed import TransposedSource
+from epibridge.record import note
 
 PIECE_BYTES = 4 << 20
-# Loading the compiled parser takes as long as parsing this many values without it.
-COMPILED_FROM_VALUES = 8_000_000
-_CACHED_BYTES = 2 << 20
-_LONGEST_ID = 256
-_NEWLINE = ord("\n")
-_WHOLE_ARRAY_PROBES = 500_000
-_LINE_COST_IN_VALUES = 50
+_PREVIEW_RUNS, _PREVIEW_LINES, _PREVIEW_BYTES = 8, 20, 512 << 10
+_USUAL_COMPRESSION = 3
 
 
-@dataclass(frozen=True)
-class _Table:
-    path: Path
-    name: str
-    layout: Layout
-    compiled: bool
+def text_source(path: Path, name: str, lone_sample: str) -> Source:
+    """A plain or compressed text table. ``lone_sample`` names the values of a file with no header."""
+    with open_bytes(path, name) as file:
+        head, plain = read_head(file, name), is_plain(file)
+    table = find_table(head, name)
+    if table.transposed:
+        return TransposedSource(path.resolve(), table, plain)
+    return TextSource(path.resolve(), head, table, plain, lone_sample)
 
 
 class TextSource(Source):
-    """A plain or compressed text file. Workers read a plain one directly."""
+    """Workers read their own part of a plain file. One that is compressed, or goes on below the table, is streamed."""
 
-    def __init__(self, path: Path, name: str, options: ReadOptions) -> None:
-        with open_bytes(path, name) as file:
-            self._layout = find_layout(file, name)
-        self.name, self.samples = name, list(self._layout.samples)
-        self._path = path.resolve()
+    def __init__(self, path: Path, head: Head, table: Table, plain: bool, lone_sample: str) -> None:
+        self._layout, columns = find_layout(table, lone_sample)
+        self.name, self.samples, self.extras = table.name, list(columns.samples), columns.extras
+        self.sheet = head.sheet
+        self._path, self._start, self._closing = path, table.start, head.closing
+        self._direct = plain and not head.closing
+        self._size = path.stat().st_size * (1 if plain else _USUAL_COMPRESSION)
+        self._lines = self._size * len(table.rows) // sum(len(row.raw.text) for row in table.rows) + 1
+        self._sieve: CpgSieve | None = None
+        if self._layout.dialect.decimal == b",":
+            note(f"{self.name} was read with decimal commas.")
+
+    def narrowed(self, probes: frozenset[str]) -> Source:
+        """The same file, passing over most lines of other probes."""
+        narrow = copy.copy(self)
+        narrow._sieve = None if self._layout.id_column else CpgSieve.of(probes)
+        return narrow
 
     def pieces(self, wanted: int | None) -> Iterator[Piece]:
         """Runs of whole lines."""
-        size = self._path.stat().st_size
-        rows = _WHOLE_ARRAY_PROBES if wanted is None else wanted
-        # Even compressed, a value takes more than a byte, so a small file is never much work.
-        work = min(rows * (len(self.samples) + _LINE_COST_IN_VALUES), size)
-        table = _Table(self._path, self.name, self._layout, work >= COMPILED_FROM_VALUES)
-        start = self._layout.start
-        with open_bytes(self._path, self.name) as file:
-            file.seek(start)
-            if is_plain(file):
-                # Skimming wide lines costs so little that it pays to take more at once.
-                step = PIECE_BYTES * (4 if wanted is not None and self._layout.fields > 100 else 1)
-                while start < size:
-                    end = min(size, file.seek(start + step) + len(read_line(file, self.name)))
-                    yield _TextPiece(table, start, end, None, end / size)
-                    start = end
-                return
-            while data := file.read(PIECE_BYTES) + read_line(file, self.name):
-                yield _TextPiece(table, start, start + len(data), data, os.lseek(file.fileno(), 0, os.SEEK_CUR) / size)
-                start += len(data)
+        compiled = worth_compiling(self._lines if wanted is None else min(wanted, self._lines), self._layout.fields)
+        # Skimming wide lines costs so little that it pays to take more at once; narrow ones make many ids.
+        skim = self._direct and wanted is not None and self._layout.fields > 100
+        step = PIECE_BYTES * 4 if skim else PIECE_BYTES // (4 if self._layout.fields < 10 else 1)
+        for run in self._runs(step):
+            yield _TextPiece(run, self.name, self._layout, compiled, self._sieve)
+
+    def preview(self) -> Preview:
+        """Rows from all over a plain file, or from the start of a stream."""
+        step = max(_PREVIEW_BYTES, _PREVIEW_LINES * self._size // self._lines)
+        if self._direct and self._size > step:
+            stride = (self._size - step) // _PREVIEW_RUNS
+            chosen = list(runs(self._path, self.name, self._start, step // _PREVIEW_RUNS, stride=stride))
+        else:
+            chosen = [next(self._runs(step))]
+        ids, values = [], []
+        for run in chosen:
+            rows = _TextPiece(run, self.name, self._layout, False, None).open()
+            taken = spread(len(rows.ids), preview_rows(len(self.samples)) // len(chosen) + 1)
+            ids += [rows.ids[row] for row in taken]
+            values.append(rows.values(taken))
+        return Preview(ids, np.concatenate(values))
+
+    def _runs(self, step: int) -> Iterator[Run]:
+        if self._direct:
+            yield from runs(self._path, self.name, self._start, step)
+            return
+        closed = False
+        # Reading on to the end lets the decompressor check the stream.
+        for run in streamed_runs(self._path, self.name, self._start, step):
+            if not closed:
+                end = _line_starting(run.data or b"", self._closing) if self._closing else None
+                closed = end is not None
+                if end != 0:
+                    yield run if end is None else replace(run, data=(run.data or b"")[:end])
+        if self._closing == geo.TABLE_END and not closed:
+            raise InputError(f"{self.name} is cut off: it does not end with {geo.TABLE_END.decode()}.")
+
+
+def _line_starting(data: bytes, start: bytes) -> int | None:
+    """The position of the first line that starts so. Searching for one rare byte is many times quicker."""
+    at = -1
+    while (at := data.find(start[:1], at + 1)) >= 0:
+        line = at - (data[at - 1 : at] == b'"')
+        if data.startswith(start, at) and data[max(0, line - 1) : line] in (b"", b"\n"):
+            return line
+    return None
 
 
 @dataclass(frozen=True)
 class _TextPiece:
-    table: _Table
-    start: int
-    end: int
-    data: bytes | None
-    done: float
+    run: Run
+    name: str
+    layout: Layout
+    compiled: bool
+    sieve: CpgSieve | None
 
-    def open(self) -> _Lines:
-        if self.data is not None:
-            return _Lines(self.table, self.start, self.data)
-        with self.table.path.open("rb", buffering=0) as file:
-            file.seek(self.start)
-            return _Lines(self.table, self.start, file.read(self.end - self.start))
+    @property
+    def done(self) -> float:
+        return self.run.done
 
-
-class _Lines:
-    def __init__(self, table: _Table, offset: int, data: bytes) -> None:
-        self._table, self._offset = table, offset
-        self._data = data if data.endswith(b"\n") else data + b"\n"
-        self._starts, self.ids = _line_ids(self._data, table.layout.separator)
-        if len(self._data) > len(data):
-            self._check_last_value()
-
-    def values(self, rows: Sequence[int]) -> Floats:
-        layout = self._table.layout
-        starts = self._starts if len(rows) == len(self.ids) else self._starts[list(rows)]
-        if self._table.compiled:
-            from epibridge.io.text.compiled import parse_lines
-
-            values, parsed = parse_lines(self._data, starts, layout)
-        else:
-            values, parsed = np.empty((len(rows), len(layout.columns))), np.zeros(len(rows), bool)
-        for row in np.flatnonzero(~parsed).tolist():
-            try:
-                values[row] = parse_line(self._line(starts[row]), layout)
-            except LineError as error:
-                raise self._error(starts[row], str(error)) from None
-        return values
-
-    def _line(self, start: int) -> bytes:
-        return self._data[start : self._data.index(b"\n", start)]
-
-    def _error(self, start: int, problem: str) -> InputError:
-        number = line_number(self._table.path, self._offset + start)
-        return InputError(f"{self._table.name}, line {number}: {problem}")
-
-    def _check_last_value(self) -> None:
-        """A file cut inside its last value still has every field; only that value's length gives it away."""
-        cells = [self._line(start).rpartition(self._table.layout.separator)[2].strip() for start in self._starts[-200:]]
-        lengths = [len(cell) for cell in cells[:-1] if cell not in MISSING]
-        if len(lengths) >= 50 and cells[-1] not in MISSING[1:] and len(cells[-1]) < min(lengths):
-            raise self._error(
-                self._starts[-1],
-                "the file is cut off in the middle of a line. If it is whole, end it with a line break.",
-            )
-
-
-def _line_ids(data: bytes, separator: bytes) -> tuple[Ints, list[str]]:
-    """Where each line that is not blank starts, and its first field. ``data`` ends with a line feed.
-
-    This is most of the cost of finding a few probes in a large file. In numpy it runs on all the threads.
-    """
-    text = np.frombuffer(data, np.uint8)
-    steps = range(0, len(text), _CACHED_BYTES)
-    ends = np.concatenate([(text[at : at + _CACHED_BYTES] == _NEWLINE).nonzero()[0] + at for at in steps])
-    starts = np.concatenate([[0], ends[:-1] + 1])
-    width = 16
-    while True:
-        heads = text.take(starts[:, None] + np.arange(width), mode="clip")
-        stops = (heads == separator[0]) | (heads == _NEWLINE)
-        if stops.any(axis=1).all() or width >= _LONGEST_ID:
-            break
-        width *= 2
-    stops[:, -1] = True
-    lengths = stops.argmax(axis=1)
-    heads[np.arange(len(heads)), lengths] = _NEWLINE
-    joined = heads[np.arange(width) <= lengths[:, None]].tobytes().decode(errors="replace").replace('"', "")
-    ids = joined.split("\n")[:-1]
-    if " " in joined or "\r" in joined:
-        ids = [name.strip() for name in ids]
-    if "" not in ids:
-        return starts, ids
-    kept = [at for at, name in enumerate(ids) if name or data[starts[at] : ends[at]].strip(separator + b'" \r')]
-    return starts[kept], [ids[at] for at in kept]
+    def open(self) -> ProbeLines:
+        lines = Lines(self.run, self.name, self.layout.dialect)
+        lines.check_ending()
+        if self.sieve:
+            self.sieve.sift(lines)
+        return ProbeLines(lines, self.layout, self.compiled)

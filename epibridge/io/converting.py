@@ -1,0 +1,149 @@
+"""Any matrix that can be read, written again as clean betas with probes in rows."""
+
+from __future__ import annotations
+
+import csv
+import io
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import orjson
+
+from epibridge.errors import InputError, UsageError, count
+from epibridge.io.atomic import check_writable, together, whole_file
+from epibridge.io.matrix import Block, Matrix, MatrixLike, stack, unchanged
+from epibridge.io.opening import open_matrix
+from epibridge.io.options import ReadOptions
+from epibridge.io.results import Columns, returning_frame, write_record, write_table
+from epibridge.record import note, recorded, recording
+
+_ID_COLUMN = "ID_REF"
+_GROUP_VALUES = 4_000_000
+_QUICK_COMPRESSION = 1
+
+
+@recorded("convert")
+def convert_matrix(betas: MatrixLike, output: str | os.PathLike[str], *, reading: ReadOptions | None = None) -> Columns:
+    """Write a matrix as parquet, csv or tsv (also .gz), in bounded memory and with every digit.
+
+    The file has probes in rows under ``ID_REF`` and a column of betas per sample, with every conversion done:
+    scale, orientation, replicate probes and ``--detection-p``. A sample sheet that the input carries goes beside
+    it, as ``NAME.samples.csv`` for ``NAME.parquet``, and the run record as ``NAME.parquet.json``.
+
+    Args:
+        betas: Anything that `open_matrix` takes. A list is joined into one cohort.
+        output: The file to write. It appears whole or not at all.
+        reading: Options for the input.
+
+    Returns:
+        One row: ``file``, ``probes``, ``samples`` and ``sheet``, which is empty if there was none.
+    """
+    output = Path(output)
+    extension = next((extension for extension in _WRITERS if output.name.lower().endswith(extension)), None)
+    if extension is None:
+        raise UsageError(f"Cannot tell the format of {output}. End its name with {', '.join(_WRITERS)}.")
+    check_writable(output)
+    matrix = open_matrix(betas, reading)
+    if _ID_COLUMN in matrix.samples:
+        raise InputError(f"{matrix.name} has a sample called {_ID_COLUMN}, which is the name of the probes' column.")
+    sheet = matrix.join_sheet()
+    sheet_path = output.with_name(f"{output.name[: -len(extension)]}.samples.csv")
+    with together(), recording() as record:
+        if sheet:
+            others = {column: sheet.typed(column) for column in sheet.columns if column}
+            if others.get("sample", matrix.samples) != matrix.samples:
+                others["sample.1"] = others["sample"]
+            write_table(Columns({"sample": None} | others | {"sample": matrix.samples}), sheet_path)
+        with whole_file(output) as draft:
+            probes = _WRITERS[extension](matrix, draft)
+        note(f"{output} has {count(probes, 'probe')} and {count(len(matrix.samples), 'sample')}.")
+        if sheet:
+            note(f"The sample sheet is in {sheet_path}. Give it as --samples.")
+        write_record(record, output)
+    summary = {"file": output, "probes": probes, "samples": len(matrix.samples), "sheet": sheet_path if sheet else ""}
+    return Columns({key: [value if isinstance(value, int) else str(value)] for key, value in summary.items()})
+
+
+convert = returning_frame(convert_matrix)
+
+
+def _write_text(separator: str, matrix: Matrix, path: Path) -> int:
+    from xopen import xopen
+
+    def write(parts: Iterator[tuple[int, bytes]]) -> int:
+        probes = 0
+        with xopen(path, "wb", compresslevel=_QUICK_COMPRESSION, threads=0) as file:
+            file.write(_line([_ID_COLUMN, *matrix.samples], separator) + b"\n")
+            for rows, text in parts:
+                probes += rows
+                file.write(text)
+        return probes
+
+    return matrix.scan(partial(_lines, separator), write)
+
+
+def _line(cells: list[str], separator: str) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, lineterminator="").writerow(cells)
+    return text.getvalue().encode()
+
+
+def _lines(separator: str, block: Block) -> tuple[int, bytes]:
+    """orjson writes the shortest digits that read back as the same double, many times faster than ``repr``."""
+    text = orjson.dumps(np.ascontiguousarray(block.values), option=orjson.OPT_SERIALIZE_NUMPY)
+    gap = separator.encode()
+    rows = text[2:-2].replace(b"null", b"NA").split(b"],[")
+    ids = [probe.encode() if probe.isalnum() else _line([probe], separator) for probe in block.probes]
+    lines = [b"%s%s%s\n" % (probe, gap, row.replace(b",", gap)) for probe, row in zip(ids, rows, strict=True)]
+    return len(lines), b"".join(lines)
+
+
+def _write_parquet(matrix: Matrix, path: Path) -> int:
+    import polars as pl
+
+    group = max(1, _GROUP_VALUES // len(matrix.samples))
+
+    def write(blocks: Iterator[Block]) -> int:
+        # polars cannot add to a parquet file, but it can stream many files into one.
+        with tempfile.TemporaryDirectory(prefix=".part-", dir=path.parent) as folder:
+            parts: list[Path] = []
+            probes = 0
+            for block in _gathered(blocks, group):
+                frame = pl.DataFrame(block.values, schema=[str(at) for at in range(len(matrix.samples))], orient="row")
+                frame = frame.fill_nan(None).insert_column(0, pl.Series(_ID_COLUMN, block.probes))
+                frame.columns = [_ID_COLUMN, *matrix.samples]
+                parts.append(Path(folder, f"{len(parts)}.arrow"))
+                frame.write_ipc(parts[-1])
+                probes += len(frame)
+            stored = pl.scan_ipc(parts, glob=False, hive_partitioning=False)
+            stored.sink_parquet(path, compression="snappy", statistics=False, row_group_size=group)
+        return probes
+
+    try:
+        return matrix.scan(unchanged, write)
+    except pl.exceptions.PolarsError as error:
+        raise OSError(str(error)) from error
+
+
+def _gathered(blocks: Iterator[Block], rows: int) -> Iterator[Block]:
+    waiting: list[Block] = []
+    for block in blocks:
+        waiting.append(block)
+        if sum(len(part.probes) for part in waiting) >= rows:
+            yield stack(waiting)
+            waiting = []
+    if waiting:
+        yield stack(waiting)
+
+
+_WRITERS: dict[str, Callable[[Matrix, Path], int]] = {
+    ".parquet": _write_parquet,
+    ".csv": partial(_write_text, ","),
+    ".csv.gz": partial(_write_text, ","),
+    ".tsv": partial(_write_text, "\t"),
+    ".tsv.gz": partial(_write_text, "\t"),
+}
