@@ -17,12 +17,15 @@ glmnet_path <- function(x, y, threshold, ...) {
   )
 }
 
-glmnet_cv <- function(x, y, folds, threshold, ...) {
+glmnet_cv <- function(x, y, folds, threshold, new = x[1:2, ], ...) {
   settings <- glmnet_settings(threshold, ...)
   fit <- function(...) glmnet::cv.glmnet(x, y, foldid = folds, ...)
   loadNamespace("glmnet")
   seconds <- system.time(cv <- do.call(fit, settings))[["elapsed"]]
-  list(error = cv$cvm, error_se = cv$cvsd, chosen = c(cv$lambda.min, cv$lambda.1se), seconds = seconds)
+  list(
+    error = cv$cvm, error_se = cv$cvsd, chosen = c(cv$lambda.min, cv$lambda.1se),
+    predicted = as.vector(stats::predict(cv, new, s = "lambda.min")), seconds = seconds
+  )
 }
 
 # `values` is features by samples, here and below.

@@ -2,18 +2,13 @@ import subprocess
 import sys
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from epibridge import InputError, Workers
 from epibridge.stats.elastic_net import assign_folds, cross_validate, elastic_net_path, solver
-
-
-@pytest.fixture(scope="module")
-def glmnet(reference):
-    return lambda name, **options: pd.read_csv(reference / "training" / f"{name}.csv", **options)
+from epibridge_r import script
 
 
 @pytest.fixture(params=["gram", "working set"])
@@ -31,14 +26,14 @@ def correlated(samples, features, seed):
 
 
 @pytest.mark.parametrize("case", ["plain", "penalty", "limits", "penalty_limits", "unstandardized", "lasso"])
-def test_paths_match_glmnet(glmnet, either_solver, case):
-    features, expected = glmnet("features"), glmnet(f"path_{case}")
+def test_paths_match_glmnet(from_r, either_solver, case):
+    features, expected = from_r("features"), from_r(f"path_{case}")
     settings = {"alpha": 1 if case == "lasso" else 0.5, "standardize": case != "unstandardized"}
     if "penalty" in case:
         settings["penalty_factors"] = features["penalty_factor"]
     if "limits" in case:
         settings |= {"lower": features["lower"], "upper": features["upper"]}
-    path = elastic_net_path(glmnet("x", index_col=0), glmnet("y")["y"], threshold=1e-14, **settings)
+    path = elastic_net_path(from_r("x", index_col=0), from_r("y")["y"], threshold=1e-14, **settings)
     weights = expected[features["feature"]].to_numpy()
     np.testing.assert_allclose(path.lambdas, expected["lambda"], rtol=1e-6)
     np.testing.assert_allclose(path.weights(), weights, atol=1e-4 * np.abs(weights).max(), rtol=0)
@@ -48,10 +43,10 @@ def test_paths_match_glmnet(glmnet, either_solver, case):
 
 
 @pytest.mark.parametrize("case", ["auto", "fixed"])
-def test_cross_validation_matches_glmnet(glmnet, either_solver, case):
-    expected, summary, y = glmnet(f"cv_{case}"), glmnet("cv_summary", index_col=0).loc[case], glmnet("y")
+def test_cross_validation_matches_glmnet(from_r, either_solver, case):
+    expected, summary, y = from_r(f"cv_{case}"), from_r("cv_summary", index_col=0).loc[case], from_r("y")
     grid = expected["lambda"] if case == "fixed" else None
-    cv = cross_validate(glmnet("x", index_col=0), y["y"], y["foldid"], lambdas=grid, threshold=1e-14)
+    cv = cross_validate(from_r("x", index_col=0), y["y"], y["foldid"], lambdas=grid, threshold=1e-14)
     np.testing.assert_allclose(cv.error, expected["cvm"], rtol=1e-5)
     np.testing.assert_allclose(cv.error_se, expected["cvsd"], rtol=1e-5)
     assert (cv.index_min + 1, cv.index_1se + 1) == (summary["index_min"], summary["index_1se"])
@@ -85,6 +80,21 @@ def test_optimality_conditions(seed, features, alpha, kind, standardize, limited
         gain_downward = -pull - np.where(weights > 0, -bound, bound)
         assert gain_upward[weights < upper - 1e-12].max(initial=0) < 1e-6 * y.std()
         assert gain_downward[weights > lower + 1e-12].max(initial=0) < 1e-6 * y.std()
+
+
+def test_early_stopping_down_to_lambda_zero_takes_the_steps_of_glmnet(r_with):
+    x, y = correlated(50, 90, 4)
+    grid = np.linspace(1, 0, 1001)
+    fit = r_with("glmnet").call(
+        script("training"), "glmnet_path", x=x, y=y, alpha=0.5, threshold=1e-7, **{"lambda": grid}
+    )
+    np.testing.assert_allclose(elastic_net_path(x, y, lambdas=grid).weights(), fit["weights"], atol=1e-7)
+
+
+def test_small_folds_match_glmnet(r_with):
+    (x, y), folds = correlated(22, 12, 5), assign_folds(22)
+    fit = r_with("glmnet").call(script("training"), "glmnet_cv", x=x, y=y, folds=folds + 1, alpha=0.5, threshold=1e-14)
+    np.testing.assert_allclose(cross_validate(x, y, folds, threshold=1e-14).error_se, fit["error_se"], rtol=1e-5)
 
 
 def test_lambda_zero_is_least_squares():

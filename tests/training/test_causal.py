@@ -1,0 +1,74 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import epibridge
+from epibridge_plugins import training
+from epibridge_plugins.training.causal_clocks import causal_penalties
+
+
+@pytest.fixture
+def classified(study):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"cpg": study.betas.index, "b_mr": random.normal(0, 0.05, 150), "b_age": 0.003})
+    table["p_fdr"] = np.where(np.arange(150) % 3, 0.01, 0.5)
+    table["class"] = np.where(table["b_mr"] > 0, "protective", "damaging")
+    return table.assign(causality_score=table["b_mr"].abs() * random.random(150))
+
+
+@pytest.mark.parametrize("limits", ["none", "sign", "sign_cap"])
+@pytest.mark.parametrize("tau", [0, 0.3, 2])
+def test_matches_glmnet(reference, tau, limits):
+    read = lambda name: pd.read_csv(reference / "mr" / name, sep="\t")  # noqa: E731
+    data, sites = read("sim/enet_samples.tsv").rename(index="S{}".format), read("sim/enet_sites.tsv")
+    sites = sites.assign(p_fdr=0.01, causality_score=sites["b_mr"].abs() * sites["pp_h4"])
+    for penalty, expected in read("expected/enet.tsv").query("tau == @tau and limits == @limits").groupby("lambda"):
+        clock = training.causal(
+            data.drop(columns="age").T, data[["age"]], sites=sites, name="C", tau=tau,
+            limits=limits.removeprefix("sign_"), model=training.Model(penalty=penalty, threshold=1e-24, folds=3),
+        ).clock  # fmt: skip
+        ours = [clock.intercept, *(clock.coefficients.get(site, 0) for site in expected["term"][1:])]
+        np.testing.assert_allclose(ours, expected["coef"], atol=1e-7, rtol=0)
+        factors = causal_penalties(sites["causality_score"].to_numpy(), tau)
+        np.testing.assert_allclose(factors, expected["penalty_factor"][1:], atol=1e-12)
+
+
+@pytest.mark.parametrize("kind", ["damaging", "protective"])
+def test_a_kind_uses_only_its_significant_sites(study, classified, kind):
+    clock = training.causal(study.betas, study.sheet, sites=classified, name="C", kind=kind, limits="sign").clock
+    assert set(clock.probes) <= set(classified["cpg"][(classified["class"] == kind) & (classified["p_fdr"] < 0.05)])
+    assert (clock.weights > 0).all()
+
+
+def test_a_sweep_keeps_the_largest_tau_that_is_accurate(cli, study, classified, tmp_path):
+    classified.to_csv(tmp_path / "sites.csv", index=False)
+    command = [
+        "train",
+        "causal",
+        *study.files,
+        "--sites",
+        tmp_path / "sites.csv",
+        "--name",
+        "C",
+        "-o",
+        tmp_path / "c.yaml",
+    ]
+    sweep = cli(*command, "--tau", "0.3,0,30", "--max-error", 1000, "--report", tmp_path / "r.html").table
+    assert sweep["tau"].tolist() == [0, 0.3, 30] and sweep["chosen"].tolist() == [False, False, True]
+    assert epibridge.read_clock(tmp_path / "c.yaml").provenance["causal"]["tau"] == 30
+    assert (tmp_path / "r.html").read_text().count("<img") == 3
+    strict = cli(*command, "--tau", "0.3,0,30", "--max-error", 0.01)
+    assert strict.table["chosen"].idxmax() == sweep["median_error"].idxmin() and "No tau" in strict.err
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"causality_score": np.nan}, "--coloc"),
+        ({"p_fdr": 1}, "no causal site"),
+        ({"outcome": ["a", "b"] * 75}, "--outcome"),
+    ],
+)
+def test_refusals(study, classified, change, words):
+    with pytest.raises(epibridge.InputError, match=words):
+        training.causal(study.betas, study.sheet, sites=classified.assign(**change), name="C")
