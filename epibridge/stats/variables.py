@@ -17,6 +17,8 @@ _REFERENCE_WORDS = (
     *("never", "non-smoker", "nonsmoker", "none", "no", "false", "negative", "alive", "baseline", "before", "pre"),
 )
 _MOST_LEVELS = 30
+# As categories, "45 years", "46 years" and so on would fit without complaint and adjust for little.
+_QUANTITY, _MOST_BANDS = r"[<>]?\s*-?\d+([.,]\d+)?\s*([^\W\d]|[%+/])[^\d]*2?", 12
 
 
 @dataclass(frozen=True)
@@ -63,17 +65,23 @@ def variable(name: str, cells: pd.Series) -> pd.Series:
             f"Column {name} mixes numbers with text ({some(stray, 3)}). Correct or empty those cells, "
             f"or give --categorical {name} if its values are labels."
         )
+    if len(distinct) > _MOST_BANDS and distinct.str.fullmatch(_QUANTITY).mean() > 0.5:
+        raise InputError(
+            f"Column {name} seems to hold numbers with units ({some(distinct, 3)}). Remove the units, "
+            f"or give --categorical {name} if its values are labels."
+        )
     return categories(cells)
 
 
-def traits_of(name: str, column: pd.Series, references: Collection[str] = ()) -> list[Trait]:
+def traits_of(name: str, column: pd.Series, references: Collection[str] = (), *, linear: bool = False) -> list[Trait]:
     """The trait in a `variable`, or one for each of its categories against the reference.
 
-    A number with two values counts as two categories. The reference is the category among ``references``, or
-    else one with a name such as "control" or "never", or else the first in alphabetical or numerical order.
+    A number with two values counts as two categories, unless that would change its unit in a ``linear`` model.
+    The reference is the category among ``references``, or else one with a name such as "control" or "never", or
+    else the first in alphabetical or numerical order.
     """
     if pd.api.types.is_float_dtype(column):
-        if column.nunique() != 2:
+        if column.nunique() != 2 or (linear and column.max() - column.min() != 1):
             return [Trait(name, column.to_numpy())]
         column = column.astype("category").cat.rename_categories(lambda value: f"{value:.15g}")
     levels = list(column.cat.categories)

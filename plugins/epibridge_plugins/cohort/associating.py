@@ -83,7 +83,8 @@ def associate(
         traits = [study.survival(time, event, entry, event_value)]
     else:
         names = dict.fromkeys(map(study.name, trait))
-        traits = [one for name in names for one in traits_of(name, study.variable(name), reference)]
+        linear = model == "linear" or score_as_outcome
+        traits = [one for name in names for one in traits_of(name, study.variable(name), reference, linear=linear)]
     check_references(reference, traits)
     design = Design(
         model=model,
@@ -152,6 +153,9 @@ def _tell(table: pd.DataFrame, data: Tested) -> None:
     for one in data.traits:
         if one.levels:
             note(f"{one.name}: {one.levels[0]} is compared with the reference {one.levels[1]}.")
+    for name, column in data.design.covariates.items():
+        if column.dtype == "category":
+            note(f"The covariate {name} has {count(column.nunique(), 'level')}: {some(column.cat.categories)}.")
     columns = data.scores | data.design.covariates
     columns |= {one.name: one.values if one.others is None else one.others for one in data.traits}
     if gaps := [f"{name} ({gaps:,})" for name, column in columns.items() if (gaps := pd.isna(column).sum())]:

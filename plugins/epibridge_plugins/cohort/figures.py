@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from textwrap import fill
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from epibridge.arrays import Floats
 from epibridge.errors import InputError, some
-from epibridge.report.figures import COLOURS, GREY, literal, panels, point_style
+from epibridge.report.figures import COLOURS, GREY, distributions, literal, panels, point_style
 from epibridge.stats.cox import kaplan_meier
 from epibridge.stats.variables import Trait
 from epibridge_plugins.cohort.associating import tested
@@ -40,9 +39,7 @@ def forest_plot(result: pd.DataFrame, trait: str | None = None, *, per_sd: bool 
     panel.axvline(1 if model in _RATIOS else 0, color=GREY, lw=0.8, zorder=0)
     if model in _RATIOS:
         _ratio_axis(panel)
-    parts = [
-        name for name in ("score", "contrast", "cohort") if name == "score" or (name in rows and rows[name].nunique() > 1)
-    ]
+    parts = ["score", *(name for name in ("contrast", "cohort") if name in rows and rows[name].nunique() > 1)]
     panel.set_yticks(heights, [" · ".join(map(_label, row)) for row in rows[parts].to_numpy()])
     panel.set_ylim(len(rows) - 0.4, -0.6)
     panel.spines["left"].set_visible(False)
@@ -115,14 +112,8 @@ def _ratio_axis(panel: Axes) -> None:
 def _boxes(panel: Axes, traits: list[Trait], score: Floats) -> None:
     members = {one.levels[1]: one.values == 0 for one in traits[:1] if one.levels}
     members |= {one.levels[0]: one.values == 1 for one in traits if one.levels}
-    groups = [score[chosen & ~np.isnan(score)] for chosen in members.values()]
-    for position, values in enumerate(groups):
-        # Multiples of the golden ratio spread the points evenly, with nothing random.
-        jitter = 0.4 * (np.arange(len(values)) * 0.618034 % 1 - 0.5)
-        panel.scatter(position + jitter, values, **point_style(len(score)))  # type: ignore[arg-type]
-    panel.boxplot(groups, positions=range(len(groups)), widths=0.55, showfliers=False, medianprops={"color": "black"})
-    labels = [f"{fill(_label(level), 16)}\nn = {len(values):,}" for level, values in zip(members, groups, strict=True)]
-    panel.set_xticks(range(len(groups)), labels, rotation=90 if len(groups) > 4 else 0)
+    groups = {level: score[chosen & ~np.isnan(score)] for level, chosen in members.items()}
+    distributions(panel, {f"{level} ({len(values):,})": values for level, values in groups.items()})
     panel.set_ylabel("Score")
 
 

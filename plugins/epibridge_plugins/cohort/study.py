@@ -12,7 +12,7 @@ import pandas as pd
 from epibridge.arrays import Floats
 from epibridge.errors import InputError, count, some, suggestion
 from epibridge.io.sheet_options import SheetOptions
-from epibridge.io.sheets import join_sheet
+from epibridge.io.sheets import Sheet, join_sheet
 from epibridge.io.tables import Table, TableLike, read_table
 from epibridge.record import note
 from epibridge.stats.variables import Trait, categories, variable
@@ -27,17 +27,17 @@ class Study:
     def __init__(
         self, table: TableLike, samples: TableLike | None, options: SheetOptions | None, categorical: Sequence[str]
     ) -> None:
-        self._scores = read_table(table, "the table of scores")
+        self._scores = read_table(table, "the table of scores", options if samples is None else None)
         self._tables: list[Table] = [self._scores]
         self._id_column = self._scores.find("sample", (options and options.id_column) or "sample")
-        ids = self._scores.text(self._id_column or self._scores.columns[0])
-        if ids.empty:
+        ids = self._scores.typed(self._id_column or self._scores.columns[0])
+        if not ids:
             raise InputError(f"{self._scores.name} has no rows.")
         if self._id_column or samples is not None:
             self._id_column = self._id_column or self._scores.columns[0]
             self._check_ids(ids)
         if samples is not None:
-            self._tables.insert(0, join_sheet(samples, list(ids), options))
+            self._tables.insert(0, join_sheet(samples, ids, options))
         self._categorical = {self.name(column) for column in categorical}
 
     def scores(self, requests: Sequence[str]) -> dict[str, Floats]:
@@ -63,6 +63,9 @@ class Study:
         table, name = self._table(column), self.name(column)
         if name not in self._categorical and table.is_numeric(name):
             return variable(name, pd.Series(table.numbers(name)))
+        if name not in self._categorical and name.lower() == "age" and isinstance(table, Sheet):
+            # A sheet understands ages such as "45 years".
+            return pd.Series(table.ages(), dtype=float)
         return (
             self.categories(name) if name in self._categorical else self._noted(name, variable(name, self._text(name)))
         )
@@ -124,9 +127,9 @@ class Study:
             hint += " A sample sheet goes after --samples."
         raise InputError(f"There is no column {column} in {' or '.join(t.name for t in self._tables)}.{hint}")
 
-    def _check_ids(self, ids: pd.Series) -> None:
+    def _check_ids(self, ids: list[str]) -> None:
         where = f"{self._scores.name}, column {self._id_column}"
-        if ids.isna().any():
-            raise InputError(f"{where}: {count(int(ids.isna().sum()), 'row')} without a sample id.")
+        if "" in ids:
+            raise InputError(f"{where}: {count(ids.count(''), 'row')} without a sample id.")
         if repeated := [sample for sample, rows in Counter(ids).items() if rows > 1]:
             raise InputError(f"{where}: the sample id is repeated for {some(repeated)}. Give each sample its own id.")

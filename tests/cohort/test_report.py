@@ -1,0 +1,51 @@
+import html
+
+import numpy as np
+import pytest
+
+from epibridge.stats.cox import kaplan_meier
+from epibridge_plugins import cohort
+
+MARKUP = "<img src=x onerror=alert(1)>$\\x$"
+
+
+@pytest.mark.filterwarnings("error")
+def test_html_in_names_stays_text(run, study, tmp_path):
+    study = study.rename(columns={"score": MARKUP, "smoking": "<b>t</b>", "sex": "<i>c</i>"})
+    study["<b>t</b>"] = "<script>" + study["<b>t</b>"]
+    study["site"], study["sample"] = "<u>" + study.site, "<s>" + study["sample"]
+    options = ("--trait", "<b>t</b>", "--adjust", "<i>c</i>", "--by", "site", "--report", tmp_path / "report.html")
+    assert set(run(study, *options, scores=[MARKUP]).table.score) == {MARKUP}
+    page = (tmp_path / "report.html").read_text()
+    assert html.escape(MARKUP) in page
+    assert not [tag for tag in ("<img src=x", "<b>t", "<i>c", "<script>", "<u>", "<s>") if tag in page]
+    assert page.count("data:image/") == 2
+
+
+def test_a_report_with_no_estimate_gives_the_reason(run, study, tmp_path):
+    outcome = run(study.assign(event=0), "--time", "time", "--event", "event", "--report", tmp_path / "report.html")
+    assert outcome.status == 0
+    assert "gave no estimate (no events)" in (tmp_path / "report.html").read_text()
+
+
+def test_methods_say_what_was_run_and_no_more(study):
+    options = {"time": "exit", "event": "event", "entry": "age", "strata": "sex", "cluster": "family", "by": "site"}
+    cox = cohort.methods_text(cohort.associate(study, score="score", adjust="smoking", **options))
+    plain = cohort.methods_text(cohort.associate(study, score="score", trait="disease", model="welch"))
+    for words in ("Efron", "entry at age", "stratified by sex", "clustered by family", "DerSimonian", "smoking (as"):
+        assert words in cox
+        assert words not in plain
+    assert "disease (1 vs 0) by Welch's t test" in plain
+    assert "n = 240" in plain
+
+
+def test_the_forest_plot_draws_the_ratios(study, tmp_path):
+    result = cohort.associate(study, score=["score", "bmi"], trait="disease")
+    figure = cohort.forest_plot(result)
+    np.testing.assert_allclose(figure.axes[0].lines[0].get_xdata(), result.ratio_per_sd)
+    figure.savefig(tmp_path / "forest.svg")
+
+
+def test_kaplan_meier_by_hand():
+    surviving = kaplan_meier(np.array([1.0, 2, 3, 4]), np.array([True, False, True, True]), np.array([0, 0, 0, 1.0]))
+    np.testing.assert_allclose(surviving, [2 / 3, 2 / 3, 1 / 3, 0])
