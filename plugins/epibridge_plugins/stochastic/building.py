@@ -1,0 +1,193 @@
+"""``stochastic build``: a clock trained on nothing but simulated, random ageing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from importlib.metadata import version
+from itertools import compress
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from epibridge.arrays import Bools, Floats
+from epibridge.clocks.file import parse_clock
+from epibridge.clocks.model import Clock
+from epibridge.errors import InputError, UsageError, count
+from epibridge.io.matrix import MatrixLike
+from epibridge.io.options import ReadOptions
+from epibridge.io.probes import row_means
+from epibridge.io.tables import TableLike
+from epibridge.record import keep, note, recorded, recording
+from epibridge.stats.elastic_net import THRESHOLD, elastic_net_path
+from epibridge_plugins.stochastic import lineage
+from epibridge_plugins.stochastic.effects import Effects, Like, measure_effects
+from epibridge_plugins.stochastic.fitting import Fit, fit_effects
+from epibridge_plugins.stochastic.options import EffectOptions, check_positive, check_shares
+from epibridge_plugins.stochastic.ratios import correlation
+from epibridge_plugins.stochastic.simulating import Population, age_grid
+
+# The fit at 0 is wherever descent stops on arriving from 0.001. Solving it tightly gives an arbitrary interpolant.
+LAMBDAS = np.arange(1000, -1, -1) / 1000
+METHOD = "Tong et al. 2024, doi:10.1038/s43587-024-00600-8"
+_FEWEST_TO_SELECT = 10
+_SELECTION = {"simulated": "simulated selection", "real": "real selection"}
+
+
+@dataclass(frozen=True)
+class Twin:
+    """A stochastic ``clock``, and how it came about.
+
+    ``accuracy`` has ``cohort``, ``n``, ``r``, ``mae`` (median, years) and ``rmse``; ``predictions`` has ``cohort``,
+    ``sample``, ``age`` and ``predicted``; ``path`` has ``lambda``, ``nonzero``, ``r2`` and ``selection_rmse``.
+    """
+
+    clock: Clock
+    fit: Fit
+    accuracy: pd.DataFrame
+    predictions: pd.DataFrame
+    path: pd.DataFrame
+
+
+@recorded("stochastic build")
+def build(
+    betas: MatrixLike,
+    samples: TableLike | None = None,
+    *,
+    young: float,
+    old: float,
+    name: str,
+    like: Like | None = None,
+    top: int | None = None,
+    select: Literal["simulated", "real"] = "simulated",
+    gamma: float | None = None,
+    sigma: float | None = None,
+    per_age: int = 5,
+    alpha: float = 0.5,
+    exact: bool = False,
+    tissue: str | None = None,
+    seed: int = 0,
+    options: EffectOptions | None = None,
+    reading: ReadOptions | None = None,
+) -> Twin:
+    """Build the stochastic twin of ``like``, a clock or a list of CpGs, as in Tong et al. 2024.
+
+    The process is fitted as by `fit`, and makes cohorts for training, for selecting lambda and for testing, with
+    ``per_age`` people at each age. An elastic net with ``alpha`` predicts age from their betas. ``top`` takes the
+    CpGs that change most (StocF); ``select="real"`` chooses lambda in half of the other real samples (StocQ).
+    """
+    check_positive(gamma=gamma, sigma=sigma, per_age=per_age)
+    check_shares(alpha=alpha)
+    if select not in _SELECTION:
+        raise UsageError(f"--select takes simulated or real, not {select}.")
+    parse_clock({"format": "1", "name": name, "unit": "years", "intercept": "0", "coefficients": {"x": "1"}}, "--name")
+    options = options or EffectOptions()
+    measured = measure_effects(betas, samples, like, (young, old), top, options, reading)
+    fit = fit_effects(measured, options, gamma, sigma)
+    ages = age_grid(*measured.mean_ages())
+    population = Population(fit.process, measured.young_profiles(), ages, per_age, options, exact)
+    *seeds, split_seed = np.random.SeedSequence(seed).spawn(4)
+    roles = ("simulated training", "simulated selection", "simulated test")
+    cohorts = dict(zip(roles, map(population.cohort, seeds), strict=True))
+    real = _real_cohorts(measured, split_seed if select == "real" else None)
+    filled = np.where(np.isnan(measured.betas), row_means(measured.betas)[:, None], measured.betas)
+    cohorts |= {role: (filled[:, rows], measured.groups.ages[rows]) for role, rows in real.items()}
+
+    weights, intercept, path = _train(cohorts["simulated training"], cohorts[_SELECTION[select]], alpha)
+    predictions = _predictions(cohorts, weights, intercept, measured, real)
+    accuracy = _accuracy(predictions)
+    penalty = float(path["lambda"][path["selection_rmse"].idxmin()])
+    used = measured.groups.young | measured.groups.old | real.get("real selection", False)
+    settings = {"top": top, "per_age": per_age, "exact": exact, "seed": seed, "alpha": alpha, "threshold": THRESHOLD}
+    settings |= {"lambda": penalty, "selected_in": select}  # type: ignore[dict-item]
+    means = (measured.young + measured.old) / 2
+    clock = Clock(
+        name=name,
+        description=f"Stochastic twin of {measured.like}"
+        if measured.like
+        else "Stochastic clock on the CpGs that change most",
+        kind="stochastic",
+        unit="years",
+        tissue=tissue,
+        training_ages=(float(ages[0]), float(ages[-1])),
+        provenance=_provenance(measured, options, settings, accuracy, used),
+        intercept=intercept,
+        coefficients=dict(compress(zip(measured.probes, weights.tolist(), strict=True), weights != 0)),
+        reference_means=dict(compress(zip(measured.probes, means.tolist(), strict=True), weights != 0)),
+    )
+    note(f"{name} has {count(len(clock.probes), 'CpG')} at lambda {penalty:g}.")
+    for row in accuracy[accuracy["cohort"].str.endswith("test")].itertuples():
+        note(f"{row.cohort.capitalize()} samples ({row.n:,}): r {row.r:.3f}, median error {row.mae:.2g} years.")
+    twin = Twin(clock, fit, accuracy, predictions, path)
+    keep("stochastic twin", twin)
+    return twin
+
+
+def _real_cohorts(measured: Effects, split_seed: np.random.SeedSequence | None) -> dict[str, Bools]:
+    """The samples between the age groups: all for testing, or with a seed, half for selecting lambda."""
+    groups = measured.groups
+    between = ~np.isnan(groups.ages) & ~groups.young & ~groups.old
+    if split_seed is None:
+        return {"real test": between} if between.any() else {}
+    if between.sum() < 2 * _FEWEST_TO_SELECT:
+        raise InputError(
+            f"--select real needs {2 * _FEWEST_TO_SELECT} samples between the age groups, and there are {between.sum()}."
+        )
+    by_id = groups.by_id(between)
+    half = np.isin(np.arange(len(between)), np.random.default_rng(split_seed).permutation(by_id)[: len(by_id) // 2])
+    return {"real selection": half, "real test": between & ~half}
+
+
+def _train(
+    training: tuple[Floats, Floats], selection: tuple[Floats, Floats], alpha: float
+) -> tuple[Floats, float, pd.DataFrame]:
+    """The weights and intercept with the least error in ``selection``, and the whole path."""
+    path = elastic_net_path(training[0].T, training[1], alpha=alpha, lambdas=LAMBDAS)
+    errors = np.sqrt(((path.predict(selection[0].T) - selection[1][:, None]) ** 2).mean(axis=0))
+    best = int(errors.argmin())
+    if not path.nonzero[best]:
+        raise InputError("No CpG predicts age in the selection cohort. Choose age groups that are further apart.")
+    table = pd.DataFrame({"lambda": path.lambdas, "nonzero": path.nonzero, "r2": path.r2, "selection_rmse": errors})
+    return path.weights(best), float(path.intercepts[best]), table
+
+
+def _predictions(
+    cohorts: dict[str, tuple[Floats, Floats]],
+    weights: Floats,
+    intercept: float,
+    measured: Effects,
+    real: dict[str, Bools],
+) -> pd.DataFrame:
+    tables = []
+    for role, (betas, ages) in cohorts.items():
+        names = list(compress(measured.groups.matrix.samples, real[role])) if role in real else ""
+        predicted = intercept + np.einsum("p,ps->s", weights, betas)
+        tables.append(pd.DataFrame({"cohort": role, "sample": names, "age": ages, "predicted": predicted}))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _accuracy(predictions: pd.DataFrame) -> pd.DataFrame:
+    rows = []
+    for role, cohort in predictions.groupby("cohort", sort=False):
+        ages, predicted = cohort["age"].to_numpy(), cohort["predicted"].to_numpy()
+        errors = np.abs(predicted - ages)
+        rows.append(
+            (role, len(ages), float(correlation(predicted, ages)), np.median(errors), np.mean(errors**2) ** 0.5)
+        )
+    return pd.DataFrame(rows, columns=["cohort", "n", "r", "mae", "rmse"])
+
+
+def _provenance(
+    measured: Effects, options: EffectOptions, settings: dict[str, Any], accuracy: pd.DataFrame, used: Bools
+) -> dict[str, Any]:
+    groups = measured.groups
+    with recording() as record:
+        fit = record["details"]["fit"]
+    facts = {"method": METHOD, "software": f"epibridge {version('epibridge')}", "like": measured.like}
+    facts |= {"data": groups.matrix.name, "controls": options.controls}
+    facts["agree_within"] = None if options.agree_with is None else options.agree_within  # type: ignore[assignment]
+    return {key: value for key, value in (facts | settings).items() if value is not None} | {
+        "fit": fit,
+        "accuracy": accuracy.dropna().set_index("cohort").to_dict("index"),
+        lineage.KEY: sorted(lineage.fingerprints(list(compress(groups.matrix.samples, used)), groups.ages[used])),
+    }

@@ -1,0 +1,249 @@
+"""The effects of age: each CpG's mean beta in young and in old samples."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from epibridge.arrays import Bools, Floats, Ints
+from epibridge.clocks.accelerating import Lines
+from epibridge.clocks.cohorts import Cohorts
+from epibridge.clocks.loading import ClockLike, load_clock
+from epibridge.clocks.missing import fill_gaps
+from epibridge.errors import InputError, UsageError, count, some
+from epibridge.io.matrix import Block, Matrix, MatrixLike, stack
+from epibridge.io.options import ReadOptions
+from epibridge.io.probes import canonical, is_probe, row_means
+from epibridge.io.tables import TableLike, read_table
+from epibridge.record import note
+from epibridge_plugins.stochastic.options import EffectOptions, check_positive
+
+Like: TypeAlias = "ClockLike | Sequence[str]"
+
+_FEWEST_SAMPLES, _FEW_SAMPLES = 3, 10
+_FEWEST_PROBES = 5
+_LIST_SUFFIXES = {".txt", ".csv", ".tsv", ".xlsx", ".parquet"}
+
+
+@dataclass(frozen=True)
+class AgeGroups:
+    """A matrix's samples. ``ages`` are NaN for one that is not to be used; all arrays have shape (samples,)."""
+
+    matrix: Matrix
+    ages: Floats
+    young_limit: float
+    old_limit: float
+
+    @property
+    def young(self) -> Bools:
+        return self.ages <= self.young_limit
+
+    @property
+    def old(self) -> Bools:
+        return self.ages >= self.old_limit
+
+    def by_id(self, chosen: Bools) -> list[int]:
+        """The positions of ``chosen`` in order of id, so that random draws do not depend on the file's order."""
+        return sorted(np.flatnonzero(chosen).tolist(), key=self.matrix.samples.__getitem__)
+
+    def checked(self) -> AgeGroups:
+        """These groups, or `InputError` if one is too small."""
+        known = self.ages[~np.isnan(self.ages)]
+        span = f"Ages run from {known.min():g} to {known.max():g}." if len(known) else "No sample is left."
+        for name, rule, size in (
+            ("young", f"{self.young_limit:g} or under", int(self.young.sum())),
+            ("old", f"{self.old_limit:g} or over", int(self.old.sum())),
+        ):
+            if size < _FEWEST_SAMPLES:
+                raise InputError(
+                    f"The {name} group is {'too small' if size else 'empty'}: {self.matrix.name} has "
+                    f"{count(size, 'usable sample')} aged {rule}, and {_FEWEST_SAMPLES} are needed. {span} "
+                    f"Change --{name}."
+                )
+        return self
+
+
+@dataclass(frozen=True)
+class Effects:
+    """``betas`` of ``probes`` in every sample, shape (probes, samples). ``like`` names where the CpGs are from."""
+
+    groups: AgeGroups
+    probes: list[str]
+    betas: Floats
+    like: str | None
+
+    @property
+    def young(self) -> Floats:
+        """Mean betas of the young group, shape (probes,)."""
+        return row_means(self.betas[:, self.groups.young])
+
+    @property
+    def old(self) -> Floats:
+        """Mean betas of the old group, shape (probes,)."""
+        return row_means(self.betas[:, self.groups.old])
+
+    def young_profiles(self) -> Floats:
+        """Betas of the young samples in order of id, with their gaps filled: shape (probes, young samples)."""
+        return fill_gaps(self.betas[:, self.groups.by_id(self.groups.young)])
+
+    def mean_ages(self) -> tuple[float, float]:
+        """The mean ages of the two groups, between which the effects arose."""
+        return float(self.groups.ages[self.groups.young].mean()), float(self.groups.ages[self.groups.old].mean())
+
+    def only(self, kept: Bools) -> Effects:
+        """The CpGs of the mask ``kept``."""
+        return replace(self, probes=list(compress(self.probes, kept)), betas=self.betas[kept])
+
+
+def measure_effects(
+    betas: MatrixLike,
+    samples: TableLike | None,
+    like: Like | None,
+    limits: tuple[float, float],
+    top: int | None,
+    options: EffectOptions,
+    reading: ReadOptions | None,
+) -> Effects:
+    """The CpGs of ``like``, or the ``top`` that change most, in the samples outside the age ``limits``."""
+    check_positive(top=top)
+    if like is None and top is None:
+        raise UsageError("Choose the CpGs with --like CLOCK, --like FILE or --top N.")
+    if not all(map(math.isfinite, limits)):
+        raise UsageError("--young and --old must be ages in years.")
+    if limits[0] >= limits[1]:
+        raise InputError(
+            f"The age groups overlap: --young {limits[0]:g} is the oldest age of the young group, so it must be "
+            f"below --old {limits[1]:g}, the youngest of the old."
+        )
+    name, probes = (None, None) if like is None else _probes_of(like)
+    groups = _age_groups(betas, samples, limits, options.controls, reading)
+    if probes is None:
+        block = groups.matrix.scan(partial(_strongest, groups.young, groups.old, top), partial(_gather, groups, top))
+        effects = _measured(groups, block, block.probes, None, options.min_coverage)
+    else:
+        effects = _measured(groups, groups.matrix.select(probes), probes, name, options.min_coverage)
+    if options.agree_with is not None:
+        second = _age_groups(options.agree_with, options.agree_samples, limits, None, reading)
+        effects = _reduced(effects, second, options)
+    if top is not None:
+        if top > len(effects.probes):
+            note(f"--top is {top:,}, but there are only {count(len(effects.probes), 'usable CpG')}.")
+        effects = effects.only(np.isin(np.arange(len(effects.probes)), _largest(effects.old - effects.young, top)))
+    if (changing := np.count_nonzero(effects.old - effects.young)) < _FEWEST_PROBES:
+        raise InputError(f"Too few CpGs: {changing} differ between the age groups, and {_FEWEST_PROBES} are needed.")
+    if (smaller := min(effects.groups.young.sum(), effects.groups.old.sum())) < _FEW_SAMPLES:
+        note(f"One age group has only {smaller} samples, so much of each effect is noise.")
+    return effects
+
+
+def _probes_of(like: Like) -> tuple[str, list[str]]:
+    """A name for ``like`` and its distinct probes."""
+    if isinstance(like, str | os.PathLike) and Path(like).suffix.lower() in _LIST_SUFFIXES:
+        table = read_table(like)
+        # A plain list has no header, so its first CpG is read as the column's name.
+        columns = [[column, *table.typed(column)] for column in table.columns]
+        name, listed = table.name, max(([cell for cell in cells if is_probe(cell)] for cells in columns), key=len)
+    elif isinstance(like, str) and is_probe(like.partition(",")[0].strip()):
+        name, listed = "the list", [probe.strip() for probe in like.split(",") if probe.strip()]
+    elif isinstance(like, str | os.PathLike) or hasattr(like, "coefficients"):
+        clock = load_clock(like)  # type: ignore[arg-type]
+        name, listed = clock.name, clock.probes
+    else:
+        name, listed = "the list", list(like)
+    if not listed:
+        raise InputError(f"--like: {name} holds no CpG ids such as cg00075967.")
+    return name, list(dict.fromkeys(canonical(listed)))
+
+
+def _age_groups(
+    betas: MatrixLike,
+    samples: TableLike | None,
+    limits: tuple[float, float],
+    controls: str | None,
+    reading: ReadOptions | None,
+) -> AgeGroups:
+    cohort = Cohorts(betas, samples, reading, pool=True, any_features=False)
+    ages = required_ages(cohort)
+    return AgeGroups(
+        cohort.matrices[0], np.where(Lines.choose(cohort, None, controls).fit_on, ages, np.nan), *limits
+    ).checked()
+
+
+def required_ages(cohorts: Cohorts) -> Floats:
+    """The samples' ages, shape (samples,), NaN where unknown; `InputError` if none is known."""
+    ages = cohorts.numbers(lambda sheet: sheet.ages())
+    if ages is None:
+        raise InputError(f"No ages for {cohorts.matrices[0].name}. Give a sample sheet with an age column (--samples).")
+    if unknown := int(np.isnan(ages).sum()):
+        note(f"{count(unknown, 'sample')} with no age: left out.")
+    return ages
+
+
+def _is_usable(values: Floats, young: Bools, old: Bools) -> Bools:
+    measured = ~np.isnan(values)
+    return np.asarray((measured[:, young].mean(axis=1) >= 0.5) & (measured[:, old].mean(axis=1) >= 0.5))
+
+
+def _largest(effects: Floats, top: int | None) -> Ints:
+    return np.argsort(-np.abs(effects), kind="stable")[:top]
+
+
+def _strongest(young: Bools, old: Bools, top: int | None, block: Block) -> Block:
+    """The ``top`` CpGs by effect, in order of id so that the order of the file's rows does not matter."""
+    # A SNP or control probe can differ greatly between two small groups, and says nothing about age.
+    is_cpg = np.array([not probe.startswith(("rs", "ctl", "nv")) for probe in block.probes], dtype=bool)
+    rows = np.flatnonzero(is_cpg & _is_usable(block.values, young, old))
+    effects = row_means(block.values[:, old]) - row_means(block.values[:, young])
+    kept = sorted(rows[_largest(effects[rows], top)], key=block.probes.__getitem__)
+    return Block([block.probes[row] for row in kept], block.values[kept])
+
+
+def _gather(groups: AgeGroups, top: int | None, parts: Iterator[Block]) -> Block:
+    waiting: list[Block] = []
+    for part in parts:
+        waiting.append(part)
+        if sum(len(block.probes) for block in waiting) > 4 * (top or 0):
+            waiting = [_strongest(groups.young, groups.old, top, stack(waiting))]
+    return _strongest(groups.young, groups.old, top, stack(waiting))
+
+
+def _measured(groups: AgeGroups, block: Block, probes: list[str], like: str | None, min_coverage: float) -> Effects:
+    """Leave out the samples that lack many of ``probes``, and then the probes that most of a group lacks."""
+    values, name = block.take(probes), groups.matrix.name
+    present = ~np.isnan(values).all(axis=1)
+    if present.any():
+        sparse = ((~np.isnan(values[present])).mean(axis=0) < max(min_coverage, 1e-9)) & ~np.isnan(groups.ages)
+        if sparse.any():
+            lacking = list(compress(groups.matrix.samples, sparse))
+            note(f"{name}: {count(len(lacking), 'sample')} with too few of the CpGs left out ({some(lacking)}).")
+            groups = replace(groups, ages=np.where(sparse, np.nan, groups.ages)).checked()
+    usable = _is_usable(values, groups.young, groups.old)
+    if usable.sum() < (needed := max(_FEWEST_PROBES, math.ceil(min_coverage * len(probes) - 1e-9))):
+        raise InputError(
+            f"Too few CpGs: {name} has {usable.sum():,} of the {len(probes):,} of {like or '--top'} in both age "
+            f"groups, and {needed:,} are needed."
+            + " --min-coverage sets the share."
+            * bool(usable.sum() >= _FEWEST_PROBES)
+        )
+    if not usable.all():
+        note(f"{name} lacks {(~usable).sum():,} of the {len(probes):,} CpGs in most of an age group: left out.")
+    return Effects(groups, probes, values, like).only(usable)
+
+
+def _reduced(effects: Effects, groups: AgeGroups, options: EffectOptions) -> Effects:
+    """The CpGs that start alike and move the same way in a second cell type."""
+    block = groups.matrix.select(effects.probes)
+    second = _measured(groups, block, effects.probes, effects.groups.matrix.name, options.min_coverage)
+    shared = effects.only(np.isin(effects.probes, second.probes))
+    alike = np.abs(shared.young - second.young) < options.agree_within
+    alike &= (shared.old - shared.young) * (second.old - second.young) > 0
+    note(f"{alike.sum():,} of {count(len(effects.probes), 'CpG')} behave alike in {groups.matrix.name} and were kept.")
+    return shared.only(alike)

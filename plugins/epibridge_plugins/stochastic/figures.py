@@ -1,0 +1,125 @@
+"""Figures of the results of `fit`, `build` and `rr2`."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter, StrMethodFormatter
+
+from epibridge.errors import InputError
+from epibridge.report.figures import COLOURS, GREY, literal, panels, point_style
+from epibridge_plugins.stochastic.building import Twin
+from epibridge_plugins.stochastic.fitting import Fit
+from epibridge_plugins.stochastic.measuring import RR2, headline
+from epibridge_plugins.stochastic.ratios import PAIR, correlation
+
+MOST_SCATTERS = 12
+MOST_ASSOCIATIONS = 40
+
+
+def fit_plot(fit: Fit) -> Figure:
+    """The error and gamma × sigma along the profile, and each CpG's modelled change against the observed one."""
+    figure, (error, product, changes) = panels(3, size=(3.1, 2.8))
+    profile, chosen = fit.profile.sort_values("gamma"), fit.profile.iloc[0]
+    for panel, column, label in ((error, "mae", "Median error (beta)"), (product, "gamma_sigma", "gamma × sigma")):
+        panel.plot(profile["gamma"], profile[column], ".-")
+        panel.plot(chosen["gamma"], chosen[column], "o", color=COLOURS[1])
+        panel.set(xscale="log", xlabel="gamma", ylabel=label, ylim=(0, 1.1 * profile[column].max()))
+        panel.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
+    young = fit.effects["young"]
+    _scatter(changes, fit.effects["old"] - young, fit.effects["expected"] - young, COLOURS[0], diagonal=True)
+    changes.set(xlabel="Observed change", ylabel="Modelled change")
+    return figure
+
+
+def path_plot(twin: Twin) -> Figure:
+    """The error in the selection cohort and the number of CpGs, along lambda."""
+    figure, axes = panels(2, size=(3.8, 2.7))
+    chosen = twin.path.loc[twin.path["selection_rmse"].idxmin()]
+    for panel, column, label in zip(
+        axes, ("selection_rmse", "nonzero"), ("Selection RMSE (years)", "CpGs"), strict=True
+    ):
+        panel.plot(twin.path["lambda"], twin.path[column])
+        panel.plot(chosen["lambda"], chosen[column], "o", color=COLOURS[1])
+        panel.set(xlabel="lambda", ylabel=label)
+    return figure
+
+
+def scatter_plot(result: Twin | RR2) -> Figure:
+    """Scores against age: a twin's in each of its cohorts, or both clocks' in the first 12 rows of an RR2 table."""
+    if isinstance(result, Twin):
+        shown = [
+            (f"{name}", rows, "predicted", COLOURS[1])
+            for name, rows in result.predictions.groupby("cohort", sort=False)
+        ]
+    else:
+        shown = [
+            (f"{rows[role].iloc[0]}, {key[0]}", rows, f"score_{role}", colour)
+            for key, rows in list(result.predictions.groupby(["cohort", *PAIR], sort=False))[:MOST_SCATTERS]
+            for role, colour in zip(("original", "stochastic"), COLOURS, strict=False)
+        ]
+    figure, axes = panels(len(shown), columns=3 if len(shown) == 5 else 4)
+    for panel, (title, rows, column, colour) in zip(axes, shown, strict=True):
+        ages, scores = rows["age"].to_numpy(), rows[column].to_numpy()
+        # A score in other units than years, such as cell divisions, lies far from the diagonal.
+        _scatter(panel, ages, scores, colour, diagonal=abs(np.median(scores - ages)) < 50 and np.ptp(scores) > 2)
+        panel.set_title(f"{literal(title[:36])}\nr = {correlation(scores, ages):.3f}, n = {len(ages):,}", fontsize=9)
+        panel.set(xlabel="Age (years)", ylabel="Score")
+    return figure
+
+
+def rr2_plot(result: RR2) -> Figure:
+    """RR2 with its 95% interval in each cohort, and a dashed line at each pair's mean."""
+    table = result.table.dropna(subset="rr2")
+    cohorts = {name: height for height, name in enumerate(dict.fromkeys(table["cohort"]))}
+    pairs = list(table.groupby(PAIR, sort=False))
+    figure, (panel,) = panels(size=(7, min(40, 1.3 + len(cohorts) * (0.14 + 0.12 * len(pairs)))))
+    for number, (pair, rows) in enumerate(pairs):
+        heights = rows["cohort"].map(cohorts) + 0.7 * ((number + 0.5) / len(pairs) - 0.5)
+        (points,) = panel.plot(rows["rr2"], heights, "o", ms=5, label=literal(" / ".join(pair)))
+        panel.hlines(heights, rows["rr2_low"], rows["rr2_high"], color=points.get_color(), lw=1.2)
+        if len(rows) > 1:
+            panel.axvline(rows["rr2"].mean(), color=points.get_color(), lw=0.8, ls="--")
+    panel.axvline(1, color=GREY, lw=0.8)
+    panel.set_yticks(list(cohorts.values()), [literal(name[:40]) for name in cohorts])
+    right = 1.05 * max(1, min(table["rr2_high"].max(), 2 * table["rr2"].max()))
+    panel.set(xlabel="RR2", xlim=(0, right), ylim=(len(cohorts) - 0.5, -0.5))
+    figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=8)
+    return figure
+
+
+def control_plot(result: RR2) -> Figure:
+    """RR2 against 1/R² − 1 of the original clock, a point per cohort."""
+    figure, (panel,) = panels()
+    for pair, rows in result.table.groupby(PAIR, sort=False):
+        panel.plot(1 / rows["r2_original"] - 1, rows["rr2"], "o", ms=5, label=literal(" / ".join(pair)))
+    panel.update_datalim([(0, 0)])
+    panel.set(xlabel="1 / R² − 1 of the original clock", ylabel="RR2")
+    panel.legend(frameon=False, fontsize=8)
+    return figure
+
+
+def association_plot(result: RR2) -> Figure:
+    """The strength of the first 40 associations with each clock, pooled where there are several cohorts."""
+    if result.associations is None:
+        raise InputError("This result has no associations. Give rr2 a trait.")
+    rows = headline(result.associations).dropna(subset="seen_in").head(MOST_ASSOCIATIONS)
+    figure, (panel,) = panels(size=(8, 1.3 + 0.26 * len(rows)))
+    for role, marker in (("original", "o"), ("stochastic", "D")):
+        strength = -np.log10(rows[f"p_{role}"].clip(lower=1e-300)) * np.sign(rows[f"estimate_{role}"])
+        panel.plot(strength, range(len(rows)), marker, ms=5, label=role)
+    panel.axvspan(np.log10(0.05), -np.log10(0.05), color=GREY, alpha=0.15, lw=0)
+    traits = rows["contrast"].where(rows["contrast"].notna(), rows["trait"])
+    labels = zip(rows["original"], rows["measure"], traits, rows["cohort"], strict=True)
+    panel.set_yticks(range(len(rows)), [literal(" · ".join(part[:24] for part in parts)) for parts in labels])
+    panel.set(xlabel="−log10 p, with the sign of the estimate", ylim=(len(rows) - 0.4, -0.6))
+    figure.legend(loc="outside upper center", ncols=2, frameon=False, fontsize=8)
+    return figure
+
+
+def _scatter(panel: Axes, x: pd.Series, y: pd.Series, colour: str, *, diagonal: bool) -> None:
+    panel.scatter(x, y, color=colour, **point_style(len(x)))  # type: ignore[arg-type]
+    if diagonal:
+        panel.axline((x.mean(), x.mean()), slope=1, color=GREY, lw=0.8)

@@ -1,0 +1,134 @@
+"""``stochastic fit``: gamma and sigma from young and old samples."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from epibridge.arrays import Floats, Ints
+from epibridge.errors import InputError, UsageError, count, some
+from epibridge.io.matrix import MatrixLike
+from epibridge.io.options import ReadOptions
+from epibridge.io.probes import canonical
+from epibridge.io.tables import TableLike, read_table
+from epibridge.record import detail, keep, note, recorded
+from epibridge_plugins.stochastic.effects import Effects, Like, measure_effects
+from epibridge_plugins.stochastic.options import MOST_STEPS, EffectOptions, check_positive
+from epibridge_plugins.stochastic.population import Process
+from epibridge_plugins.stochastic.rates import GAMMAS, rate_profile
+
+_FEWEST_STEPS = 10
+
+
+@dataclass(frozen=True)
+class Fit:
+    """``profile`` has the best sigma at each gamma, the chosen pair first; ``effects`` has a row per CpG."""
+
+    profile: pd.DataFrame
+    effects: pd.DataFrame
+
+    @property
+    def process(self) -> Process:
+        """The process with the chosen gamma and sigma."""
+        chosen = self.profile.iloc[0]
+        return Process(self.effects["effect"].to_numpy(), float(chosen["gamma"]), float(chosen["sigma"]))
+
+
+@recorded("stochastic fit")
+def fit(
+    betas: MatrixLike,
+    samples: TableLike | None = None,
+    *,
+    young: float,
+    old: float,
+    like: Like | None = None,
+    top: int | None = None,
+    effects: TableLike | None = None,
+    gamma: float | None = None,
+    options: EffectOptions | None = None,
+    reading: ReadOptions | None = None,
+) -> Fit:
+    """Fit gamma and sigma to the samples aged ``young`` or under and ``old`` or over, as in Tong et al. 2024.
+
+    The CpGs are those of ``like`` (a clock, a list or a file), or the ``top`` that change most. A table of
+    ``effects`` (``probe``, ``effect``) gives the CpGs and their effects from elsewhere. ``gamma`` fixes gamma.
+
+    The profile has ``gamma``, ``sigma``, ``gamma_sigma``, ``mae``, ``changing_per_step``, ``steps`` and ``chosen``.
+    The effects have ``probe``, ``young``, ``old``, ``effect`` and the model's ``expected`` beta in the old group.
+    """
+    check_positive(gamma=gamma)
+    options = options or EffectOptions()
+    if effects is not None and (like is not None or top is not None):
+        raise UsageError("--effects names the CpGs, so it takes the place of --like and --top.")
+    given = None if effects is None else read_effects(effects, ["effect"])["effect"]
+    like = like if given is None else list(given.index)
+    measured = measure_effects(betas, samples, like, (young, old), top, options, reading)
+    return fit_effects(measured, options, gamma, None, None if given is None else given[measured.probes].to_numpy())
+
+
+def fit_effects(
+    measured: Effects, options: EffectOptions, gamma: float | None, sigma: float | None, effects: Floats | None = None
+) -> Fit:
+    """As `fit`, on data already read."""
+    young, old, ages = measured.young, measured.old, measured.mean_ages()
+    effects = old - young if effects is None else effects
+    if not effects.any():
+        raise InputError("Every effect is 0, so nothing would change with age.")
+    steps = int(steps_between(ages[0], np.array([ages[1]]), options)[0])
+    if steps < _FEWEST_STEPS:
+        raise InputError(f"The groups' mean ages are only {count(steps, 'step')} apart. Raise --steps-per-year.")
+    table = pd.DataFrame({"probe": measured.probes, "young": young, "old": old, "effect": effects})
+    result = Fit(rate_profile(young, old, effects, steps, gamma, sigma), table)
+    process, chosen = result.process, result.profile.iloc[0]
+    table["expected"] = process.mean(young, steps)
+    facts = {
+        "cpgs": len(table),
+        "young_samples": int(measured.groups.young.sum()),
+        "old_samples": int(measured.groups.old.sum()),
+        "age_limits": [measured.groups.young_limit, measured.groups.old_limit],
+        "mean_ages": list(ages),
+        "steps_per_year": options.steps_per_year,
+        "steps": steps,
+        **{name: float(chosen[name]) for name in ("gamma", "sigma", "gamma_sigma", "mae", "changing_per_step")},
+        "mae_with_no_change": float(np.median(np.abs(old - young)[effects != 0])),
+        "fixed": [name for name, value in (("gamma", gamma), ("sigma", sigma)) if value is not None],
+    }
+    detail("fit", facts)
+    keep("stochastic fit", result)
+    note(
+        f"{count(len(table), 'CpG')}, {facts['young_samples']} young and {facts['old_samples']} old samples, "
+        f"{steps:,} steps: gamma × sigma is {chosen['gamma_sigma']:.3g} (gamma {process.gamma:.3g}, sigma "
+        f"{process.sigma:.3g}). The median error is {chosen['mae']:.2g}, "
+        f"or {facts['mae_with_no_change']:.2g} with no change."
+    )
+    if gamma is None and not GAMMAS[0] < process.gamma < GAMMAS[-1]:
+        note(f"Gamma is at an end of the range searched, {GAMMAS[0]:g} to {GAMMAS[-1]:g}. --gamma fixes it.")
+    return result
+
+
+def steps_between(start: float, ages: Floats, options: EffectOptions) -> Ints:
+    """The number of steps from the age ``start`` to each of ``ages``."""
+    steps = np.rint((ages - start) * options.steps_per_year)
+    if steps.max() > MOST_STEPS:
+        raise InputError(f"That would take {steps.max():,.0f} steps, and the limit is {MOST_STEPS:,}.")
+    return steps.astype(np.int64)
+
+
+def read_effects(effects: TableLike, columns: list[str]) -> pd.DataFrame:
+    """``columns`` of a table of effects, indexed by probe. Without an ``effect`` column it is ``old`` − ``young``."""
+    table = read_table(effects, "the table of effects")
+    probes = pd.Index(canonical(table.typed(table.find("probe", "cpg") or table.columns[0])), name="probe")
+    if probes.has_duplicates or probes.empty:
+        raise InputError(
+            f"{table.name} must list each CpG once. Repeated: {some(probes[probes.duplicated()]) or 'none'}."
+        )
+    read = {}
+    for column in columns:
+        derived = column == "effect" and not table.find("effect") and table.find("old")
+        values = read[column] = table.numbers("old") - table.numbers("young") if derived else table.numbers(column)
+        low = -1 if column == "effect" else -0.01
+        if (wrong := ~((values >= low) & (values <= 1.01))).any():
+            raise InputError(f"{table.name}: {column} is missing or off the beta scale for {some(probes[wrong])}.")
+    return pd.DataFrame(read, index=probes)

@@ -1,0 +1,205 @@
+"""``stochastic rr2``: how much of a clock's accuracy its stochastic twin reaches, in real cohorts."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from epibridge.arrays import Bools, Floats
+from epibridge.clocks.applying import apply_clocks
+from epibridge.clocks.cohorts import Cohorts
+from epibridge.clocks.loading import ClockLike, load_clock
+from epibridge.clocks.missing import MissingRule
+from epibridge.clocks.model import Clock
+from epibridge.errors import InputError, UsageError, count
+from epibridge.io.matrix import MatrixLike
+from epibridge.io.options import ReadOptions
+from epibridge.io.tables import TableLike
+from epibridge.record import keep, note, recorded
+from epibridge.stats.association import Design
+from epibridge.stats.association_table import POOLED
+from epibridge.stats.estimates import Alternative, NotEstimable
+from epibridge.stats.variables import check_references, traits_of
+from epibridge_plugins.stochastic.effects import required_ages
+from epibridge_plugins.stochastic.lineage import built_from
+from epibridge_plugins.stochastic.ratios import FIGURES, PAIR, compare_families, ratio, summarise
+from epibridge_plugins.stochastic.traits import Exposures, sheet_variable
+
+if TYPE_CHECKING:
+    from epibridge.cells import CellsLike
+
+Pair: TypeAlias = "str | tuple[ClockLike, ClockLike]"
+TraitModel = Literal["linear", "welch", "ranksum"]
+
+_RESAMPLES = range(100, 100_001)
+_WEAK_R2 = 0.1
+_MOST_TOLD = 12
+
+
+@dataclass(frozen=True)
+class RR2:
+    """``table`` has a row per cohort and pair, ``summary`` one per pair, and ``tests`` compare the pairs.
+
+    ``predictions`` has the ages and both scores of every sample that was used. ``associations`` needs a trait.
+    """
+
+    table: pd.DataFrame
+    summary: pd.DataFrame
+    tests: pd.DataFrame
+    predictions: pd.DataFrame
+    associations: pd.DataFrame | None
+
+
+@recorded("stochastic rr2")
+def rr2(
+    betas: MatrixLike | Sequence[MatrixLike],
+    samples: TableLike | Sequence[TableLike] | None = None,
+    *,
+    pairs: str | Sequence[Pair],
+    by: str | None = None,
+    resamples: int = 2000,
+    seed: int = 0,
+    trait: str | Sequence[str] = (),
+    adjust: str | Sequence[str] = (),
+    reference: str | Sequence[str] = (),
+    model: TraitModel = "linear",
+    alternative: Alternative = "two-sided",
+    cells: CellsLike | None = None,
+    missing: MissingRule = "fill",
+    min_coverage: float = 0.7,
+    partial_array: bool = False,
+    reading: ReadOptions | None = None,
+) -> RR2:
+    """RR2 = R²(stochastic) / R²(original) with age, for ``pairs`` such as ``"StocH:Horvath"`` (Tong et al. 2024).
+
+    Each matrix is a cohort, or with ``by`` each value of that sheet column. Samples that `build` used for either
+    clock of a pair are left out. The interval comes from ``resamples`` paired bootstrap samples. With ``trait``,
+    both clocks' EAA, and with ``cells`` their IAA, is regressed on it or compared between its groups by ``model``.
+    ``missing``, ``min_coverage`` and ``partial_array`` are as in `epibridge.apply`.
+    """
+    trait, adjust, reference = ([names] if isinstance(names, str) else names for names in (trait, adjust, reference))
+    if resamples not in _RESAMPLES:
+        raise UsageError(f"--resamples must be from {_RESAMPLES[0]} to {_RESAMPLES[-1]:,}, not {resamples}.")
+    if not trait and (adjust or reference or cells is not None):
+        raise UsageError("--adjust, --reference and --cells go with --trait.")
+    chosen, clocks = _load_pairs([pairs] if isinstance(pairs, str) else pairs)
+    cohorts = Cohorts(betas, samples, reading, pool=False, any_features=False)
+    ages, names = required_ages(cohorts), cohorts.text(by) if by else cohorts.labels()
+    labels = pd.Series(pd.Categorical(names, categories=list(dict.fromkeys(filter(None, names)))))
+    if labels.isna().any():
+        note(f"{count(int(labels.isna().sum()), 'sample')} with no {by}: left out.")
+    columns = {name: sheet_variable(cohorts, name) for name in trait}
+    traits = [one for name in columns for one in traits_of(name, columns[name], reference, linear=model == "linear")]
+    check_references(reference, traits)
+    covariates = {name: sheet_variable(cohorts, name) for name in adjust}
+    design = Design(model=model, alternative=alternative, score_as_outcome=True, covariates=covariates)
+    for one in traits:
+        design.model_for(one)
+    scored = apply_clocks(
+        cohorts.matrices,
+        clocks,
+        missing=missing,
+        min_coverage=min_coverage,
+        partial_array=partial_array,
+        cells=cells,
+        reading=reading,
+    )
+    fractions = [values for name, values in scored.items() if name.startswith("cells_")]
+    exposures = Exposures(traits, design, labels, ages, None if cells is None else np.column_stack(fractions))
+
+    rows, predictions, associations = [], [], []
+    for twin, original in chosen:
+        pair = {"stochastic": twin.name, "original": original.name}
+        scores = np.array([scored[twin.name], scored[original.name]], dtype=float)
+        trained = built_from(twin, cohorts.samples, ages) | built_from(original, cohorts.samples, ages)
+        if trained.any():
+            note(f"{twin.name}:{original.name} leaves out the {count(int(trained.sum()), 'sample')} used to build it.")
+        used = ~trained & ~np.isnan(scores.sum(axis=0) + ages) & labels.notna().to_numpy()
+        for cohort in labels.cat.categories:
+            members = (labels == cohort).to_numpy()
+            figures = _figures(scores, ages, used & members, resamples, seed)
+            rows.append({"cohort": cohort, **pair, **figures, "left_out": int((trained & members).sum())})
+        shown = {"cohort": names, **pair, "sample": cohorts.samples, "age": ages}
+        predictions.append(pd.DataFrame(shown | {"score_stochastic": scores[0], "score_original": scores[1]})[used])
+        if traits:
+            kept = np.where(used, scores, np.nan)
+            sides = exposures.side_by_side(kept[0], kept[1], twin.unit == original.unit)
+            associations += [side.assign(**pair)[["cohort", *PAIR, *side.columns[1:]]] for side in sides]
+    table = pd.DataFrame(rows, columns=["cohort", *PAIR, "n", *FIGURES, "left_out", "reason"])
+    if table["rr2"].isna().all():
+        raise InputError(f"No cohort gives an RR2 ({next(iter(table['reason']), f'column {by} is empty')}).")
+    side_by_side = pd.concat(associations, ignore_index=True) if traits else None
+    result = RR2(
+        table, summarise(table), compare_families(table), pd.concat(predictions, ignore_index=True), side_by_side
+    )
+    keep("stochastic rr2", result)
+    _tell(result)
+    return result
+
+
+def _load_pairs(pairs: Sequence[Pair]) -> tuple[list[tuple[Clock, Clock]], list[Clock]]:
+    """The distinct pairs, and the distinct clocks in them."""
+    if not pairs:
+        raise UsageError("Name a stochastic clock and its original, such as --pair StocH:Horvath.")
+    loaded: list[tuple[Clock, Clock]] = []
+    for pair in pairs:
+        # The colon of a Windows drive is followed by a backslash.
+        parts = [part.strip() for part in re.split(r":(?!\\)", pair)] if isinstance(pair, str) else pair
+        if not isinstance(parts, list | tuple) or len(parts) != 2 or not all(parts):
+            raise UsageError(f"--pair takes STOCHASTIC:ORIGINAL, such as StocH:Horvath, not {pair!s:.80}.")
+        twin, original = map(load_clock, parts)
+        if original.kind == "stochastic" != twin.kind:
+            raise UsageError(f"The stochastic clock comes first: --pair {original.name}:{twin.name}.")
+        if (twin, original) not in loaded:
+            loaded.append((twin, original))
+    clocks = [clock for pair in loaded for clock in pair]
+    return loaded, [clock for at, clock in enumerate(clocks) if clock not in clocks[:at]]
+
+
+def _figures(scores: Floats, ages: Floats, rows: Bools, resamples: int, seed: int) -> dict[str, object]:
+    try:
+        return {"n": int(rows.sum()), **ratio(scores[0, rows], scores[1, rows], ages[rows], resamples, seed)}
+    except NotEstimable as reason:
+        return {"n": int(rows.sum()), "reason": str(reason)}
+
+
+def _tell(result: RR2) -> None:
+    for row in result.table.itertuples():
+        where = f"{row.stochastic}:{row.original} in {row.cohort}"
+        if np.isnan(row.rr2):
+            note(f"No RR2 for {where}, because of {row.reason}.")
+        elif min(row.r_stochastic, row.r_original) < 0:
+            note(f"{where}: a clock falls with age, which R² and RR2 do not show.")
+        elif row.r2_original < _WEAK_R2:
+            note(f"{where}: the original's R² is only {row.r2_original:.2g}, so RR2 is unstable.")
+    for row in result.summary.dropna(subset="rr2_sd").itertuples():
+        note(
+            f"{row.stochastic}:{row.original}, {row.cohorts} cohorts: mean RR2 {row.rr2_mean:.3f}, SD {row.rr2_sd:.3f}."
+        )
+    for row in result.tests[result.tests["difference"] > 0].head(_MOST_TOLD).itertuples():
+        note(
+            f"RR2 of {row.first} is above {row.second} by {row.difference:.3f}: one-sided p {row.p_wilcoxon:.2g} "
+            f"(Wilcoxon) and {row.p_weighted_t:.2g} (weighted t)."
+        )
+    if result.associations is not None:
+        for row in headline(result.associations).head(_MOST_TOLD).itertuples():
+            effects = (
+                f"no estimate, because of {row.reason}"
+                if pd.notna(row.reason)
+                else f"{row.original} {row.estimate_original:.3g} (p {row.p_original:.2g}), "
+                f"{row.stochastic} {row.estimate_stochastic:.3g} (p {row.p_stochastic:.2g})"
+            )
+            note(f"{row.measure} and {row.contrast if pd.notna(row.contrast) else row.trait}, {row.cohort}: {effects}.")
+
+
+def headline(associations: pd.DataFrame) -> pd.DataFrame:
+    """The fixed-effect rows of each association that was pooled, and the cohorts' own rows of the others."""
+    pooled = associations["cohort"].isin(POOLED.values())
+    fixed = (associations["cohort"] == POOLED["fixed"]) & associations["reason"].isna()
+    keys = [associations[name] for name in (*PAIR, "trait", "contrast", "measure")]
+    return associations[fixed | ~(pooled | fixed.groupby(keys, dropna=False).transform("any"))]

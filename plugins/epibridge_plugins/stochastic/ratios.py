@@ -1,0 +1,87 @@
+"""RR2, the R² of a stochastic clock over that of its original: in one cohort, and across cohorts."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from itertools import permutations
+
+import numpy as np
+import pandas as pd
+
+from epibridge.arrays import Floats
+from epibridge.stats.estimates import NotEstimable
+from epibridge.stats.group_tests import signed_rank, weighted_paired_t
+
+PAIR = ["stochastic", "original"]
+FIGURES = ["r2_stochastic", "r2_original", "rr2", "rr2_low", "rr2_high", "r_stochastic", "r_original"]
+_FEWEST_SAMPLES = 5
+_DRAWS_AT_ONCE = 1 << 16
+
+
+def correlation(x: Floats, y: Floats) -> Floats:
+    """Pearson's r along the last axis; NaN where either is constant."""
+    varies = (np.ptp(x, axis=-1) > 0) & (np.ptp(y, axis=-1) > 0)
+    x, y = x - x.mean(axis=-1, keepdims=True), y - y.mean(axis=-1, keepdims=True)
+    xy, xx, yy = (np.einsum("...s,...s->...", a, b) for a, b in ((x, y), (x, x), (y, y)))
+    return np.asarray(xy / np.sqrt(np.where(varies, xx * yy, np.nan)))
+
+
+def ratio(stochastic: Floats, original: Floats, ages: Floats, resamples: int, seed: int) -> dict[str, float]:
+    """The `FIGURES` from complete arrays of shape (samples,), with a paired percentile bootstrap 95% interval."""
+    if len(ages) < _FEWEST_SAMPLES:
+        raise NotEstimable(f"too few samples: {len(ages)}, and {_FEWEST_SAMPLES} are needed")
+    if not np.ptp(ages):
+        raise NotEstimable("constant age: every sample is as old as the others")
+    # In a fixed order, the same samples give the same interval however the files list them.
+    order = np.lexsort((stochastic, original, ages))
+    scores, ages = np.array([stochastic, original])[:, order], ages[order]
+    r = correlation(scores, ages)
+    if np.isnan(r).any() or not r[1]:
+        raise NotEstimable("constant score: a clock gives every sample one value, or the original's R² is 0")
+    random, size = np.random.default_rng(seed), max(1, _DRAWS_AT_ONCE // len(ages))
+    draws = (
+        random.integers(len(ages), size=(min(size, resamples - done), len(ages))) for done in range(0, resamples, size)
+    )
+    resampled = np.hstack([correlation(scores.take(rows, axis=1), ages[rows]) for rows in draws]) ** 2
+    low, high = np.nanquantile(resampled[0] / np.maximum(resampled[1], 1e-300), [0.025, 0.975])
+    return dict(zip(FIGURES, map(float, (*r**2, (r[0] / r[1]) ** 2, low, high, *r)), strict=True))
+
+
+def summarise(table: pd.DataFrame) -> pd.DataFrame:
+    """For each pair in a table from `rr2`: its ``cohorts`` and ``n``, and the mean and SD of RR2 across cohorts.
+
+    ``control_r`` correlates RR2 with 1/R² − 1 of the original, given three cohorts. It would be near 1 if the
+    stochastic clock explained only what the original misses.
+    """
+    rows = []
+    for pair, cohorts in table.groupby(PAIR, sort=False):
+        known = cohorts.dropna(subset="rr2")
+        rr2, unexplained = known["rr2"], 1 / known["r2_original"].to_numpy() - 1
+        control = float(correlation(rr2.to_numpy(), unexplained)) if len(known) > 2 else np.nan
+        means = known[["r2_stochastic", "r2_original", "rr2"]].mean()
+        rows.append((*pair, len(known), known["n"].sum(), *means, rr2.std(), control))
+    columns = ["cohorts", "n", "r2_stochastic_mean", "r2_original_mean", "rr2_mean", "rr2_sd", "control_r"]
+    return pd.DataFrame(rows, columns=[*PAIR, *columns])
+
+
+def compare_families(table: pd.DataFrame) -> pd.DataFrame:
+    """One-sided tests that the ``first`` pair has a higher RR2 than the ``second``, in the cohorts that have both.
+
+    Every two pairs appear in both orders. ``p_wilcoxon`` is the signed-rank test. ``difference``, ``se`` and
+    ``p_weighted_t`` weight each cohort by its size.
+    """
+    known = table.dropna(subset="rr2").set_index("cohort")
+    families = {":".join(pair): cohorts for pair, cohorts in known.groupby(PAIR, sort=False)}
+    rows = []
+    for first, second in permutations(families, 2):
+        one, other = families[first].align(families[second], join="inner", axis=0)
+        differences = (one["rr2"] - other["rr2"]).to_numpy()
+        if len(differences) < 2:
+            continue
+        row = {"first": first, "second": second, "cohorts": len(differences)}
+        with suppress(NotEstimable):
+            row["p_wilcoxon"] = signed_rank(differences).p("greater")
+            weighted = weighted_paired_t(differences, np.minimum(one["n"], other["n"]).to_numpy(dtype=float))
+            row |= {"difference": weighted.value, "se": weighted.se, "p_weighted_t": weighted.p("greater")}
+        rows.append(row)
+    return pd.DataFrame(rows, columns=["first", "second", "cohorts", "difference", "se", "p_wilcoxon", "p_weighted_t"])

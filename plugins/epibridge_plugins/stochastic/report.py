@@ -1,0 +1,96 @@
+"""The sections of the reports on ``stochastic fit``, ``build`` and ``rr2``."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import pandas as pd
+
+from epibridge.errors import count
+from epibridge.record import RunRecord
+from epibridge.report.content import Plot, ReportSection, Section
+from epibridge_plugins import stochastic
+from epibridge_plugins.stochastic.methods import process_sentences, rr2_sentences
+
+_FIT, _BUILD, _RR2 = "stochastic fit", "stochastic build", "stochastic rr2"
+
+
+def _fit(result: pd.DataFrame, record: RunRecord) -> Section:
+    fit, facts = record.kept["stochastic fit"], record["details"]["fit"]
+    summary = (
+        f"gamma × sigma is {facts['gamma_sigma']:.3g}, from gamma {facts['gamma']:.3g} and sigma {facts['sigma']:.3g}. "
+        f"The model misses the old group's means by a median of {facts['mae']:.2g}; with no change at all it would be "
+        f"{facts['mae_with_no_change']:.2g}. The data determine the product far better than either factor."
+    )
+    caption = "The best fit at each gamma, with the chosen one in orange; and each CpG's change from young to old."
+    return Section("The fitted process", [summary, Plot(stochastic.fit_plot(fit), caption), fit.profile])
+
+
+def _twin(result: pd.DataFrame, record: RunRecord) -> Section:
+    twin = record.kept["stochastic twin"]
+    caution = (
+        f"{twin.clock.name} uses {count(len(twin.clock.probes), 'CpG')}. The simulated cohorts share their starting "
+        "profiles, so only the real test samples, where there are any, say how it will do on real data. mae is the "
+        "median absolute error."
+    )
+    scatter = Plot(stochastic.scatter_plot(twin), "Predicted against true age.")
+    path = Plot(stochastic.path_plot(twin), "The elastic net's path, with the chosen lambda in orange.")
+    return Section("The clock", [caution, twin.accuracy, scatter, path])
+
+
+def _rr2(result: pd.DataFrame, record: RunRecord) -> Section:
+    run = record.kept["stochastic rr2"]
+    parts: list[str | pd.DataFrame | Plot] = [
+        "RR2 is the R² of the stochastic clock with age, divided by that of the original. It can exceed 1.",
+        Plot(stochastic.rr2_plot(run), "RR2 with its bootstrap 95% interval. Dashed lines are means over cohorts."),
+        run.table.dropna(axis=1, how="all"),
+    ]
+    if run.summary["cohorts"].max() > 1:
+        caption = (
+            "If a twin explained only what its original misses, its points would lie on a line through the origin."
+        )
+        parts += ["Across cohorts:", run.summary.dropna(axis=1, how="all"), Plot(stochastic.control_plot(run), caption)]
+    if len(run.tests):
+        parts += ["One-sided tests that the first pair has a higher RR2 than the second:", run.tests]
+    return Section("RR2", parts)
+
+
+def _scatters(result: pd.DataFrame, record: RunRecord) -> Section:
+    from epibridge_plugins.stochastic.figures import MOST_SCATTERS
+
+    run = record.kept["stochastic rr2"]
+    caption = "Each original clock (blue) and its twin (orange) against age."
+    caption += f" The first {MOST_SCATTERS} rows of the table are drawn." * (len(run.table) > MOST_SCATTERS)
+    return Section("Scores against age", [Plot(stochastic.scatter_plot(run), caption)])
+
+
+def _associations(result: pd.DataFrame, record: RunRecord) -> Section | None:
+    run = record.kept["stochastic rr2"]
+    if run.associations is None:
+        return None
+    reading = (
+        "An association seen in the original but not in its twin points to a non-stochastic cause, and one lost from "
+        "EAA to IAA to cell composition. seen_in compares each p-value with 0.05; p_difference tests whether the two "
+        "estimates differ."
+    )
+    plots = []
+    if run.associations["seen_in"].notna().any():
+        plots.append(Plot(stochastic.association_plot(run), "Inside the grey band p is above 0.05."))
+    return Section("Associations", [reading, *plots, run.associations.dropna(axis=1, how="all")])
+
+
+def _methods(sentences: Callable[[RunRecord], Iterator[str]], result: pd.DataFrame, record: RunRecord) -> Section:
+    software = f"The analysis used epibridge {record['versions']['epibridge']}."
+    return Section("Methods", [" ".join([*sentences(record), software])])
+
+
+SECTIONS = [
+    ReportSection("stochastic clock", (_BUILD,), _twin, 10),
+    ReportSection("stochastic process", (_FIT, _BUILD), _fit, 20),
+    ReportSection("stochastic process methods", (_FIT, _BUILD), partial(_methods, process_sentences), 90),
+    ReportSection("stochastic RR2", (_RR2,), _rr2, 10),
+    ReportSection("stochastic associations", (_RR2,), _associations, 20),
+    ReportSection("stochastic scatter plots", (_RR2,), _scatters, 30),
+    ReportSection("stochastic RR2 methods", (_RR2,), partial(_methods, rr2_sentences), 90),
+]
