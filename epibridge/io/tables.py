@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 TableLike: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | pl.DataFrame | Mapping[str, Any] | Table"
 
 LARGEST_TABLE = 1 << 30
-_MISSING_TEXT = [*(word.decode() for word in MISSING), "n/a", "<NA>"]
+_MISSING_TEXT = sorted({*(word.decode() for word in MISSING), "n/a", "<NA>"})
 
 
 class Table:
@@ -123,7 +123,11 @@ class Table:
         return None
 
     def _words(self, column: str) -> pl.Series:
-        return _as_text(self._column(column)).replace(_MISSING_TEXT, None)
+        words = _as_text(self._column(column))
+        if words.str.len_bytes().sum() != words.str.len_chars().sum():
+            # Cells that look alike must be one group, whatever kind of space or accent they were typed with.
+            words = words.str.normalize("NFC").str.replace_all(r"\p{Zs}", " ")
+        return words.set(words.is_in(_MISSING_TEXT), None)
 
     def _column(self, column: str) -> pl.Series:
         found = self.find(column)

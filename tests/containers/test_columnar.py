@@ -55,7 +55,18 @@ def test_an_index_stored_by_pandas(betas, ages, reads_clean, tmp_path):
 
 
 def test_p_values_and_annotation_are_not_samples(frame, reads_clean):
-    reads_clean(frame.with_columns(chr=pl.lit("chr1"), **{f"{name}.Detection Pval": 0.0 for name in frame.columns[1:]}))
+    reads_clean(
+        frame.with_columns(region=pl.lit("Island"), **{f"{name}.Detection Pval": 0.0 for name in frame.columns[1:]})
+    )
+
+
+def test_signals_and_masking(frame, betas):
+    methylated = frame.select("cpg", (pl.col("007") * 1000).alias("A Methylated signal"))
+    signals = methylated.with_columns((900 - pl.nth(1)).abs().alias("A Unmethylated signal"))
+    expected = 1000 * betas["007"] / (1000 * betas["007"] + abs(900 - 1000 * betas["007"]) + 100)
+    assert_allclose(open_matrix(signals).load().values[:, 0], expected)
+    failed = frame.select("cpg", "007", pl.lit(0.5).alias("007 Detection Pval"))
+    assert np.isnan(open_matrix(failed, ReadOptions(detection_p=0.01)).load().values).all()
 
 
 def test_names_are_not_patterns(frame, betas):
@@ -66,7 +77,7 @@ def test_names_are_not_patterns(frame, betas):
 def test_other_number_types(frame, betas):
     assert_allclose(open_matrix(frame.cast({"007": pl.Float32, "P-2": pl.String})).load().values, betas, rtol=1e-7)
     with pytest.raises(InputError, match="must hold numbers"):
-        open_matrix(frame.with_columns(label=pl.lit("high")))
+        open_matrix(frame.with_columns(pl.Series("label", ["0.5", "high"] * 35 + ["0.5"])))
 
 
 def test_a_workbook(betas, tmp_path):
@@ -79,7 +90,7 @@ def test_a_workbook(betas, tmp_path):
 def test_on_a_cluster_workers_read_their_own_part(frame, betas, tmp_path, monkeypatch):
     monkeypatch.setattr(columnar, "_PIECE_VALUES", 100)
     frame.write_parquet(tmp_path / "b.parquet")
-    source = columnar.file_source(tmp_path / "b.parquet", "parquet", ReadOptions())
+    source = columnar.file_source(tmp_path / "b.parquet", "parquet")
     monkeypatch.setattr(columnar, "on_cluster", lambda: True)
     sent = [pickle.dumps(piece) for piece in source.pieces(None)]
     assert len(sent) == 3 and all(len(piece) < 1200 for piece in sent)

@@ -98,7 +98,7 @@ def test_a_cut_off_file_is_refused(base, tmp_path):
         data = (base / name).read_bytes()
         for length in (30, len(data) // 2, len(data) - 1):
             (tmp_path / "cut.rds").write_bytes(data[:length])
-            with pytest.raises(InputError, match="cut.off"):
+            with pytest.raises(InputError, match=r"cut.off"):
                 open_matrix(tmp_path / "cut.rds")
 
 
@@ -153,7 +153,8 @@ for path in sys.argv[1:]:
     assert epibridge.apply(value, "Hannum").equals(expected), path
     with (ro.default_converter + numpy2ri.converter).context():
         assert epibridge.apply(value, "Hannum").equals(expected), path
-    print(len(expected.columns))
+    sheet = epibridge.open_matrix(value).join_sheet()
+    print(sheet and sheet.ages().tolist())
 """
 
 
@@ -163,5 +164,4 @@ def test_rpy2_objects(base, bioconductor, r_with):
     environment = os.environ | {"R_HOME": home, "RPY2_CFFI_MODE": "ABI"}
     done = subprocess.run([sys.executable, "-c", RPY2, *paths], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    plain, _, with_ages, _ = map(int, done.stdout.split())
-    assert with_ages == plain + 1
+    assert done.stdout.splitlines() == ["None", "None", *["[41.5, 7.0, nan, 63.0]"] * 2]

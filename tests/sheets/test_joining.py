@@ -47,6 +47,13 @@ def test_illumina(joined, samples):
     assert_array_equal(joined(ILLUMINA, samples).ages(), [7, 41])
 
 
+def test_a_geo_series_is_a_sheet_under_any_of_its_names(reference):
+    path = reference / "clocks/formats/GSE41169_series_matrix_excerpt.txt"
+    for samples in (["GSM1009664", "GSM1009662"], ["5773467015_R01C02", "5773467014_R06C01"], ["Test5", "Test3"]):
+        sheet = join_sheet(path, samples)
+        assert_array_equal([sheet.ages(), sheet.females()], [[32, 65], [1, 0]])
+
+
 def test_a_sheet_with_names_from_r_matches_the_original_ids(joined, notes):
     assert_array_equal(joined("id,age\nX1,3\nP.2,4\n", ["P-2", "1"]).ages(), [4, 3])
     assert "R's renaming" in notes()

@@ -125,6 +125,15 @@ def test_numbers(saved, text, options, expected):
     assert_array_equal(read_table(saved(text), options=SheetOptions(**options)).numbers("x"), [expected])
 
 
+def test_cells_that_look_alike_are_one_group(saved):
+    assert set(read_table(saved("id,site\na,São Paulo\nb,Sa\u0303o\u00a0Paulo\n")).words("site")) == {"São Paulo"}
+
+
+def test_a_manifest_ends_at_its_controls(saved):
+    text = "Illumina, Inc.\n[Heading]\n[Assay],,\nIlmnID,CHR,MAPINFO\ncg1,1,10\ncg2,X,20\n[Controls],,\n1,STAINING\n"
+    assert read_table(saved(text)).typed("chr") == ["1", "X"]
+
+
 def test_a_doubtful_number_is_not_passed_off_as_a_category(saved):
     table = read_table(saved("x;y\n1,234;None\n"))
     assert not table.is_numeric("y") and table.words("y") == ["None"]

@@ -13,14 +13,21 @@ import numpy as np
 import polars as pl
 
 from epibridge.arrays import Floats
-from epibridge.errors import InputError, some
-from epibridge.io.axes import ID_COLUMNS, probe_columns, probes_are_columns, sample_columns
+from epibridge.errors import InputError, count, some
+from epibridge.io.axes import (
+    ID_COLUMNS,
+    MOST_SHEET_COLUMNS,
+    probe_columns,
+    probes_are_columns,
+    sample_columns,
+    sample_id_column,
+)
 from epibridge.io.containers.arrow_files import reading_arrow, scan_arrow
-from epibridge.io.memory import named_source
 from epibridge.io.options import ReadOptions
-from epibridge.io.probes import NO_PROBES, probe_evidence
-from epibridge.io.source import Piece, Source
+from epibridge.io.probes import probe_evidence
+from epibridge.io.source import Piece, Preview, Source
 from epibridge.parallel import on_cluster
+from epibridge.record import note
 
 _PIECE_VALUES = 1_000_000
 # A column is unpacked in pages of up to 131,072 values, so short slices would unpack each page many times.
@@ -120,9 +127,10 @@ class _ColumnRange:
 
 
 class _ProbesInRows(Source):
-    def __init__(self, table: _Table, ids: list[str], samples: Sequence[str], columns: list[str]) -> None:
-        self.name, self.samples = table.name, list(samples)
-        self._table, self._ids, self._columns = table, ids, columns
+    def __init__(self, table: _Table, ids: list[str], columns: list[str]) -> None:
+        chosen = sample_columns([name.strip() for name in columns], table.name)
+        self.name, self.samples, self.extras = table.name, list(chosen.samples), chosen.extras
+        self._table, self._ids, self._columns = table, ids, [columns[at] for at in chosen.positions]
 
     def pieces(self, wanted: int | None) -> Iterator[Piece]:
         """One piece when few probes are wanted, since each page is unpacked whole; else slices of large slabs."""
@@ -142,10 +150,10 @@ class _ProbesInRows(Source):
                 yield _RowRange(self._table, self._columns, start, ids, (start + len(ids)) / total, loaded)
             del slab
 
-    def preview(self) -> Floats:
+    def preview(self) -> Preview:
         """The first rows: any others would cost as much as reading the file."""
         head = _RowRange(self._table, self._columns, 0, self._ids[:_HEAD_ROWS], 0)
-        return head.values(range(len(head.ids)))
+        return Preview(head.ids, head.values(range(len(head.ids))))
 
 
 class _SamplesInRows(Source):
@@ -162,17 +170,17 @@ class _SamplesInRows(Source):
             yield _ColumnRange(self._table, columns, len(self.samples), (start + len(columns)) / total)
 
 
-def file_source(path: Path, kind: str, options: ReadOptions) -> Source:
+def file_source(path: Path, kind: str) -> Source:
     """A parquet or feather file, whose ids are in a column or in the index that pandas stored."""
     file = _File(path.resolve(), kind)
     with reading_arrow(path.name):
         schema = file.frame.collect_schema()
-        return _source(_Table(path.name, file), schema, _stored_index(path, kind, schema), options)
+        return _source(_Table(path.name, file), schema, _stored_index(path, kind, schema))
 
 
-def polars_source(frame: pl.DataFrame | pl.LazyFrame, options: ReadOptions, name: str = "the data frame") -> Source:
+def polars_source(frame: pl.DataFrame | pl.LazyFrame, name: str = "the data frame") -> Source:
     """A polars frame, eager or lazy."""
-    source = _source(_Table(name, frame.lazy()), frame.collect_schema(), [], options)
+    source = _source(_Table(name, frame.lazy()), frame.collect_schema(), [])
     source.shareable = False
     return source
 
@@ -186,7 +194,7 @@ def workbook_source(path: Path, options: ReadOptions) -> Source:
     columns = [column for column in columns if column.name or (column != "").any()]
     if repeated := [name for name, times in Counter(column.name for column in columns).items() if times > 1]:
         raise InputError(f"{path.name} repeats column names: {some(repeated)}.")
-    return polars_source(pl.DataFrame({column.name: column for column in columns}), options, path.name)
+    return polars_source(pl.DataFrame({column.name: column for column in columns}), path.name)
 
 
 def _stored_index(path: Path, kind: str, schema: pl.Schema) -> list[str]:
@@ -202,38 +210,46 @@ def _stored_index(path: Path, kind: str, schema: pl.Schema) -> list[str]:
     return [column for column in schema if column in named or column.startswith("__index_level_")]
 
 
-def _source(table: _Table, schema: pl.Schema, index: list[str], options: ReadOptions) -> Source:
+def _source(table: _Table, schema: pl.Schema, index: list[str]) -> Source:
     names = schema.names()
     texts = [name for name, kind in schema.items() if kind in (pl.String, pl.Categorical, pl.Enum)]
     candidates = list(dict.fromkeys([*(name for name in index if name in texts), *texts[:ID_COLUMNS]]))
-    labels = {column.name: _labels(column) for column in table.read(candidates)}
-    id_columns = [name for name in labels if probe_evidence(labels[name]) > NO_PROBES]
-    id_columns = [name for name in id_columns if not probes_are_columns(labels[name], names)]
-    if not id_columns and probes_are_columns([], names):
-        return _samples_in_rows(table, names, [*labels, *index])
-    if not (id_columns := id_columns or list(labels)[:1]):
+    head = table.read(candidates, 0, _HEAD_ROWS).cast(pl.String)
+    labels = {column.name: _labels(column) for column in head}
+    id_column = max(labels, key=lambda name: probe_evidence(labels[name]), default=None)
+    if probes_are_columns([] if id_column is None else labels[id_column], names):
+        return _samples_in_rows(table, names, index)
+    if id_column is None:
         raise InputError(f"{table.name} has no column of probe ids. Its columns are {some(names)}.")
-    others = [name for name in names if name not in id_columns and name not in index]
-    ids, chosen = labels[id_columns[0]], sample_columns([name.strip() for name in others], table.name)
-    if chosen.unmethylated or chosen.detection:
-        used = [others[at] for at in sorted({*chosen.values, *chosen.unmethylated, *chosen.detection})]
-        return named_source(table.name, table.numbers(table.read(used)), options, rows=ids, columns=used)
-    return _ProbesInRows(table, ids, chosen.samples, [others[at] for at in chosen.values])
+    words = [column.name for column in head if column.name != id_column and _is_words(column)]
+    leading = [name for name in names[: names.index(id_column)] if schema[name].is_integer()]
+    if unused := [name for name in [*leading, *words] if name not in index]:
+        note(f"{table.name}: set aside {count(len(unused), 'column')} of text or row numbers: {some(unused)}.")
+    others = [name for name in names if name != id_column and name not in unused and name not in index]
+    return _ProbesInRows(table, _labels(table.read([id_column]).to_series()), others)
 
 
-def _samples_in_rows(table: _Table, names: list[str], id_columns: list[str]) -> Source:
+def _is_words(column: pl.Series) -> bool:
+    """Whether a column of text is annotation: it has words, and no cell begins as a number does."""
+    return bool(column.str.contains(r"(?i)[a-z]{3}").any() and not column.str.contains(r"^\s*[-+]?[\d.]").any())
+
+
+def _samples_in_rows(table: _Table, names: list[str], index: list[str]) -> Source:
     from epibridge.io.containers.carried import carried_sheet
 
     probes = [names[at] for at in probe_columns([name.strip() for name in names], table.name)]
-    others = list(filter(frozenset(names).difference(probes).__contains__, names))
-    by_name = [name for name in others if name.lower().replace("_", "") in ("id", "sample", "sampleid")]
-    if not (id_columns := by_name or id_columns):
+    others = list(filter(frozenset(names).difference(probes).__contains__, names))[:MOST_SHEET_COLUMNS]
+    about = table.read(list(dict.fromkeys([*index, *others])))
+    about = about.select(column for column in about if not column.dtype.is_nested())
+    candidates = [
+        ("id" if column.name in index[:1] and column.dtype == pl.String else column.name, _labels(column))
+        for column in about
+    ]
+    if (chosen := sample_id_column(candidates)) is None:
         raise InputError(f"{table.name} has samples in rows but no column of sample ids. Add one called sample.")
-    about = table.read(others)
-    source = _SamplesInRows(table, _labels(about[id_columns[0]]), probes)
-    source.sheet = carried_sheet(
-        table.name, source.samples, ((column.name, column) for column in about if len(others) > 1)
-    )
+    source = _SamplesInRows(table, candidates[chosen][1], probes)
+    kept = ((column.name, column) for at, column in enumerate(about) if at != chosen)
+    source.sheet = carried_sheet(table.name, source.samples, kept)
     return source
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 Column = NDArray[Any] | list[str]
 _NUMERIC = ("REAL", "INT", "LGL")
+_LONGEST_RUNS = 5_000_000
 
 
 @contextmanager
@@ -132,8 +133,12 @@ def only_table(objects: dict[str, RValue], name: str) -> list[tuple[str, Column]
 def _column(value: RValue) -> Column | None:
     attributes, classes = value.attributes, value.classes
     if "Rle" in classes:
-        runs = np.repeat(np.array(_column(attributes["values"])), attributes["lengths"].numbers().astype(int))
-        return runs.tolist() if runs.dtype.kind == "U" else runs
+        values, lengths = _column(attributes["values"]), attributes["lengths"].numbers().astype(int)
+        if lengths.sum() > _LONGEST_RUNS:
+            raise ValueError(f"a run-length column is longer than the limit of {_LONGEST_RUNS:,}")
+        if isinstance(values, list):
+            return [text for text, length in zip(values, lengths, strict=True) for _ in range(length)]
+        return None if values is None else np.repeat(values, lengths)
     if "dim" in attributes and attributes["dim"].numbers()[1:].prod() != 1:
         return None
     if value.type not in _NUMERIC:

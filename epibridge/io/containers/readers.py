@@ -19,13 +19,13 @@ def _is_instance(value: object, module: str, *classes: str) -> bool:
 def _open_arrow(path: Path, options: ReadOptions) -> Source:
     from epibridge.io.containers.columnar import file_source
 
-    return file_source(path, str(binary_format(path)), options)
+    return file_source(path, str(binary_format(path)))
 
 
 def _open_polars(frame: Any, options: ReadOptions) -> Source:
     from epibridge.io.containers.columnar import polars_source
 
-    return polars_source(frame, options)
+    return polars_source(frame)
 
 
 def _open_h5ad(path: Path, options: ReadOptions) -> Source:
