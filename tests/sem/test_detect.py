@@ -134,6 +134,11 @@ def test_advice_on_small_references(simulate):
     assert "At least 150" not in notes(sem.detect(simulate(20, 1), reference=simulate(20, 150)))
 
 
+def test_classes_that_do_not_differ_in_mean_are_flagged(simulate):
+    betas = simulate()
+    assert "names say little" in notes(sem.detect(betas.sub(betas.mean(axis=1) - 0.5, axis=0), subtypes=True))
+
+
 def test_min_observed(simulate):
     betas = simulate(missing=0.3)
     enough = betas[betas.count(axis=1) >= 28]

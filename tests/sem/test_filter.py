@@ -28,14 +28,22 @@ def test_votes_equal_scikit_learn():
     assert (Forest.from_fitted(list("abcd"), fitted).votes(design) == expected).all()
 
 
-def test_learns_which_calls_recur(trained, replicates):
+def test_learns_which_calls_recur(trained):
     summary = trained.summary
     assert (summary["auc"] > 0.95).all()
     assert (summary["shared_fraction_before"] < 0.75).all() and (summary["shared_fraction_after"] > 0.95).all()
     assert trained.importance.groupby("load")["importance"].sum().tolist() == pytest.approx([1, 1])
+
+
+def test_carries_over_to_a_cohort_without_replicates(replicates):
+    betas, sheet = replicates()
     others = replicates(subjects=60, seed=1)[0].iloc[:, :60]
+    # These probes have no natural classes, and clustering would name them differently in each cohort.
+    classes = pd.DataFrame({"probe": betas.index, "class": np.arange(len(betas)) % 3 + 1})
+    model = sem.train_filter(betas, samples=sheet, classes=classes, **QUICK).filter
     calls, kept = (
-        sem.list_calls(others, filter=model)["probe"].str[2:].astype(int) % 2 for model in (None, trained.filter)
+        sem.list_calls(others, classes=classes, filter=given)["probe"].str[2:].astype(int) % 2
+        for given in (None, model)
     )
     assert (kept == 0).sum() > 0.95 * (calls == 0).sum() and (kept == 1).sum() < 0.05 * (calls == 1).sum()
 

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from epibridge.arrays import Floats, Ints
 from epibridge.errors import InputError
+from epibridge.record import detail, note
 from epibridge_plugins.sem.statistics import Statistics, with_spreads
 
 CLASSES = ("unmethylated", "intermediate", "methylated")
@@ -12,6 +13,7 @@ NO_CLASS = len(CLASSES)
 _STARTS, _FINALISTS = 30, 3
 _PROBES_PER_START = 20_000
 _SMALLEST_GAIN = 1e-9
+_DISTINCT_MEANS = 0.1
 
 
 def cluster(statistics: Statistics, seed: int) -> NDArray[np.int8]:
@@ -41,6 +43,12 @@ def cluster(statistics: Statistics, seed: int) -> NDArray[np.int8]:
         ]
     labels = min(finalists, key=lambda labels: within_sum_of_squares(points, labels))
     means = np.bincount(labels, statistics["mean"][varying]) / np.bincount(labels)
+    detail("mean beta of each probe class", dict(zip(CLASSES, np.sort(means), strict=True)))
+    if np.diff(np.sort(means)).min() < _DISTINCT_MEANS:
+        note(
+            f"The probe classes have mean betas of {', '.join(f'{mean:.2f}' for mean in np.sort(means))}, so their "
+            "names say little, and may not carry over to another cohort. --classes takes classes of your own."
+        )
     classes = np.full(len(varying), NO_CLASS, np.int8)
     classes[varying] = means.argsort().argsort()[labels]
     return classes

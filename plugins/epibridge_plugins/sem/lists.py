@@ -26,7 +26,7 @@ def read_probes(source: str | os.PathLike[str] | Iterable[str]) -> list[str]:
     table = read_table(source, "the list of probes")
     column = _id_column(table)
     # A bare list has no header, and a real header matches no probe.
-    return canonical([column, *table.cells[column]])
+    return canonical([column, *table.typed(column)])
 
 
 def read_classes(source: TableLike) -> tuple[list[str], Ints]:
@@ -36,7 +36,7 @@ def read_classes(source: TableLike) -> tuple[list[str], Ints]:
     if unknown := sorted(set(stated.dropna()) - set(_CLASS_OF)):
         raise InputError(f"{table.name}: a class is {', '.join(CLASSES)} or 1, 2, 3, not {some(unknown)}.")
     rows = pd.DataFrame(
-        {"probe": canonical(list(table.cells[_id_column(table)])), "class": stated.map(_CLASS_OF).to_numpy(float)}
+        {"probe": canonical(table.typed(_id_column(table))), "class": stated.map(_CLASS_OF).to_numpy(float)}
     ).drop_duplicates()
     if len(torn := rows["probe"][rows["probe"].duplicated()]):
         raise InputError(f"{table.name} gives more than one class to {some(torn)}.")
@@ -45,7 +45,7 @@ def read_classes(source: TableLike) -> tuple[list[str], Ints]:
 
 def _id_column(table: Table) -> str:
     """The column that looks most like probe ids; for other features, the one so named or else the first."""
-    matches = {column: sum(map(is_probe, table.cells[column].head(100))) for column in table.columns}
+    matches = {column: sum(map(is_probe, table.typed(column)[:100])) for column in table.columns}
     if any(matches.values()):
         return max(matches, key=matches.__getitem__)
     return table.find("probe", "cpg", "feature", "id", "name", "x") or table.columns[0]
