@@ -148,8 +148,9 @@ def record_input(path: str | os.PathLike[str]) -> Path:
     path = Path(path)
     if not path.exists():
         raise InputError(f"{path}: no such file.")
+    resolved = str(path.resolve())
     with recording() as record:
-        if path.is_file() and all(known["path"] != str(path.resolve()) for known in record["inputs"]):
+        if path.is_file() and all(known["path"] != resolved for known in record["inputs"]):
             record["inputs"].append(file_identity(path))
     return path
 

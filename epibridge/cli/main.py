@@ -1,6 +1,7 @@
 """The entry point: finds the commands, and turns a user's mistake into a message and an exit status."""
 
 import gc
+import io
 import logging
 import os
 import pkgutil
@@ -22,6 +23,7 @@ from epibridge.registry import registry
 CORE_COMMANDS = [
     Command("apply", "Score samples with epigenetic clocks.", "epibridge.cli.apply:apply"),
     Command("clocks", "List, inspect, check and import clocks.", "epibridge.cli.clocks:app"),
+    Command("convert", "Write any matrix as clean betas, for quicker reruns.", "epibridge.cli.convert:convert"),
     Command("validate", "Compare each method with its R reference.", "epibridge.cli.checks:validate"),
     Command("download", "Fetch published files into your cache.", "epibridge.cli.download:download"),
     Command("r", "Install or diagnose R.", "epibridge.cli.checks:r_app"),
@@ -115,6 +117,9 @@ def main() -> NoReturn:
             signal.signal(number, lambda number, frame: sys.exit(128 + number))
     # Imports make many objects and no garbage; collecting so often slows the start by a tenth.
     gc.set_threshold(100_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Results are UTF-8 on standard output, as they are in a file.
+        sys.stdout.reconfigure(encoding="utf-8")
     status = run(sys.argv[1:])
     if status > 128:
         print("Stopped.", file=sys.stderr, flush=True)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -32,7 +33,7 @@ def literal(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
-def point_style(count: int) -> dict[str, float]:
+def point_style(count: int) -> dict[str, Any]:
     """Size and opacity that keep a scatter plot of ``count`` points readable."""
     return {
         "s": max(3, min(22, 1500 / max(count, 1))),
@@ -50,7 +51,7 @@ def distributions(panel: Axes, groups: Mapping[str, ArrayLike]) -> None:
             # The golden ratio spreads points evenly and repeats exactly.
             offsets = (np.arange(known.size) * 0.618034 + 0.5) % 1 - 0.5
             colour = COLOURS[position % len(COLOURS)]
-            panel.scatter(position + 0.5 * offsets, known, color=colour, **point_style(known.size))  # type: ignore[arg-type]
+            panel.scatter(position + 0.5 * offsets, known, color=colour, **point_style(known.size))
             low, median, high = np.percentile(known, [25, 50, 75])
             panel.bar(position, high - low, 0.64, low, fill=False, lw=0.8).patches[0].sticky_edges.y.clear()
             panel.hlines(median, position - 0.32, position + 0.32, color="black", lw=1.6)
