@@ -15,9 +15,10 @@ from epibridge.record import note
 ID_COLUMNS = 30
 # With samples in rows, this many of the columns that are not probes are kept as the sample sheet.
 MOST_SHEET_COLUMNS = 1000
-# Each pattern takes the sample's name, which may be absent, and the kind of column that follows it.
+_P_VALUE = r"(?:det(?:ect(?:ion)?)?[ ._-]*p(?:[ ._-]*val(?:ue)?s?)?|p[ ._-]?val(?:ue)?s?)"
+# The endings of column names that tell what the column holds. The sample's name, if any, comes before them.
 _KINDS = {
-    "p": r"(?:detect(?:ion)?[ ._-]*p[ ._-]*(?:val(?:ue)?s?)?|p[ ._-]?val(?:ue)?s?|det[ ._-]?p)(?:[ ._]*\d+)?",
+    "p": _P_VALUE + r"(?:[ ._]*\d+)?",
     "unmethylated": r"un[ ._-]?methylated(?:[ ._-]*(?:signal|intensity))?|signal[ ._-]?a",
     "methylated": r"methylated(?:[ ._-]*(?:signal|intensity))?|signal[ ._-]?b",
     "beta": r"avg[ ._-]?beta|beta(?:[ ._-]?values?)?",
@@ -26,6 +27,7 @@ _COLUMN = re.compile(
     r"(?P<sample>.*?)(?:^|[ ._:-]++)(?:" + "|".join(f"(?P<{kind}>{form})" for kind, form in _KINDS.items()) + ")",
     re.IGNORECASE | re.DOTALL,
 )
+_P_FIRST = re.compile(rf"(?<![a-z]){_P_VALUE}(?![a-z])[ ._:-]*(?P<sample>.*)", re.IGNORECASE | re.DOTALL)
 _HINT = re.compile(r"val|det|methylated|signal|beta", re.IGNORECASE)
 # Columns of Illumina's manifests and TCGA's tables, some of which hold numbers.
 _ANNOTATION = re.compile(
@@ -37,7 +39,7 @@ _ANNOTATION = re.compile(
 # These could also be samples, so they are annotation only beside other annotation or Illumina's columns.
 _PLACE = re.compile(r"index|pos|position|start|end|gene|symbol", re.IGNORECASE)
 _ID_NAME = re.compile(
-    r"#? ?(?:|x|v1|unnamed: 0|\.\.\.1|index|row.?names?|id.ref|(?:\w+.)?ref|basename|barcode|(?:geo.)?accession|"
+    r"(?:# ?(?=\w))?(?:|x|v1|unnamed: 0|\.\.\.1|index|row.?names?|id.ref|(?:\w+.)?ref|basename|barcode|(?:geo.)?accession|"
     r"(?:cpg|cg|probe|target|ilmn|site|marker|feature|sample|subject|participant)?s?[ ._-]?(?:id|name|site)?s?)",
     re.IGNORECASE,
 )
@@ -77,6 +79,11 @@ def are_row_numbers(names: Sequence[str]) -> bool:
 def is_id_name(name: str) -> bool:
     """Whether a column of this name usually holds the rows' ids."""
     return len(name) < 40 and _ID_NAME.fullmatch(name) is not None
+
+
+def states_ids(name: str) -> bool:
+    """Whether a name says that its column holds ids, as ``ID_REF`` does and ``V1`` does not."""
+    return len(name) > 1 and is_id_name(name) and not _DEFAULT_NAME.fullmatch(name)
 
 
 def sample_id_column(columns: Sequence[tuple[str, Sequence[str]]]) -> int | None:
@@ -148,9 +155,11 @@ def _kinds(names: Sequence[str]) -> dict[str, list[tuple[str, int]]]:
     kinds: dict[str, list[tuple[str, int]]] = {kind: [] for kind in (*_KINDS, "plain", "annotation")}
     for at, name in enumerate(names):
         # Bounding the length keeps the search quick whatever the header holds.
-        match = _COLUMN.fullmatch(name) if len(name) < 200 and _HINT.search(name) else None
-        if match:
+        hinted = len(name) < 200 and _HINT.search(name)
+        if hinted and (match := _COLUMN.fullmatch(name)):
             kinds[str(match.lastgroup)].append((match["sample"], at))
+        elif hinted and (match := _P_FIRST.search(name)):
+            kinds["p"].append((match["sample"], at))
         else:
             kinds["annotation" if _ANNOTATION.fullmatch(name) else "plain"].append((name, at))
     if kinds["annotation"] or (kinds["methylated"] and kinds["unmethylated"]):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from epibridge.errors import InputError, count, some
 from epibridge.io.foreign import IDAT_ADVICE
+from epibridge.io.source import InOrder
 from epibridge.record import note
 
 _TABLE = re.compile(r".*\.(?:txt|csv|tsv|tab)(?:\.(?:gz|bz2|xz|zip))?", re.IGNORECASE)
@@ -34,7 +35,7 @@ def lone_sample_name(path: Path) -> str:
     return path.parent.name if _UUID.fullmatch(path.parent.name) else _EXTENSIONS.sub("", path.name)
 
 
-def gdc_names(folder: Path, files: list[Path]) -> tuple[list[str], dict[str, list[str]]] | None:
+def gdc_names(folder: Path, files: list[Path]) -> tuple[list[str], InOrder] | None:
     """The files' sample ids and their rows of the GDC sample sheet, if the folder has one."""
     sheets = sorted(folder.glob("gdc_sample_sheet*"))
     if not sheets:
@@ -61,4 +62,4 @@ def gdc_names(folder: Path, files: list[Path]) -> tuple[list[str], dict[str, lis
             for name, path in zip(ids, files, strict=True)
         ]
     note(f"Samples were named by the Sample ID column of {table.name}.")
-    return ids, {"": ids} | sheet
+    return ids, InOrder(sheet)

@@ -12,7 +12,7 @@ from epibridge.arrays import Ints
 from epibridge.errors import count
 from epibridge.io.matrix import Block, Matrix, unchanged
 from epibridge.io.memory import ArraySource
-from epibridge.io.source import Piece, Preview, Source
+from epibridge.io.source import InOrder, Piece, Preview, Source
 from epibridge.io.spill import Spill
 from epibridge.record import note
 
@@ -30,14 +30,14 @@ class JoinedSource(Source):
         self._spilled: tuple[Spill, list[str]] | None = None
 
     @cached_property
-    def sheet(self) -> dict[str, list[str]] | None:  # type: ignore[override]
+    def sheet(self) -> InOrder | None:  # type: ignore[override]
         """The sheets that the matrices carry, one below the other."""
         sheets = [matrix.join_sheet() for matrix in self._matrices]
         joined: dict[str, list[str]] = {name: [] for sheet in sheets if sheet for name in sheet.columns if name}
         for matrix, sheet in zip(self._matrices, sheets, strict=True):
             for name, cells in joined.items():
                 cells += sheet.typed(name) if sheet and name in sheet.columns else [""] * len(matrix.samples)
-        return {"": self.samples} | joined if joined else None
+        return InOrder(joined) or None
 
     def preview(self) -> Preview:
         """Ids of the first matrix. The values have been checked in each matrix."""

@@ -17,7 +17,7 @@ from epibridge.errors import InputError, count, some
 from epibridge.io.decoding import Decoder, find_decoder
 from epibridge.io.options import ReadOptions
 from epibridge.io.probes import NO_PROBES, canonical, merge_repeats, probe_evidence
-from epibridge.io.source import Piece, Source
+from epibridge.io.source import InOrder, Piece, Source
 from epibridge.parallel import parallel_map
 from epibridge.progress import progress
 from epibridge.record import note
@@ -107,6 +107,10 @@ class Matrix:
             return None
         from epibridge.io.sheets import join_sheet
 
+        if samples is None and isinstance(sheet, InOrder):
+            from epibridge.io.containers.carried import carried_sheet
+
+            sheet = carried_sheet(self.name, self.samples, sheet.items()) or sheet
         return join_sheet(sheet, self.samples, self._options)
 
     def select(self, probes: Iterable[str]) -> Block:

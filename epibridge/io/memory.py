@@ -22,7 +22,7 @@ from epibridge.io.axes import (
 )
 from epibridge.io.options import ReadOptions
 from epibridge.io.probes import NO_PROBES, probe_evidence
-from epibridge.io.source import Extra, Piece, Preview, Source, preview_rows, spread
+from epibridge.io.source import Extra, InOrder, Piece, Preview, Source, preview_rows, spread
 from epibridge.record import note
 
 if TYPE_CHECKING:
@@ -115,7 +115,7 @@ def named_source(
         return _probes_in_rows(name, table, rows, dict(enumerate(columns)), sheet)
     probes = probe_columns(columns, name)
     if sheet is None and (others := _others(probes, len(columns))):
-        sheet = {"": rows} | {columns[at]: table[:, at] for at in others}
+        sheet = InOrder({columns[at]: table[:, at] for at in others})
     return ArraySource(name, [columns[at] for at in probes], rows, _numbers(table, probes, name).T, sheet)
 
 
@@ -160,7 +160,7 @@ def _samples_in_rows(name: str, frame: pd.DataFrame, columns: list[str], sheet: 
     samples = candidates[sample_id_column(candidates) or 0][1]
     kept = {title: others[title].to_numpy() for title, cells in candidates[1:] if cells is not samples}
     if sheet is None and kept:
-        sheet = {"": samples} | kept
+        sheet = InOrder(kept)
     return ArraySource(name, [columns[at] for at in probes], samples, _numbers(frame, probes, name).T, sheet)
 
 

@@ -55,7 +55,7 @@ class Scale:
 
 def settle_scale(preview: Floats, source: str, samples: Sequence[str], stated: Kind | None) -> Scale:
     """The scale of a matrix, judged from some of its rows, shape (rows, samples), unless it is ``stated``."""
-    finite = np.where(np.isfinite(preview), preview, np.nan)
+    finite = np.where(np.isfinite(preview), preview, np.nan).clip(-1e100, 1e100)
     if stated != "any" and _row_offset(finite) < 0.01:
         raise _centred(source, "")
     kind = stated or _judge(finite, source, samples)

@@ -45,6 +45,10 @@ class Piece(Protocol):
         """Read the piece."""
 
 
+class InOrder(dict[str, Any]):
+    """The columns of a sample sheet whose rows are a source's samples, in order. Making one imports nothing."""
+
+
 class Preview(NamedTuple):
     """The first few rows and a fixed spread of others, from which the scale is settled."""
 

@@ -47,7 +47,7 @@ def parse_line(line: bytes, layout: Layout) -> list[float]:
     if None in numbers:
         at = numbers.index(None)
         shown = cells[at].strip()[:40].decode(errors="replace")
-        mixed = " Use one decimal mark, and no thousands separators." if set(shown) <= set("0123456789.,-") else ""
+        mixed = " Use one decimal mark, and no thousands separators." if re.fullmatch(r"-?\d[\d.,]*", shown) else ""
         raise LineError(f"{layout.names[at]} has the text {shown!r} where a number is expected.{mixed}")
     return numbers  # type: ignore[return-value]
 

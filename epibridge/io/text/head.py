@@ -69,6 +69,16 @@ class Line:
             return [cell.decode(errors="replace").strip() for cell in self._split()]
         return [cell.strip() for cell in self._text.decode(errors="replace").split(self._dialect.separator.decode())]
 
+    @property
+    def has_open_quote(self) -> bool:
+        """Whether a quoted cell runs on past the end of the line."""
+        return self._text.count(b'"') % 2 == 1
+
+    @property
+    def ends_with_separator(self) -> bool:
+        """Whether the last field is empty."""
+        return self._text.rstrip(b'"' if self._dialect.separator == b" " else b'" ').endswith(self._dialect.separator)
+
     def _split(self) -> list[bytes]:
         try:
             return split_line(self._text, self._dialect.separator)
@@ -130,7 +140,7 @@ def _lead(text: bytes, separator: bytes) -> list[bytes]:
         cells = split_line(start + b'"' * (start.count(b'"') % 2), separator)
     except LineError:
         cells = start.split(separator)
-    return cells[: min(_LEAD_CELLS, len(cells) - (len(start) < len(text)))]
+    return cells[: min(_LEAD_CELLS, max(1, len(cells) - (len(start) < len(text))))]
 
 
 def find_dialect(lines: list[RawLine]) -> Dialect:

@@ -12,9 +12,10 @@ import numpy as np
 from epibridge.errors import InputError
 from epibridge.io.source import Piece, Preview, Source, preview_rows, spread
 from epibridge.io.text import geo
+from epibridge.io.text.columns import find_layout
 from epibridge.io.text.files import Run, is_plain, open_bytes, runs, streamed_runs
 from epibridge.io.text.head import Head, read_head
-from epibridge.io.text.header import Table, find_layout, find_table
+from epibridge.io.text.header import Table, find_table
 from epibridge.io.text.layout import Layout
 from epibridge.io.text.lines import CpgSieve, Lines, ProbeLines, worth_compiling
 from epibridge.io.text.transposed import TransposedSource

@@ -21,7 +21,7 @@ from epibridge.errors import InputError
 from epibridge.io.axes import MOST_SHEET_COLUMNS, probe_columns, sample_id_column
 from epibridge.io.memory import ArraySource
 from epibridge.io.probes import canonical
-from epibridge.io.source import Piece, Preview, Source, spread
+from epibridge.io.source import InOrder, Piece, Preview, Source, spread
 from epibridge.io.spill import Spill
 from epibridge.io.text.cells import LineError, check_fields, parse_line, parse_plain, split_line
 from epibridge.io.text.files import Run, runs, streamed_runs
@@ -92,7 +92,7 @@ class TransposedSource(Source):
         if any("\ufffd" in sample for sample in self.samples):
             raise InputError(f"{self.name}: its sample ids are not in UTF-8. Save the file as UTF-8.")
         sheet = {name: cells for place, (name, cells) in enumerate(others) if name and place != at}
-        self.sheet = {"": self.samples} | sheet if sheet else None
+        self.sheet = InOrder(sheet) or None
 
     def preview(self) -> Preview:
         """Probes from all along the lines."""
