@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _WIDEST_REGION = 10_000_000
+# Always true. polars 2.2 can fail to filter a chunked frame by a literal.
+_ANYWHERE = pl.col("beta").is_not_null()
 
 
 @recorded("mr coloc")
@@ -69,7 +71,7 @@ def coloc(
     elif panel and found.same_snp.any():
         raise InputError(f"None of the shared SNPs is in {panel.name}.")
     # A whole GWAS stands for the region only where the exposure has SNPs.
-    span = SITE.is_between(sites.min(), sites.max()) | among(first) if len(sites) else pl.lit(True)
+    span = SITE.is_between(sites.min(), sites.max()) | among(first) if len(sites) else _ANYWHERE
     result = TraitPair(first, second, found, scales, locus, options).colocalise(rows, second.filter(span))
     dropped = {reason.name: int(np.sum(found.reason[~found.same_snp] == reason)) for reason in Reason if reason}
     detail("exposure SNPs not matched in the outcome", dropped | {"repeated_in_exposure": int(repeated.sum())})
@@ -88,12 +90,12 @@ def _read(study: Statistics, panel: Panel | None, inside: pl.Expr) -> pl.DataFra
 
 def _region_filter(region: str | None) -> pl.Expr:
     if region is None:
-        return pl.lit(True)
+        return _ANYWHERE
     parts = re.fullmatch(r"(\w+):(\d{1,10})-(\d{1,10})", region.replace(",", "").strip())
     chromosome = parse_chromosomes(pl.Series([parts[1]]))[0] if parts else None
     if parts is None or chromosome is None:
         raise UsageError(f"--region takes CHR:START-END, such as 1:1000000-2000000, not {region}.")
-    return (pl.col("chr") == chromosome) & pl.col("pos").is_between(int(parts[2]), int(parts[3]))
+    return pl.col("chr").eq(chromosome) & pl.col("pos").is_between(int(parts[2]), int(parts[3]))
 
 
 def _failure(status: str, shared: int | np.integer, options: ColocOptions) -> str:

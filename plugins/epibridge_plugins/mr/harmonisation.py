@@ -10,6 +10,16 @@ from epibridge.arrays import Bools, Floats, Ints
 from epibridge_plugins.mr.files.values import SITE, numbers
 
 _AMBIGUOUS = (0.42, 0.58)
+_PALINDROMES = ({"A", "T"}, {"C", "G"})
+_COMPLEMENT = str.maketrans("ACGT", "TGCA")
+_LETTERS = ["ea", "oa", "e", "o"]
+_RELATIONS = pl.Schema(
+    {
+        **dict.fromkeys(_LETTERS, pl.String),
+        "sign": pl.Float64,
+        **dict.fromkeys(("palindromic", "one_allele", "complemented"), pl.Boolean),
+    }
+)
 _IDENTITY = ["snp", "chr", "pos", "ea", "oa"]
 
 
@@ -108,26 +118,28 @@ def repeats(groups: Ints, alignment: Alignment, rows: pl.DataFrame) -> Bools:
 
 def _match(snps: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
     """One row for each of ``snps``, in order, with its counterpart and how their allele letters relate."""
-    ours = snps.lazy().select("ours", "snp", "ea", "oa", site=SITE)
-    # Rows of a panel have no effect to compare, so two of them never count as the same.
-    effect = (
-        [pl.col("beta"), pl.col("se")]
-        if "beta" in theirs
-        else [pl.lit(0.0).alias("beta"), pl.col("theirs").alias("se")]
-    )
-    other = (
-        theirs.lazy()
-        .with_row_index("theirs")
-        .select("theirs", "snp", *effect, site=SITE, e=pl.col("ea"), o=pl.col("oa"))
-    )
-    by_id = _compared(ours.drop("site").join(other.drop("site"), on="snp").drop("snp"))
-    rest = ours.lazy().join(by_id.lazy().filter(pl.col("sign") != 0), on="ours", how="anti")
-    by_site = _compared(rest.drop("snp").join(other.drop("snp"), on="site").drop("site"))
-    candidates = pl.concat([by_id, by_site])
-    fitting = candidates.filter(pl.col("sign") != 0).with_columns(reason=pl.lit(int(Reason.usable)))
+    ours = snps.select("ours", "snp", "ea", "oa", site=SITE)
+    other = theirs.with_row_index("theirs")
+    if "beta" not in other:
+        # Rows of a panel have no effect to compare, so two of them never count as the same.
+        other = other.with_columns(beta=0.0, se="theirs")
+    other = other.select("theirs", "snp", "beta", "se", site=SITE, e="ea", o="oa")
+
+    def paired(rows: pl.DataFrame, key: str) -> pl.DataFrame:
+        pairs = rows.join(other, on=key).select("ours", "theirs", "beta", "se", *_LETTERS)
+        relations = [(*letters, *_relate(*letters)) for letters in pairs.select(_LETTERS).unique().rows()]
+        return pairs.join(pl.DataFrame(relations, _RELATIONS, orient="row"), on=_LETTERS, nulls_equal=True)
+
+    fits = pl.col("sign") != 0
+    candidates = paired(ours, "snp")
+    rest = ours.join(candidates.filter(fits), on="ours", how="anti")
+    if len(rest):
+        candidates = pl.concat([candidates, paired(rest, "site")])
+    fitting = candidates.filter(fits).with_columns(reason=pl.lit(int(Reason.usable)))
     if fitting["ours"].n_unique() < len(fitting):
         differing = pl.struct(pl.col("beta") * pl.col("sign"), "se").n_unique().over("ours") > 1
-        fitting = fitting.with_columns(reason=differing.cast(pl.Int32) * int(Reason.repeated)).unique("ours")
+        fitting = fitting.with_columns(reason=differing.cast(pl.Int32) * int(Reason.repeated))
+        fitting = fitting.sort("theirs").unique("ours", keep="first")
     seen = pl.col("ours").is_in(candidates["ours"].implode())
     return (
         snps.select("ours")
@@ -141,47 +153,26 @@ def _match(snps: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _compared(pairs: pl.LazyFrame) -> pl.DataFrame:
-    """Adds ``sign``: +1 if their alleles ``e``, ``o`` are our ``ea``, ``oa``, −1 if exchanged, 0 if neither."""
-    ea, oa, e, o = (pl.col(name) for name in ("ea", "oa", "e", "o"))
-    coded, they_coded = ea.is_in(["I", "D"]), e.is_in(["I", "D"])
-    pairs = pairs.with_columns(*_as_codes("ea", "oa", they_coded & ~coded), *_as_codes("e", "o", coded & ~they_coded))
-    one_allele = oa.is_null() | o.is_null()
-    pairs = pairs.with_columns(
-        one_allele=one_allele,
-        palindromic=_palindromic(ea, oa) | _palindromic(e, o),
-        direct=_sign(ea, oa, e, o),
-    )
-    complemented = (pl.col("direct") == 0) & ~one_allele
-    sign = pl.when(complemented).then(_sign(ea, oa, _complement(e), _complement(o))).otherwise("direct")
-    return pairs.select(
-        "ours", "theirs", "beta", "se", "one_allele", "palindromic", complemented=complemented, sign=sign
-    ).collect()
+def _relate(ea: str | None, oa: str | None, e: str | None, o: str | None) -> tuple[float, bool, bool, bool]:
+    """The sign (+1 if their alleles ``e``, ``o`` are our ``ea``, ``oa``, −1 if exchanged, 0 if neither), and whether
+    the SNP is palindromic, lacks an allele on one side, or was matched on the other strand.
+    """
+    palindromic = {ea, oa} in _PALINDROMES or {e, o} in _PALINDROMES
+    if not (ea and oa and e and o):
+        exchanged = ea == o if o else e == oa
+        return 0.0 if not (ea and e) else 1.0 if ea == e else -1.0 if exchanged else 0.0, palindromic, True, False
+    if {ea, oa} == {"I", "D"}:
+        e, o = _as_codes(e, o)
+    elif {e, o} == {"I", "D"}:
+        ea, oa = _as_codes(ea, oa)
+    for complemented, theirs in ((False, (e, o)), (True, (e.translate(_COMPLEMENT), o.translate(_COMPLEMENT)))):
+        if theirs in ((ea, oa), (oa, ea)) and ea != oa:
+            return 1.0 if theirs == (ea, oa) else -1.0, palindromic, False, complemented
+    return 0.0, palindromic, False, False
 
 
-def _as_codes(first: str, second: str, wanted: pl.Expr) -> list[pl.Expr]:
-    """Spelled-out alleles as I (the longer) and D. Those of equal length stay, and so match nothing."""
-    return [
-        pl.when(wanted & (pl.col(one).str.len_bytes() > pl.col(other).str.len_bytes()))
-        .then(pl.lit("I"))
-        .when(wanted & (pl.col(one).str.len_bytes() < pl.col(other).str.len_bytes()))
-        .then(pl.lit("D"))
-        .otherwise(one)
-        .alias(one)
-        for one, other in ((first, second), (second, first))
-    ]
-
-
-def _sign(ea: pl.Expr, oa: pl.Expr, e: pl.Expr, o: pl.Expr) -> pl.Expr:
-    same = (ea == e) & (oa == o).fill_null(True)
-    exchanged = (ea == o).fill_null(oa == e) & (oa == e).fill_null(True)
-    return pl.when(same).then(1.0).when(exchanged).then(-1.0).otherwise(0.0)
-
-
-def _complement(allele: pl.Expr) -> pl.Expr:
-    return allele.str.replace_many(list("ACGT"), list("TGCA"))
-
-
-def _palindromic(first: pl.Expr, second: pl.Expr) -> pl.Expr:
-    pairs = (((first == one) & (second == other)) for one, other in ("AT", "TA", "CG", "GC"))
-    return pl.any_horizontal(pairs).fill_null(False)
+def _as_codes(first: str, second: str) -> tuple[str, str]:
+    """Spelled-out alleles as I (the longer) and D. Those of equal length stay as they are."""
+    if len(first) == len(second):
+        return first, second
+    return ("I", "D") if len(first) > len(second) else ("D", "I")

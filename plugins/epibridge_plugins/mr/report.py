@@ -63,7 +63,7 @@ def _classes(sites: pd.DataFrame, record: RunRecord) -> Section:
             Plot(
                 figures.cumulative_figure(cumulative),
                 f"The band is the null's mean ± 1.96 SD. At the last site the permutation p for damage is "
-                f"{cumulative['p_damage'].iloc[-1]:.2g}; it treats neighbouring CpGs as independent, so it is optimistic.",
+                f"{cumulative['p_damage'].iloc[-1]:.2g}. It is optimistic, as CpGs are correlated.",
             ),
         ],
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
@@ -26,7 +27,8 @@ FILES = (
     *(f"panel.{extension}" for extension in ("bed", "bim", "fam")),
     *("trait1.sumstats", "trait2.sumstats", "scores.l2.ldscore", "scores.l2.M_5_50"),
 )
-_PEOPLE, _SNPS, _PATTERNS = 500, 40, 16
+# With 504 people no frequency is exactly 0.42 or 0.58, where the strand rule depends on rounding.
+_PEOPLE, _SNPS, _PATTERNS = 504, 40, 16
 _N_MEQTL, _N_EQTL, _N_OUTCOME = 27_750, 30_000, 500_000
 _SNP_SPACING, _LOCUS_SPACING, _LOCI_AT_ONCE = 500, 30_000, 4000
 _ALLELES = np.array([("A", "G"), ("C", "T"), ("G", "A"), ("T", "C"), ("A", "C"), ("G", "T"), ("C", "G")])
@@ -66,7 +68,7 @@ def example(
 class _Genome:
     """Loci that each repeat one of a few patterns of LD."""
 
-    def __init__(self, random: np.random.Generator, files: dict[str, BinaryIO], loci: int) -> None:
+    def __init__(self, random: np.random.Generator, files: Mapping[str, BinaryIO], loci: int) -> None:
         self.random, self.files = random, files
         self.per_chromosome = max(75, -(-loci // 22))
         liability = random.standard_normal((_PATTERNS, _SNPS, 2, _PEOPLE))
@@ -105,7 +107,7 @@ class _Genome:
             * random.uniform(0.04, 0.1, len(loci))
             * (random.random(len(loci)) < causal)
         )
-        expression = 0.5 * methylation[first] + self._effects(len(loci)) * 0.7
+        expression = 0.5 * methylation[first] + self._effects(len(loci)) * 0.3
         lifespan = effect[:, None] * (0.5 * methylation[first] + expression)
         names = _ids("cg9", numbers)
         rows = snps[(locus[:, None] * _SNPS + np.arange(_SNPS)).ravel()]
@@ -157,7 +159,7 @@ def _ids(prefix: str, numbers: Ints) -> pl.Series:
     return prefix + pl.Series(numbers + 1).cast(pl.String).str.zfill(7 if prefix == "cg9" else 0)
 
 
-def _write_polygenic_traits(random: np.random.Generator, files: dict[str, BinaryIO]) -> None:
+def _write_polygenic_traits(random: np.random.Generator, files: Mapping[str, BinaryIO]) -> None:
     snps, n = 20_000, 20_000
     scores = (1 + random.gamma(2, 10, snps)).round(2)
     genetic = random.multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], snps).T * np.sqrt(0.3 * n * scores / 1e5)

@@ -8,6 +8,7 @@ import io
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, TypeAlias, TypeVar
@@ -51,15 +52,11 @@ class LargeTable:
         for column in columns:
             if self.header.count(column) > 1:
                 raise InputError(f"{self.name} has two columns named {column}.")
-        try:
-            if self.frame is not None:
-                yield from map(work, self.frame.select(pl.col(columns)).collect_batches(chunk_size=BLOCK_ROWS))
-            else:
-                yield from parallel_map(
-                    lambda data: work(self._parse(data, columns)), self._blocks(), local=True, most=_MOST_THREADS
-                )
-        except pl.exceptions.PolarsError as error:
-            raise InputError(f"{self.name} cannot be read: {str(error).splitlines()[0][:200]}.") from None
+        if self.frame is not None:
+            return map(work, self._batches(self.frame.select(pl.nth([self.header.index(name) for name in columns]))))
+        return parallel_map(
+            lambda data: work(self._parse(data, columns)), self._blocks(), local=True, most=_MOST_THREADS
+        )
 
     def collect(self, columns: Sequence[str], work: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
         """The blocks of `map` as one frame."""
@@ -67,6 +64,10 @@ class LargeTable:
         if not blocks:
             raise InputError(f"{self.name} has no rows.")
         return pl.concat(blocks, rechunk=True)
+
+    def _batches(self, frame: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+        with _readable(self.name):
+            yield from frame.collect_batches(chunk_size=BLOCK_ROWS)
 
     def _blocks(self) -> Iterator[bytes]:
         assert self.path
@@ -85,15 +86,20 @@ class LargeTable:
         if marks != (self.separator * (len(self.header) - 1) + "\n").encode() * marks.count(b"\n"):
             data = self._checked_rows(data)
         places = sorted(self.header.index(column) for column in columns)
-        block = pl.read_csv(
-            data,
-            has_header=False,
-            separator=self.separator,
-            columns=places,
-            infer_schema=False,
-            null_values=MISSING,
-            encoding="utf8-lossy",
-        )
+        if not data:
+            return pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
+        with _readable(self.name):
+            block = pl.read_csv(
+                data,
+                has_header=False,
+                separator=self.separator,
+                columns=places,
+                infer_schema=False,
+                null_values=MISSING,
+                encoding="utf8-lossy",
+            )
+        if len(block) != data.count(b"\n"):
+            raise InputError(f"{self.name} has a quote that is not closed on its line, which would swallow rows.")
         block.columns = [self.header[place] for place in places]
         return block
 
@@ -116,7 +122,8 @@ def open_table(source: Source, name: str, header: Sequence[str] | None = None, s
     run of spaces and tabs.
     """
     if not isinstance(source, str | os.PathLike):
-        frame = to_polars(source if source.index.name is None else source.reset_index())
+        with _readable(name):
+            frame = to_polars(source if source.index.name in (None, *source.columns) else source.reset_index())
         return LargeTable(name, frame.columns, frame=frame.lazy())
     path = record_input(source)
     if not path.is_file():
@@ -128,12 +135,18 @@ def open_table(source: Source, name: str, header: Sequence[str] | None = None, s
 
         return open_table(read_table(path).cells, path.name)
     if path.suffix.lower() == ".parquet":
-        try:
+        with _readable(path.name):
             scan = pl.scan_parquet(path, glob=False)
             return LargeTable(path.name, scan.collect_schema().names(), frame=scan)
-        except pl.exceptions.PolarsError:
-            raise InputError(f"{path.name} is not a whole parquet file.") from None
     return _open_text(path, spaced)
+
+
+@contextmanager
+def _readable(name: str) -> Iterator[None]:
+    try:
+        yield
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"{name} cannot be read: {str(error).splitlines()[0][:200]}.") from None
 
 
 def _open_text(path: Path, spaced: bool) -> LargeTable:

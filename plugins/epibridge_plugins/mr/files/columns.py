@@ -10,7 +10,7 @@ _NAMES = {
     "trait": "cpg probe probe_id probeid ilmnid gene gene_id phenotype_id molecular_trait_id",
     "trait_chr": "cpg_chr probe_chr genechr gene_chr",
     "trait_pos": "cpg_pos probe_bp genepos gene_pos",
-    "snp": "rsid rs_id snp rsids snpid snp_id markername marker variant_id variant id",
+    "snp": "rsid rs_id snp rsids snpid snp_id markername markerid marker variant_id variant id",
     "chr": "snpchr snp_chr chromosome chr chrom",
     "pos": "snppos snp_pos base_pair_location pos bp position genpos",
     "beta": "beta beta_a1 beta1 b effect effect_size log_odds logor",

@@ -57,7 +57,7 @@ def among(snps: pl.DataFrame) -> pl.Expr:
 
 def _plane(words: Genotypes) -> Genotypes:
     """The low bit of each two-bit call, with two words folded into one. The order of people does not matter."""
-    return (words[:, ::2] & _LOW_BITS) | (words[:, 1::2] & _LOW_BITS) << np.uint64(1)
+    return np.asarray((words[:, ::2] & _LOW_BITS) | (words[:, 1::2] & _LOW_BITS) << np.uint64(1))
 
 
 class Panel:
@@ -132,4 +132,4 @@ def pack_genotypes(copies: Ints) -> bytes:
     """The rows of a .bed file for ``copies`` (SNPs, people) of the first allele; −1 is a missing call."""
     codes = np.array([3, 2, 0, 1], dtype=np.uint8)[copies]
     codes = np.pad(codes, ((0, 0), (0, -copies.shape[1] % 4))).reshape(len(copies), -1, 4)
-    return (codes << np.array([0, 2, 4, 6], dtype=np.uint8)).sum(axis=2, dtype=np.uint8).tobytes()
+    return bytes((codes << np.array([0, 2, 4, 6], dtype=np.uint8)).sum(axis=2, dtype=np.uint8).data)

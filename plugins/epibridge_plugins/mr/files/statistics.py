@@ -198,11 +198,12 @@ class Statistics:
 
     def _usable(self, rows: pl.DataFrame) -> tuple[pl.DataFrame, Counter[str]]:
         faults = {
-            "failed_qc": pl.col("failed_qc") if "failed_qc" in rows else pl.lit(False),
             "no_estimate": ~(
                 (pl.col("beta").abs() < _LARGEST) & pl.col("se").is_between(1 / _LARGEST, _LARGEST)
             ).fill_null(False),
             "no_allele": pl.col("ea").is_null(),
         }
+        if "failed_qc" in rows:
+            faults["failed_qc"] = pl.col("failed_qc")
         dropped: Counter[str] = Counter()
         return without(rows, faults, dropped).select(_SCHEMA.names()), dropped

@@ -47,7 +47,7 @@ class Vcf:
             place = pl.col("FORMAT").replace_strict(places, default=None, return_dtype=pl.Int64)
             cell = values.list.get(place, null_on_oob=True)
             fields[role] = pl.when(~cell.is_in(MISSING)).then(cell)
-        return block.with_columns(values=pl.col(self.trait).str.split(":")).select(
+        return block.with_columns(values=block[self.trait].str.split(":")).select(
             snp=pl.coalesce(pl.col("INFO").str.extract(r"(?:^|;)RSID=([^;]+)"), "ID"),
             chr="#CHROM",
             pos="POS",

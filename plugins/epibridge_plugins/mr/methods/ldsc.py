@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -64,7 +65,7 @@ def ld_score_regression(
         return expected(n1, h1, a1, ld) * expected(n2, h2, a2, ld) + expected(n12, slope, intercept, ld, -1) ** 2
 
     both = fit(z1 * z2, n12, 0, product_variance, small1 & small2)
-    found = {}
+    found: dict[str, Any] = {}
     for name, suffix, line in (("h2_1", "1", first), ("h2_2", "2", second), ("gencov", "gencov", both)):
         se = _jackknife_se(line.left_out)
         found |= {name: line.estimate[0], f"{name}_se": se[0]}

@@ -148,7 +148,9 @@ def _sums(genotypes: Genotypes, a: int, b: int) -> tuple[int, int, int, int, int
     return people, one_a + 2 * two_a, one_b + 2 * two_b, one_a + 4 * two_a, one_b + 4 * two_b, products, unphased
 
 
-@intrinsic
-def _bits(context: Any, word: Any) -> Any:
+def _count_bits(context: Any, word: Any) -> Any:
     """The number of set bits, as one instruction."""
     return types.int64(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+_bits: Any = intrinsic(_count_bits)

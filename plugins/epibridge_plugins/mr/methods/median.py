@@ -1,10 +1,11 @@
 """The weighted median of the instruments' ratios, which ignores LD."""
 
+from typing import Any
+
 import numpy as np
 from numba import njit
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from epibridge.arrays import Floats
 from epibridge_plugins.mr.methods.arguments import effects
 from epibridge_plugins.mr.methods.estimators import Estimates
 from epibridge_plugins.mr.methods.normal import p_value
@@ -23,52 +24,60 @@ def weighted_median(
     count, k = x.shape
     b = se = np.full(count, np.nan)
     if k >= 3:
-        noise = np.random.default_rng(seed).standard_normal((2, k, draws + 1))
-        noise[..., 0] = 0
+        weights = (x / sy) ** 2
+        weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
         # With every x positive, the redraws do not depend on which allele a file calls the effect allele.
-        b, se = _medians(np.abs(x), sx, y * np.sign(x), sy, noise)
+        data = (np.abs(x), y * np.sign(x), weights, sx, sy)
+        b = _medians(data, np.zeros((2, k, 1)))[:, 0]
+        if draws > 1:
+            noise = np.random.default_rng(seed).standard_normal((2, k, draws), dtype=np.float32)
+            # Single precision is twice as fast, and far finer than the Monte Carlo error.
+            parts = zip(*(np.array_split(values.astype(np.float32), 1 + count // 256) for values in data), strict=True)
+            se = np.concatenate([_medians(part, noise).std(axis=1, ddof=1, dtype=float) for part in parts])
     found = {"median_b": b, "median_se": se, "median_p": p_value(b / se)}
     return found if arrays[0].ndim == 2 else {name: values[0] for name, values in found.items()}
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _medians(x: Floats, sx: Floats, y: Floats, sy: Floats, noise: Floats) -> tuple[Floats, Floats]:
-    """Draw 0 is the estimate. Summing the weight below each ratio vectorises over draws; sorting would not."""
+def _medians(data: tuple[NDArray[Any], ...], noise: NDArray[Any]) -> NDArray[Any]:
+    """The median (n, draws) for each draw of ``noise`` (2, k, draws), in the precision of the arguments.
+
+    Summing the weight below each ratio vectorises over the draws; sorting would not.
+    """
+    x, y, weights, sx, sy = data
     count, k = x.shape
     draws = noise.shape[2]
-    b, se = np.full(count, np.nan), np.full(count, np.nan)
-    ratios, place = np.empty((k, draws)), np.empty(draws)
-    low, low_place, high, high_place = np.empty(draws), np.empty(draws), np.empty(draws), np.empty(draws)
+    medians = np.empty((count, draws), x.dtype)
+    ratios, place = np.empty((k, draws), x.dtype), np.empty(draws, x.dtype)
+    low, low_place = np.empty(draws, x.dtype), np.empty(draws, x.dtype)
+    high, high_place = np.empty(draws, x.dtype), np.empty(draws, x.dtype)
+    zero, half, far = x.dtype.type(0), x.dtype.type(0.5), x.dtype.type(np.inf)
     for row in range(count):
-        weights = (x[row] / sy[row]) ** 2
-        weights /= weights.sum()
-        used = np.flatnonzero(weights > 0)
-        if len(used) < 3:
-            continue
+        used = np.flatnonzero(weights[row] > 0)
         for j in used:
             effect, effect_se, outcome, outcome_se = x[row, j], sx[row, j], y[row, j], sy[row, j]
             for d in range(draws):
                 ratios[j, d] = (outcome + outcome_se * noise[1, j, d]) / (effect + effect_se * noise[0, j, d])
-        low_place[:], high_place[:] = -1.0, 2.0
+        low[:], low_place[:], high[:], high_place[:] = -far, -far, far, far
         for j in used:
-            place[:] = weights[j] / 2
+            place[:] = weights[row, j] * half
             for i in used:
-                weight = weights[i]
+                weight = weights[row, i]
                 if i < j:
                     for d in range(draws):
-                        place[d] += weight if ratios[i, d] <= ratios[j, d] else 0.0
+                        place[d] += weight if ratios[i, d] <= ratios[j, d] else zero
                 elif i > j:
                     for d in range(draws):
-                        place[d] += weight if ratios[i, d] < ratios[j, d] else 0.0
+                        place[d] += weight if ratios[i, d] < ratios[j, d] else zero
             for d in range(draws):
-                below = (place[d] <= 0.5) & (place[d] > low_place[d])
-                low[d], low_place[d] = (ratios[j, d], place[d]) if below else (low[d], low_place[d])
-            for d in range(draws):
-                above = (place[d] >= 0.5) & (place[d] < high_place[d])
-                high[d], high_place[d] = (ratios[j, d], place[d]) if above else (high[d], high_place[d])
+                ratio, at = ratios[j, d], place[d]
+                low[d] = max(low[d], ratio if at <= half else -far)
+                low_place[d] = max(low_place[d], at if at <= half else -far)
+                high[d] = min(high[d], ratio if at >= half else far)
+                high_place[d] = min(high_place[d], at if at >= half else far)
         for d in range(draws):
-            place[d] = low[d] + (high[d] - low[d]) * (0.5 - low_place[d]) / max(high_place[d] - low_place[d], 1e-300)
-        b[row] = place[0]
-        if draws > 2:
-            se[row] = place[1:].std() * np.sqrt((draws - 1) / (draws - 2))
-    return b, se
+            width = max(high_place[d] - low_place[d], 1e-30)
+            medians[row, d] = low[d] + (high[d] - low[d]) * (half - low_place[d]) / width
+        if len(used) < 3:
+            medians[row] = np.nan
+    return medians

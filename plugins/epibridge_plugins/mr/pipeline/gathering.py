@@ -11,6 +11,7 @@ from epibridge_plugins.mr.options import SIGNIFICANCE, RunOptions
 from epibridge_plugins.mr.pipeline.region import FATES
 
 ILL_CONDITIONED = 1000
+_FAR = 250_000
 HIT = (pl.col("status") == "ok") & (pl.col("p_fdr") < SIGNIFICANCE)
 _REPORTED = ("b", "se", "p", "p_bonferroni", "p_fdr", "lower", "upper", "log10_p")
 _DETAILS = ("fstat", "ld_condition", *IVW, *EGGER, "median_b", "median_se", "median_p")
@@ -23,7 +24,7 @@ def outcome_table(found: pl.DataFrame, cpgs: pl.DataFrame, options: RunOptions) 
     """A row for each of ``cpgs``, from what the regions ``found`` for one outcome."""
     table = cpgs.with_row_index("cpg").join(found, on="cpg", how="left", maintain_order="left")
     table = table.with_columns(
-        *(pl.lit(None, pl.Float64).alias(name) for name in _FIGURES if name not in table),
+        *(pl.lit(None, pl.Float64).alias(name) for name in (*_FIGURES, "lead_pos") if name not in table),
         pl.col(*FATES, "reverse_k").fill_null(0),
     )
     p = numbers(table, "p")
@@ -58,6 +59,7 @@ def outcome_table(found: pl.DataFrame, cpgs: pl.DataFrame, options: RunOptions) 
         "n_cis",
         "n_significant",
         "n_usable",
+        (pl.col("lead_pos") - pl.col("pos")).cast(pl.Int64).alias("lead_distance"),
         *_DETAILS,
         *_STEIGER,
         "reverse_k",
@@ -74,6 +76,11 @@ def describe(table: pl.DataFrame, label: str) -> None:
         f"{label}: {len(estimated):,} of {count(len(table), 'CpG')} estimated, {len(table.filter(HIT)):,} at FDR < "
         f"{SIGNIFICANCE}" + "".join(f"; {cpgs:,} {status}" for status, cpgs in others.iter_rows()) + "."
     )
+    if len(estimated) >= 50 and (estimated["lead_distance"].abs() > _FAR).sum() > len(estimated) / 2:
+        note(
+            f"Most CpGs lie over {_FAR // 1000} kb from their strongest instrument. "
+            "Check that the CpG table is on the genome build of the meQTLs."
+        )
     if shaky := len(estimated.filter(pl.col("ld_condition") > ILL_CONDITIONED)):
         note(
             f"{label}: the LD matrix of {count(shaky, 'CpG')} has a condition number above {ILL_CONDITIONED:,}, so "

@@ -60,7 +60,7 @@ class Analysis:
             outcome = pl.lit(number, pl.Int32)
             results.append(found.with_columns(outcome=outcome, cpg=cpgs))
             instruments.append(used.with_columns(outcome=outcome))
-        return {"instruments": pl.concat(instruments), "results": pl.concat(results)}
+        return {"instruments": pl.concat(instruments), "results": pl.concat(results, how="diagonal")}
 
     def colocalise(
         self, task: tuple[Region, dict[int, list[int]]], scales: list[Scale], options: ColocOptions
@@ -98,7 +98,7 @@ class Analysis:
     def _against(self, locus: Locus, outcome: pl.DataFrame, cpgs: int) -> tuple[pl.DataFrame, pl.DataFrame]:
         options = self.options
         found = locus.aligner.align(outcome)
-        x, sx, nx = (numbers(locus.rows, column) for column in ("beta", "se", "n"))
+        x, sx, nx, positions = (numbers(locus.rows, column) for column in ("beta", "se", "n", "pos"))
         y, sy, ny = found.effect(outcome), found.take(outcome, "se"), found.take(outcome, "n")
         zx, zy = x / sx, y / sy
         significant, repeated = np.abs(zx) >= self.least_z, repeats(locus.groups, found, locus.rows)
@@ -115,6 +115,7 @@ class Analysis:
                 estimates | weighted_median(*arrays, draws=options.median_draws, seed=self.seed)
             ).items():
                 columns[name][groups] = values
+            columns["lead_pos"][groups] = positions[rows[:, 0]]
         backward = locus.clump(usable & (np.abs(zy) > z_threshold(options.reverse_p)), zy, options.clump_r2)
         for groups, rows in locus.stacks(backward):
             estimates = self._estimates((y[rows], sy[rows], x[rows], sx[rows]), locus.ld(rows))

@@ -132,7 +132,7 @@ def _identity(studies: list[Statistics], sites: pl.DataFrame) -> list[object]:
         content = (
             Path(source).resolve()
             if isinstance(source, str | os.PathLike)
-            else _digest(to_polars(source.reset_index()))
+            else _digest(to_polars(source.rename_axis(index=str(source.index.name) + " index").reset_index()))
         )
         identity.append(vars(study.study) | {"source": content})
     return identity

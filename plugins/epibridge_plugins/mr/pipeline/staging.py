@@ -138,7 +138,8 @@ def _stage_meqtl(
         z = np.abs(numbers(rows, "beta") / numbers(rows, "se"))
         return rows.with_columns(key=cpgs["cell"].gather(rows["cpg"])), dropped, sample_snps(rows), z[z > plausible]
 
-    pairs, samples, doubtful, certain, total = Filer(file), [], [], 0, 0
+    samples: list[pl.DataFrame] = []
+    pairs, doubtful, certain, total = Filer(file), [], 0, 0
     with progress(f"Reading {meqtl.name}", None) as update:
         for rows, dropped, sample, z in meqtl.map(sift):
             pairs.add(rows)
