@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import entry_points
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pluggy
@@ -17,7 +20,23 @@ from epibridge.record import note
 if TYPE_CHECKING:
     import pandas as pd
 
+    from epibridge.clocks.catalogue import ClockEntry
+
+CLOCK_PATH = "EPIBRIDGE_CLOCK_PATH"
 KINDS = [name.removeprefix("epibridge_") for name in vars(hookspecs) if name.startswith("epibridge_")]
+
+
+@dataclass(frozen=True)
+class _ClockFolder:
+    """A folder of clock files, as a plugin."""
+
+    path: Path
+
+    @hookspecs.hookimpl
+    def epibridge_clocks(self) -> list[ClockEntry]:
+        from epibridge.clocks.catalogue import clocks_in
+
+        return clocks_in(self.path)
 
 
 class Registry:
@@ -39,12 +58,15 @@ class Registry:
             self.packages[entry.name] = package
             with self._surviving(entry.name):
                 self.manager.register(entry.load(), entry.name)
+        for folder in {Path(text).resolve(): None for text in os.environ.get(CLOCK_PATH, "").split(os.pathsep) if text}:
+            self.packages[str(folder)] = CLOCK_PATH
+            self.manager.register(_ClockFolder(folder), str(folder))
 
     @contextmanager
     def _surviving(self, plugin: str) -> Iterator[None]:
         try:
             yield
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             self.failures[plugin] = f"{type(error).__name__}: {error}"
             note(f"Plugin {plugin} is broken and was skipped ({self.failures[plugin]}).")
 
@@ -59,9 +81,10 @@ class Registry:
                 for name, item in named:
                     owner, first = claims.setdefault(name.lower(), (hook.plugin_name, item))
                     if first is not item:
+                        rivals = f"Plugins {owner} and {hook.plugin_name} both claim"
                         raise PluginError(
-                            f"Plugins {owner} and {hook.plugin_name} both claim the name {name} among "
-                            f"{kind.replace('_', ' ')}. Rename or remove one of them."
+                            f"{f'Plugin {owner} twice claims' if owner == hook.plugin_name else rivals} the name "
+                            f"{name} among {kind.replace('_', ' ')}. Rename or remove one of them."
                         )
             self._found[kind] = claims
         return self._found[kind]
@@ -87,12 +110,14 @@ class Registry:
     def including(self, plugin: object, name: str) -> Iterator[None]:
         """Register a module or object with hook implementations for the length of a ``with`` block."""
         self.manager.register(plugin, name)
+        self.packages[name] = "this run"
         self._found.clear()
         try:
             yield
         finally:
             self.manager.unregister(plugin)
             self.failures.pop(name, None)
+            del self.packages[name]
             self._found.clear()
 
 
@@ -100,6 +125,19 @@ class Registry:
 def registry() -> Registry:
     """The registry of this process, made on first use."""
     return Registry()
+
+
+@contextmanager
+def clock_folders(*folders: str | os.PathLike[str]) -> Iterator[None]:
+    """Register the clock files in these folders for the length of a ``with`` block."""
+    with ExitStack() as stack:
+        for folder in folders:
+            path = Path(folder).resolve()
+            if not path.is_dir():
+                raise InputError(f"{folder} is not a folder of clock files.")
+            if str(path) not in registry().packages:
+                stack.enter_context(registry().including(_ClockFolder(path), str(path)))
+        yield
 
 
 def list_plugins() -> pd.DataFrame:

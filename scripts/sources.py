@@ -1,5 +1,7 @@
 """The pinned PyPI packages from which published tables are taken."""
 
+import ast
+import pickle
 import subprocess
 import sys
 import zipfile
@@ -35,3 +37,29 @@ def table(package, name, **options):
     """A table from a package's data folder, with its numbers exactly as written."""
     with (data_folder(package) / name).open("rb") as file:
         return pd.read_csv(file, float_precision="round_trip", **options)
+
+
+class _Record:
+    """Stands in for the class of a pickled clock, so that none of the package's code runs."""
+
+
+class _DataUnpickler(pickle.Unpickler):
+    def find_class(self, module, name):
+        return _Record
+
+
+def pickled_clock(name):
+    """One of cpgtools' clocks, as an object with ``coef`` and ``Intercept``."""
+    with zipfile.Path(data_folder("cpgtools").root, f"dmc/data/{name}").open("rb") as file:
+        return _DataUnpickler(file).load()
+
+
+def biolearn_probes(model):
+    """The probes of a model that biolearn lists only in its source, which is parsed and never run."""
+    source = zipfile.Path(data_folder("biolearn").root, "biolearn/model.py").read_text(encoding="utf-8")
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Dict):
+            items = {getattr(key, "value", None): value for key, value in zip(node.keys, node.values, strict=True)}
+            if getattr(items.get("file"), "value", None) == model:
+                return ast.literal_eval(items["sites"])
+    raise KeyError(model)

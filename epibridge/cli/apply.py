@@ -9,11 +9,13 @@ from typing import Annotated, Literal
 import typer
 
 import epibridge
+from epibridge.cli.clock_options import ClockDirs, FillFrom, MinCoverage, Missing, PartialArray
 from epibridge.cli.command import ReportOutput, command, split_commas
 from epibridge.clocks.applying import apply_clocks
 from epibridge.errors import UsageError
 from epibridge.io.options import ReadOptions
 from epibridge.parallel import Workers
+from epibridge.registry import clock_folders
 
 
 @command
@@ -23,20 +25,24 @@ def apply(
     ] = None,
     clock: Annotated[
         list[str] | None,
-        typer.Option(help="A name, all, a clock file or an R file of glmnet fits. Repeat it or use commas."),
+        typer.Option(
+            help="A name, all, a kind such as mitotic, a clock file or an R file of fits. Repeat it or use commas."
+        ),
     ] = None,
     example: Annotated[bool, typer.Option("--example", help="Use a simulated cohort.")] = False,
     samples: Annotated[
         list[Path] | None, typer.Option(help="A sample sheet, joined by id; or one for each matrix.")
     ] = None,
-    missing: Annotated[
-        Literal["fill", "mean", "drop", "error"], typer.Option(help="What to do about absent probes.")
-    ] = "fill",
-    fill_from: Annotated[Path | None, typer.Option(help="A matrix whose row means are the reference means.")] = None,
-    min_coverage: Annotated[float, typer.Option(help="The share of a clock's probes that a sample needs.")] = 0.7,
-    partial_array: Annotated[
-        bool, typer.Option("--partial-array", help="Let a whole-array clock such as Zhang run on a slice.")
-    ] = False,
+    missing: Missing = "fill",
+    fill_from: FillFrom = None,
+    min_coverage: MinCoverage = 0.7,
+    partial_array: PartialArray = False,
+    calibrate: Annotated[
+        str | None,
+        typer.Option(help="Horvath's calibration, to blood or to a table of probes and betas.", metavar="TARGET"),
+    ] = None,
+    calibrate_column: Annotated[str | None, typer.Option(help="The target table's column of betas.")] = None,
+    clock_dir: ClockDirs = None,
     cells: Annotated[
         str | None, typer.Option(help="For IAA: blood, a cell reference, or a table of cell fractions.")
     ] = None,
@@ -65,25 +71,28 @@ def apply(
             "or try the simulated cohort:\n"
             "  epibridge apply --example --clock StocH"
         )
-    table = apply_clocks(
-        epibridge.example() if example else betas or "-",
-        split_commas(clock),
-        samples=samples,
-        missing=missing,
-        fill_from=fill_from,
-        min_coverage=min_coverage,
-        partial_array=partial_array,
-        cells=cells,
-        cell_method=cell_method,
-        pool=pool,
-        by=by,
-        controls=controls,
-        group=group,
-        subject=subject,
-        engine=engine,
-        trust=trust,
-        reading=reading,
-    )
+    with clock_folders(*clock_dir or ()):
+        table = apply_clocks(
+            epibridge.example() if example else betas or "-",
+            split_commas(clock),
+            samples=samples,
+            missing=missing,
+            fill_from=fill_from,
+            min_coverage=min_coverage,
+            partial_array=partial_array,
+            calibrate=calibrate,
+            calibrate_column=calibrate_column,
+            cells=cells,
+            cell_method=cell_method,
+            pool=pool,
+            by=by,
+            controls=controls,
+            group=group,
+            subject=subject,
+            engine=engine,
+            trust=trust,
+            reading=reading,
+        )
     output.write(table)
 
 

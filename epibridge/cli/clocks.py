@@ -6,44 +6,110 @@ from typing import Annotated
 import typer
 
 import epibridge
+from epibridge.cli.clock_options import ClockDirs, FillFrom, MinCoverage, Missing, PartialArray
 from epibridge.cli.command import Output, command, group, split_commas
 from epibridge.clocks.catalogue import clock_listing
 from epibridge.errors import count
+from epibridge.io.options import ReadOptions
+from epibridge.parallel import Workers
 from epibridge.record import note
+from epibridge.registry import clock_folders
 
 app = group()
-Clocks = Annotated[list[str], typer.Argument(help="Names, clock files or R files of glmnet fits.")]
+Clocks = Annotated[list[str], typer.Argument(help="Names, kinds, clock files or R files of glmnet fits.")]
 
 
 @app.command("list")
 @command
-def list_clocks(output: Output) -> None:
+def list_clocks(
+    tissue: Annotated[str | None, typer.Option(help="Only this tissue, such as blood or placenta.")] = None,
+    kind: Annotated[str | None, typer.Option(help="Only this kind, such as mitotic.")] = None,
+    terms: Annotated[str | None, typer.Option(help="Only these terms of use, such as none or research.")] = None,
+    verified: Annotated[str | None, typer.Option(help="Only authors-code, independent or weights-only.")] = None,
+    clock_dir: ClockDirs = None,
+    *,
+    output: Output,
+) -> None:
     """List the installed clocks."""
-    output.write(clock_listing())
+    with clock_folders(*clock_dir or ()):
+        output.write(clock_listing(tissue=tissue, kind=kind, terms=terms, verified=verified))
 
 
 @app.command()
 @command
-def show(clocks: Clocks) -> None:
+def show(clocks: Clocks, clock_dir: ClockDirs = None) -> None:
     """Describe a clock: its paper, source, unit, tissue and terms of use."""
     from epibridge.clocks.file import describe_clock
 
-    print("\n".join(map(describe_clock, epibridge.load_clocks(split_commas(clocks)))), end="")
+    with clock_folders(*clock_dir or ()):
+        print("\n".join(map(describe_clock, epibridge.load_clocks(split_commas(clocks)))), end="")
 
 
 @app.command()
 @command
-def probes(clocks: Clocks, output: Output) -> None:
+def probes(clocks: Clocks, clock_dir: ClockDirs = None, *, output: Output) -> None:
     """List the probes that clocks need, with their coefficients."""
-    output.write(epibridge.clock_probes(split_commas(clocks)))
+    with clock_folders(*clock_dir or ()):
+        output.write(epibridge.clock_probes(split_commas(clocks)))
 
 
 @app.command()
 @command
-def check(file: Annotated[Path, typer.Argument(help="A clock file.")]) -> None:
-    """Check a clock file."""
-    clock = epibridge.read_clock(file)
-    note(f"{file} is a valid clock: {clock.name}, {count(len(clock.probes), 'probe')}.")
+def coverage(
+    betas: Annotated[str, typer.Argument(help="A matrix of betas; - is standard input.")],
+    clock: Annotated[list[str] | None, typer.Option(help="Only these clocks or kinds. Default: all.")] = None,
+    by_probe: Annotated[bool, typer.Option("--by-probe", help="Give a row for every absent probe.")] = False,
+    missing: Missing = "fill",
+    fill_from: FillFrom = None,
+    min_coverage: MinCoverage = 0.7,
+    partial_array: PartialArray = False,
+    clock_dir: ClockDirs = None,
+    *,
+    output: Output,
+    reading: ReadOptions,
+    workers: Workers,
+) -> None:
+    """Show which clocks a matrix can support, and the probes that each lacks."""
+    from epibridge.clocks.coverage import coverage_table
+
+    with clock_folders(*clock_dir or ()):
+        table = coverage_table(
+            betas,
+            split_commas(clock) or "all",
+            by_probe=by_probe,
+            missing=missing,
+            fill_from=fill_from,
+            min_coverage=min_coverage,
+            partial_array=partial_array,
+            reading=reading,
+        )
+    output.write(table)
+
+
+@app.command()
+@command
+def check(
+    file: Annotated[Path, typer.Argument(help="A clock file.")],
+    betas: Annotated[Path | None, typer.Option(help="A matrix to score, with --expected.")] = None,
+    expected: Annotated[Path | None, typer.Option(help="A sample sheet with the author's scores.")] = None,
+    tolerance: Annotated[
+        float | None, typer.Option(help="The largest difference. Default: a millionth of the score.", min=0)
+    ] = None,
+    missing: Missing = "error",
+) -> None:
+    """Check a clock file, and the scores that its author expects."""
+    from epibridge.clocks.checking import check_table
+
+    check_table(file, betas=betas, expected=expected, tolerance=tolerance, missing=missing)
+
+
+@app.command()
+@command
+def schema() -> None:
+    """Print the JSON Schema of clock files, for editors."""
+    from epibridge.clocks.file import SCHEMA
+
+    print(SCHEMA.read_text(encoding="utf-8"), end="")
 
 
 @app.command("import")

@@ -11,24 +11,25 @@ import numpy as np
 from epibridge.arrays import Floats
 from epibridge.clocks.accelerating import Lines
 from epibridge.clocks.cohorts import Cohorts
-from epibridge.clocks.loading import Choice, ClocksLike, choose_clocks
+from epibridge.clocks.loading import ClocksLike, choose_clocks, needed_probes
 from epibridge.clocks.means import users_means
-from epibridge.clocks.measuring import Measured
+from epibridge.clocks.measuring import Covariates
 from epibridge.clocks.missing import MissingRule, Policy
 from epibridge.clocks.model import Clock
 from epibridge.clocks.r_engine import r_predictor
 from epibridge.clocks.run import Run
-from epibridge.clocks.scoring import Covariates, Predictor, Scores, Unscorable, score
+from epibridge.clocks.scorer import Scorer
 from epibridge.clocks.sex import mismatched, sex_probes, sex_signals
 from epibridge.errors import InputError, UsageError, count, some
-from epibridge.io.matrix import Matrix, MatrixLike
+from epibridge.io.matrix import MatrixLike
 from epibridge.io.options import ReadOptions
 from epibridge.io.probes import is_probe
 from epibridge.io.results import Columns, returning_frame
-from epibridge.record import detail, keep, note, recorded
+from epibridge.record import keep, note, recorded
 
 if TYPE_CHECKING:
     from epibridge.cells import CellMethod, CellsLike
+    from epibridge.clocks.calibrating import Calibration
     from epibridge.io.tables import TableLike
 
 
@@ -42,6 +43,8 @@ def apply_clocks(
     fill_from: MatrixLike | None = None,
     min_coverage: float = 0.7,
     partial_array: bool = False,
+    calibrate: TableLike | None = None,
+    calibrate_column: str | None = None,
     cells: CellsLike | None = None,
     cell_method: CellMethod = "rpc",
     pool: bool = False,
@@ -57,12 +60,15 @@ def apply_clocks(
 
     Args:
         betas: Betas of probes × samples: anything that `open_matrix` takes. A list is several cohorts.
-        clocks: Names, ``"all"``, clock files, R files of glmnet fits or `Clock` objects.
-        samples: A sample sheet, or one per cohort, joined by id. Its ages give acceleration.
+        clocks: Names, ``"all"``, kinds such as ``"mitotic"``, clock files, R files of glmnet fits or `Clock` objects.
+        samples: A sample sheet, or one per cohort, joined by id. Its ages give acceleration, and clocks such as
+            GrimAge take age and sex from it.
         missing: For absent probes: ``fill``, ``mean``, ``drop`` or ``error``.
         fill_from: A matrix whose row means replace the clocks' reference means.
         min_coverage: The share of a clock's probes that a sample needs for a score.
         partial_array: Let a clock that standardises over the whole array run on a slice.
+        calibrate: A target for Horvath's calibration: ``"blood"``, or a table of probes and betas, in which
+            ``calibrate_column`` names the betas.
         cells: ``"blood"``, a cell reference or a table of fractions, for IAA; ``cell_method`` is ``rpc`` or ``cp``.
         pool: Join several matrices into one cohort.
         by: Fit the acceleration lines within each value of this sheet column, not within each cohort.
@@ -79,10 +85,12 @@ def apply_clocks(
     if engine not in ("python", "r"):
         raise UsageError(f"--engine takes python or r, not {engine}.")
     choices = choose_clocks(clocks)
-    probes = {probe for choice in choices for probe in choice.clock.probes}
+    chosen = [choice.clock for choice in choices]
+    probes = needed_probes(chosen)
     policy = Policy(missing, min_coverage, partial_array, users_means(fill_from, probes))
     cohorts = Cohorts(betas, samples, reading, pool=pool, any_features=not any(map(is_probe, probes)))
-    run = Run(cohorts, cohorts.numbers(lambda sheet: sheet.ages()), _females(cohorts), group, subject)
+    ages, (females, no_sex) = cohorts.numbers(lambda sheet: sheet.ages()), _females(cohorts)
+    run = Run(cohorts, ages, females, group, subject, calibration=_calibration(calibrate, calibrate_column))
     if run.ages is None and (by or controls):
         raise UsageError("--by and --controls are for acceleration, which needs a sample sheet with ages.")
     lines = Lines.choose(cohorts, by, controls)
@@ -91,23 +99,27 @@ def apply_clocks(
         from epibridge.cells import plan_cells
 
         plan = plan_cells(cells, cell_method, min_coverage)
-    wanted = probes.union(plan.probes if plan else (), () if run.females is None else sex_probes())
+    fit_on = [run.calibration.probes_to_fit(matrix) if run.calibration else [] for matrix in cohorts.matrices]
+    wanted = probes.union(plan.probes if plan else (), () if run.females is None else sex_probes(), *fit_on)
 
     fractions = []
     in_python = nullcontext(Clock.linear_score)
-    with r_predictor([choice.clock for choice in choices], trust) if engine == "r" else in_python as predict:
-        passes = cohorts.measure(wanted, moments=any(choice.clock.normalize for choice in choices))
-        for matrix, rows, measured in zip(cohorts.matrices, cohorts.rows, passes, strict=True):
-            covariates = Covariates(matrix.samples, None if run.ages is None else run.ages[rows])
-            where = f" in {matrix.name}" if len(cohorts.matrices) > 1 else ""
-            run.scores.append(_score_all(choices, matrix, measured, covariates, policy, predict, where))
+    with r_predictor(chosen, trust) if engine == "r" else in_python as predict:
+        passes = cohorts.measure(wanted, moments=any(clock.normalize == "array-z-score" for clock in chosen))
+        for matrix, rows, measured, fitted in zip(cohorts.matrices, cohorts.rows, passes, fit_on, strict=True):
             if plan:
                 fractions.append(plan.fractions(measured.block, matrix.samples))
+            age, sex = (None if values is None else values[rows] for values in (ages, females))
+            covariates = Covariates(matrix.samples, age, sex, fractions[-1].to_numpy() if plan else None, no_sex)
+            calibrated = run.calibration.apply(matrix, measured, fitted, probes) if run.calibration else None
+            scorer = Scorer(measured, covariates, policy, predict, run.calibration, calibrated)
+            where = f" in {matrix.name}" if len(cohorts.matrices) > 1 else ""
+            run.scores.append(scorer.results(choices, matrix, where))
             if run.females is not None:
                 run.sex_signals[:, rows] = sex_signals(measured.block)
     if run.females is not None and (wrong := mismatched(cohorts.samples, run.females, run.sex_signals[0])):
         note(f"The stated sex disagrees with the X probes in {count(len(wrong), 'sample')}: {some(wrong)}.")
-    run.clocks = [choice.clock for choice in choices if any(choice.clock.name in scores for scores in run.scores)]
+    run.clocks = [clock for clock in chosen if any(clock.name in scores for scores in run.scores)]
     keep("run", run)
     return _table(run, lines, fractions)
 
@@ -115,45 +127,23 @@ def apply_clocks(
 apply = returning_frame(apply_clocks)
 
 
-def _females(cohorts: Cohorts) -> Floats | None:
+def _females(cohorts: Cohorts) -> tuple[Floats | None, str | None]:
+    """The sexes, or why they cannot be read. That is an error only for a clock that needs them."""
     try:
-        return cohorts.numbers(lambda sheet: sheet.females())
+        return cohorts.numbers(lambda sheet: sheet.females()), None
     except InputError as reason:
         note(f"Sex was not used. {reason}")
+        return None, str(reason)
+
+
+def _calibration(target: TableLike | None, column: str | None) -> Calibration | None:
+    if target is None:
+        if column:
+            raise UsageError("--calibrate-column needs --calibrate.")
         return None
+    from epibridge.clocks.calibrating import Calibration
 
-
-def _score_all(
-    choices: list[Choice],
-    matrix: Matrix,
-    measured: Measured,
-    covariates: Covariates,
-    policy: Policy,
-    predict: Predictor,
-    where: str,
-) -> dict[str, Scores]:
-    if not measured.block.probes:
-        raise InputError(
-            f"{matrix.name} has no matching probes: its rows are named {some(matrix.first_ids())}, …, "
-            f"and {choices[0].clock.name} needs {some(choices[0].clock.probes[:3])}, …"
-        )
-    results = {}
-    for choice in choices:
-        name = choice.clock.name
-        try:
-            scores = results[name] = score(choice.clock, measured, covariates, policy, predict)
-        except Unscorable as reason:
-            if not choice.optional:
-                raise InputError(f"{name} cannot score {matrix.name}: {reason}") from None
-            note(f"{name} was skipped{where}: {reason}")
-            continue
-        for message in scores.notes:
-            note(f"{name}{where}: {message}")
-        if scores.gaps or scores.absent:
-            detail(f"missing for {name}{where}", {"gaps": scores.gaps, "absent": scores.absent})
-    if not results:
-        raise InputError(f"No clock can score {matrix.name}.")
-    return results
+    return Calibration.choose(target, column)
 
 
 def _table(run: Run, lines: Lines, fractions: list[Any]) -> Columns:

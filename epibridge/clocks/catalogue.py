@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from epibridge.errors import InputError
 from epibridge.io.results import Columns, returning_frame
+from epibridge.record import note
 from epibridge.registry import registry
 
 if TYPE_CHECKING:
     from epibridge.clocks.model import Clock
 
-COLUMNS = ("name", "unit", "tissue", "probes", "terms", "verified", "kind", "aliases", "doi")
+COLUMNS: tuple[str, ...] = ("name", "unit", "tissue", "probes", "terms", "verified", "kind", "aliases", "doi")
+COLUMNS += ("needs", "training_ages", "description")
 
 
 @dataclass(frozen=True)
@@ -35,27 +40,61 @@ class ClockEntry:
         """The entry of a clock file."""
         return cls.from_listing(path, listing(_read(path)))
 
+    @property
+    def kind(self) -> str | None:
+        """The group that the clock belongs to, in lower case."""
+        return str(self.listing["kind"]).lower() if self.listing["kind"] else None
+
     def load(self) -> Clock:
         """The clock itself."""
         return _read(self.path)
 
 
 def _read(path: Path) -> Clock:
-    from epibridge.clocks.file import parse_clock
+    from epibridge.clocks.parsing import parse_clock
     from epibridge.clocks.yaml_text import read_yaml
 
     return parse_clock(read_yaml(path), path.name)
 
 
+def clocks_in(folder: str | os.PathLike[str]) -> list[ClockEntry]:
+    """The entries of a folder's clock files, for the hook ``epibridge_clocks``. A bad file is noted and skipped."""
+    entries = []
+    for path in sorted(Path(folder).iterdir()):
+        if path.suffix.lower() in (".yaml", ".yml") and not path.name.startswith("."):
+            try:
+                entries.append(ClockEntry.from_file(path))
+            except (InputError, OSError) as error:
+                note(f"A clock file in {folder} is broken and was skipped. {error}")
+    return entries
+
+
 def listing(clock: Clock) -> dict[str, Any]:
     """A clock's row of ``clocks list``."""
-    row = {column: getattr(clock, column) for column in COLUMNS}
-    return row | {"probes": len(clock.probes), "aliases": " ".join(clock.aliases)}
+    return {column: getattr(clock, column) for column in COLUMNS} | {
+        "probes": len(clock.probes),
+        "aliases": " ".join(clock.aliases),
+        "needs": " ".join(clock.needs),
+        "training_ages": clock.training_ages and "{:g} to {:g}".format(*clock.training_ages),
+    }
 
 
-def clock_listing() -> Columns:
-    """A row per registered clock: name, unit, tissue, number of probes, terms of use, how it is verified, …"""
-    rows = sorted((entry.listing for entry in registry().items("clocks")), key=lambda row: row["name"].lower())
+def clock_listing(
+    *, tissue: str | None = None, kind: str | None = None, terms: str | None = None, verified: str | None = None
+) -> Columns:
+    """A row per registered clock: name, unit, tissue, number of probes, terms of use, how it is verified, …
+
+    Each filter keeps the rows in which a word of that column starts with the given text, in any letter case.
+    """
+    every = sorted((entry.listing for entry in registry().items("clocks")), key=lambda row: row["name"].lower())
+    rows = every
+    for column, wanted in {"tissue": tissue, "kind": kind, "terms": terms, "verified": verified}.items():
+        if wanted is not None:
+            pattern = re.compile(rf"\b{re.escape(wanted.strip())}", re.IGNORECASE)
+            known = sorted({row[column] for row in every if row[column]})
+            if not any(map(pattern.search, known)):
+                raise InputError(f"No clock has the {column} {wanted}. There are: {'; '.join(known)}.")
+            rows = [row for row in rows if pattern.search(row[column] or "")]
     return Columns({column: [row[column] for row in rows] for column in COLUMNS})
 
 

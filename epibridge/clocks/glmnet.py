@@ -11,7 +11,7 @@ import numpy as np
 
 from epibridge.arrays import Floats
 from epibridge.clocks.model import Clock
-from epibridge.errors import InputError, UsageError
+from epibridge.errors import InputError, UsageError, some
 from epibridge.hookspecs import PublishedFile
 from epibridge.io.probes import canonical
 from epibridge.io.rfile import RValue, read_r_file
@@ -34,19 +34,22 @@ def published_as(path: Path) -> PublishedFile | None:
     return next((known for known in registry().items("published_files") if known.sha256 == digest), None)
 
 
-def read_glmnet_clocks(path: Path, penalty: str | float | None = None) -> list[GlmnetClock]:
+def read_glmnet_clocks(path: Path, penalty: str | float | None = None, only: str | None = None) -> list[GlmnetClock]:
     """A clock for each fit in an R file, at any depth of lists.
 
     ``penalty`` is a lambda, or ``"min"`` or ``"1se"`` for a cv.glmnet fit. The default is lambda.min, or the
-    last lambda of a plain fit.
+    last lambda of a plain fit. ``only`` picks fits by their clock's name or their own, before any is read.
     """
     fits = [fit for name, value in read_r_file(path).items() for fit in _find_fits(value, (name,))]
     if not fits:
         raise InputError(f"{path.name} holds no glmnet or cv.glmnet fit.")
     published = published_as(path)
-    clocks = []
+    clocks, names = [], []
     for route, fit in fits:
         label = "$".join(filter(None, route)) or path.stem
+        names.append(published.clocks.get(label, _name(label)) if published else _name(label))
+        if only and only.lower() not in (names[-1].lower(), route[-1].lower()):
+            continue
         try:
             clock = _clock(path, route, label, fit, penalty)
         except (KeyError, IndexError, AttributeError):
@@ -55,7 +58,13 @@ def read_glmnet_clocks(path: Path, penalty: str | float | None = None) -> list[G
             clock = _described(clock, registry().get("clocks", published.clocks[label]).load())
         note(f"{clock.name} is {label} of {path.name} at lambda = {clock.penalty:.6g}.")
         clocks.append(clock)
+    if not clocks:
+        raise InputError(f"{path.name} has no fit named {only}. Pick one of {some(names, 10)} with --fit.")
     return clocks
+
+
+def _name(label: str) -> str:
+    return re.sub(r"[^\w.+-]+", "_", label).strip("_.")
 
 
 def _find_fits(value: RValue, route: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], RValue]]:
@@ -84,7 +93,7 @@ def _clock(path: Path, route: tuple[str, ...], label: str, fit: RValue, wanted: 
     if not weights.any():
         raise InputError(f"{path.name}: {label} has no weights at lambda = {penalty:.6g}.")
     return GlmnetClock(
-        name=re.sub(r"[^\w.+-]+", "_", label).strip("_."),
+        name=_name(label),
         unit="unknown",
         source=f"{label} in {path.name}, at lambda = {penalty!r}",
         intercept=float(sum(share * parts["a0"].numbers()[column] for column, share in shares.items())),

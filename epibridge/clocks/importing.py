@@ -38,11 +38,10 @@ def import_clock(
     if is_r_file(path):
         if column is not None or intercept is not None:
             raise UsageError("--column and --intercept are for a table of weights, not an R file.")
-        fits = read_glmnet_clocks(path, penalty)
-        chosen = [c for c in fits if fit is None or fit.lower() in (c.name.lower(), c.route[-1].lower())]
-        if len(chosen) != 1:
+        fits = read_glmnet_clocks(path, penalty, only=fit)
+        if len(fits) > 1:
             raise InputError(f"{path.name} holds the fits {some([c.name for c in fits], 10)}. Pick one with --fit.")
-        clock: Clock = chosen[0]
+        clock: Clock = fits[0]
     elif fit is not None or penalty is not None:
         raise UsageError("--fit and --lambda are for an R file, not a table of weights.")
     else:

@@ -1,26 +1,30 @@
-"""From what the user calls a clock (a name, ``all``, a YAML file or an R file) to clocks."""
+"""From what the user calls a clock (a name, a group, a YAML file or an R file) to clocks."""
 
 from __future__ import annotations
 
+import math
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from epibridge.clocks.file import read_clock
 from epibridge.clocks.glmnet import read_glmnet_clocks
-from epibridge.clocks.model import Clock
+from epibridge.clocks.model import Clock, Component
 from epibridge.errors import InputError, UsageError, some, suggestion
 from epibridge.io.rfile import is_r_file
-from epibridge.record import detail, file_identity, record_input
+from epibridge.record import detail, file_identity, note, record_input
 from epibridge.registry import registry
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from epibridge.clocks.catalogue import ClockEntry
+
+# Such a clock holds most of a matrix in memory, so it runs only when it is named.
+MOST_PROBES_IN_GROUP = 100_000
 
 ClockLike: TypeAlias = "str | os.PathLike[str] | Clock"
 ClocksLike: TypeAlias = "ClockLike | Iterable[ClockLike]"
@@ -41,20 +45,27 @@ def choose_clocks(clocks: ClocksLike) -> list[Choice]:
         raise UsageError("Name at least one clock, such as --clock Horvath. `epibridge clocks list` shows them.")
     choices = [choice for request in requests for choice in _choices(request)]
     # A clock that is named and also comes with a group is there once.
-    named = [choice.clock for choice in choices if not choice.optional]
-    choices = [
-        choice
-        for at, choice in enumerate(choices)
-        if not (choice.optional and (choice.clock in named or choice in choices[:at]))
-    ]
+    seen = {choice.clock.name: choice.clock for choice in choices if not choice.optional}
+    choices = [choice for choice in choices if not choice.optional or _is_new(choice.clock, seen)]
     names = Counter(choice.clock.name.lower() for choice in choices)
     if repeated := {choice.clock.name for choice in choices if names[choice.clock.name.lower()] > 1}:
         raise InputError(f"Two clocks in this run have the same name: {some(sorted(repeated))}.")
     return choices
 
 
+def _is_new(clock: Clock, seen: dict[str, Clock]) -> bool:
+    is_new = seen.get(clock.name) != clock
+    seen.setdefault(clock.name, clock)
+    return is_new
+
+
+def needed_probes(clocks: Iterable[Clock]) -> set[str]:
+    """Every probe that these clocks read, their backgrounds included."""
+    return set().union(*(probes for clock in clocks for probes in (clock.probes, clock.background)))
+
+
 def load_clocks(clocks: ClocksLike) -> list[Clock]:
-    """The clocks behind names, ``all``, clock files and R files of glmnet fits."""
+    """The clocks behind names, ``all``, kinds such as ``mitotic``, clock files and R files of glmnet fits."""
     return [choice.clock for choice in choose_clocks(clocks)]
 
 
@@ -67,27 +78,52 @@ def load_clock(clock: ClockLike) -> Clock:
 
 
 def clock_probes(clocks: ClocksLike) -> pd.DataFrame:
-    """The probes that these clocks need: ``clock``, ``probe`` and ``coefficient``."""
+    """The probes that these clocks need: ``clock``, ``probe``, ``coefficient`` and ``part``.
+
+    ``part`` is empty for a clock's own sum; otherwise it names a component, or is ``squared`` or ``background``.
+    """
     import pandas as pd
 
-    rows = [(clock.name, *term) for clock in load_clocks(clocks) for term in clock.coefficients.items()]
-    return pd.DataFrame(rows, columns=["clock", "probe", "coefficient"])
+    rows = [
+        (clock.name, probe, weight, part or None)
+        for clock in load_clocks(clocks)
+        for part, table in _tables(clock)
+        for probe, weight in table.items()
+    ]
+    return pd.DataFrame(rows, columns=["clock", "probe", "coefficient", "part"])
+
+
+def _tables(clock: Clock) -> Iterator[tuple[str, Mapping[str, float]]]:
+    for part in clock.sums():
+        label = " ".join(filter(None, [part.name, part.sex])) if isinstance(part, Component) else ""
+        yield label, dict.fromkeys(part.coefficients, math.nan) if part is clock and clock.layers else part.coefficients
+        yield f"{label} squared".strip(), part.squares
+    yield "background", dict.fromkeys(clock.background, math.nan)
 
 
 def _choices(request: ClockLike) -> list[Choice]:
     if isinstance(request, Clock):
         return [Choice(request)]
     if isinstance(request, str):
-        if request.lower() == "all":
-            return [Choice(_registered(entry), optional=True) for entry in registry().items("clocks")]
         if entry := registry().find("clocks", request):
             return [Choice(_registered(entry))]
-        if not Path(request).suffix and not Path(request).is_file():
-            names = [name for entry in registry().items("clocks") for name in (entry.name, *entry.aliases)]
+        entries = registry().items("clocks")
+        if group := [entry for entry in entries if request.lower() in ("all", entry.kind)]:
+            return _group(group)
+        if not Path(request).suffix and not os.path.isfile(request):  # noqa: PTH113 (Path raises if long)
+            names = [name for entry in entries for name in (entry.name, *entry.aliases, entry.kind) if name]
             hint = suggestion(request, names) or " `epibridge clocks list` shows them."
             raise InputError(f"There is no clock named {request}.{hint}")
     path = record_input(request)
     return [Choice(clock) for clock in (read_glmnet_clocks(path) if is_r_file(path) else [read_clock(path)])]
+
+
+def _group(entries: list[ClockEntry]) -> list[Choice]:
+    if large := [entry.name for entry in entries if entry.listing["probes"] > MOST_PROBES_IN_GROUP]:
+        note(f"Left out of the group, with over {MOST_PROBES_IN_GROUP:,} probes: {some(large)}. Name one to run it.")
+    if len(large) == len(entries):
+        raise InputError("The group has no other clock.")
+    return [Choice(_registered(entry), optional=True) for entry in entries if entry.name not in large]
 
 
 def _registered(entry: ClockEntry) -> Clock:

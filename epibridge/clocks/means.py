@@ -52,8 +52,8 @@ def reference_means(clock: Clock, users: Mapping[str, float]) -> tuple[Floats, l
 
     The user's means come first, then the clock file's. A clock file with none takes the shipped ones.
     """
-    if clock.reference_means:
-        origin, defaults = "the clock's means", [clock.reference_means.get(p, np.nan) for p in clock.probes]
+    if own := clock.reference_means or clock.background:
+        origin, defaults = "the clock's means", [own.get(probe, np.nan) for probe in clock.probes]
     else:
         origin, defaults = "the shipped means, which suit blood", blood_means(clock.probes).tolist()
     means = [users.get(probe, default) for probe, default in zip(clock.probes, defaults, strict=True)]

@@ -1,8 +1,9 @@
 """The one pass over a matrix that gathers what a run's clocks need."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from itertools import repeat
 
 import numpy as np
 
@@ -26,6 +27,35 @@ class Measured:
 
     block: Block
     moments: ArrayMoments | None = None
+
+    @cached_property
+    def rows(self) -> dict[str, int]:
+        """The row of each probe, found once for all the clocks of a run."""
+        return dict(zip(self.block.probes, range(len(self.block.probes)), strict=True))
+
+    def take(self, probes: Collection[str]) -> Floats:
+        """As `Block.take`."""
+        if not self.rows:
+            return self.block.take(list(probes))
+        rows = np.fromiter(map(self.rows.get, probes, repeat(-1)), int, len(probes))
+        taken = self.block.values[rows]
+        taken[rows < 0] = np.nan
+        return taken
+
+
+@dataclass(frozen=True)
+class Covariates:
+    """What is known of a cohort's samples, NaN where unknown.
+
+    ``ages`` (years) and ``females`` (1 or 0) have shape (samples,), and ``fractions`` (samples, cell types).
+    ``no_sex`` says why there are no sexes, if the sheet had a column that could not be read.
+    """
+
+    samples: Sequence[str]
+    ages: Floats | None = None
+    females: Floats | None = None
+    fractions: Floats | None = None
+    no_sex: str | None = None
 
 
 def measure(matrix: Matrix, probes: Iterable[str], *, moments: bool) -> Measured:

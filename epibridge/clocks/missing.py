@@ -7,11 +7,19 @@ from typing import Literal, get_args
 import numpy as np
 
 from epibridge.arrays import Bools, Floats
-from epibridge.errors import UsageError
+from epibridge.errors import InputError, UsageError
 from epibridge.io.probes import row_means
 
 MissingRule = Literal["fill", "mean", "drop", "error"]
 LARGEST_FILL_SE_YEARS = 10
+
+
+class Unscorable(InputError):
+    """A clock can score no sample of this cohort. ``cause`` is the reason in words that fit any clock."""
+
+    def __init__(self, reason: str, cause: str) -> None:
+        super().__init__(reason)
+        self.cause = cause
 
 
 @dataclass(frozen=True)

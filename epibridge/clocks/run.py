@@ -1,13 +1,19 @@
 """What a run of ``apply`` found, for its table and its report."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from epibridge.arrays import Floats
 from epibridge.clocks.cohorts import Cohorts
 from epibridge.clocks.model import Clock
-from epibridge.clocks.scoring import Scores
+from epibridge.clocks.results import Scores
+
+if TYPE_CHECKING:
+    from epibridge.clocks.calibrating import Calibration
 
 _GROUP_COLUMNS = ("group", "Sample_Group", "status", "condition", "diagnosis", "disease state", "disease")
 _SUBJECT_COLUMNS = ("subject", "subject_id", "person", "individual", "participant", "donor")
@@ -22,6 +28,7 @@ class Run:
     females: Floats | None
     group_column: str | None
     subject_column: str | None
+    calibration: Calibration | None = None
     clocks: list[Clock] = field(default_factory=list)
     scores: list[dict[str, Scores]] = field(default_factory=list)
 

@@ -1,56 +1,27 @@
 """One clock on one cohort, under the missing-data policy."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from itertools import compress
 
 import numpy as np
 
 from epibridge.arrays import Bools, Floats
 from epibridge.clocks.means import reference_means
-from epibridge.clocks.measuring import Measured
-from epibridge.clocks.missing import LARGEST_FILL_SE_YEARS, Policy, fill_absent, fill_gaps
+from epibridge.clocks.measuring import Covariates, Measured
+from epibridge.clocks.missing import LARGEST_FILL_SE_YEARS, Policy, Unscorable
 from epibridge.clocks.model import Clock
+from epibridge.clocks.normalizing import WITHIN_COHORT, Normalized, Setting, normalize
+from epibridge.clocks.results import Scores
 from epibridge.clocks.summaries import SUMMARIES
+from epibridge.clocks.summing import Predictor, Summing
 from epibridge.clocks.transforms import find_transform
-from epibridge.errors import InputError, count, some
+from epibridge.errors import count, some
 
-WHOLE_ARRAY_PROBES = 200_000
-Predictor = Callable[[Clock, Floats], Floats]
-
-
-class Unscorable(InputError):
-    """A clock can score no sample of this cohort."""
-
-
-@dataclass(frozen=True)
-class Covariates:
-    """What is known of a cohort's samples. ``ages`` is in years, shape (samples,), NaN where unknown."""
-
-    samples: Sequence[str]
-    ages: Floats | None = None
-
-
-@dataclass
-class Scores:
-    """A clock's results. Each array has shape (samples,), and a score is NaN where it is withheld.
-
-    ``parts`` has the score under ``""`` and any further outputs; ``notes`` say what was filled or withheld.
-    """
-
-    coverage: Floats
-    absent: list[str]
-    gaps: int
-    parts: dict[str, Floats] = field(default_factory=dict)
-    fill_se: Floats | None = None
-    notes: list[str] = field(default_factory=list)
-
-    def columns(self, name: str) -> dict[str, Floats]:
-        """The output columns of a clock called ``name``."""
-        columns = {name: self.parts[""], f"{name}_coverage": self.coverage}
-        if self.fill_se is not None:
-            columns[f"{name}_fill_se"] = self.fill_se
-        return columns | {f"{name}_{part}": values for part, values in self.parts.items() if part}
+_TOO_FEW = "too few of their probes are measured"
+_HOW_TO_GIVE = {
+    "age": "each sample's age: give a sheet with an age column with --samples",
+    "sex": "each sample's sex: give a sheet with a sex column with --samples",
+    "cells": "cell fractions: give a reference or a table for this tissue with --cells",
+}
 
 
 def score(
@@ -61,114 +32,172 @@ def score(
     predict: Predictor = Clock.linear_score,
 ) -> Scores:
     """Score a cohort. Raises `Unscorable`, with the reason, if no sample gets a score."""
-    betas = measured.block.take(clock.probes)
-    lacking = np.isnan(betas)
-    absent = np.asarray(lacking.all(axis=1))
-    scores = Scores(
-        coverage=(~lacking).mean(axis=0),
-        absent=list(compress(clock.probes, absent)),
-        gaps=int(lacking[~absent].sum()),
-    )
-    covered = _covered(clock, scores, lacking, policy)
-    if not covered.all():
-        reason = f"coverage is below {policy.min_coverage:.0%}" if policy.min_coverage else "nothing was measured"
-        scores.notes.append(_withheld(covariates.samples, ~covered, reason))
+    betas = measured.take(clock.probes)
+    scores, absent = tally(clock, betas, measured)
+    covered = _covered(clock, scores, betas, policy, covariates)
+    covered &= _known(clock, scores, covariates, covered)
+    setting = Setting(clock, measured, covariates, policy, scores, covered)
+    normalized = normalize(setting, betas)
     if clock.summary:
-        # Blanking the uncovered samples first keeps them out of cohort medians.
-        scores.parts = SUMMARIES[clock.summary](clock, np.where(covered, betas, np.nan), covariates.ages)
-        if lacking.any():
-            scores.notes.append(f"{count(len(scores.absent), 'absent probe')} and {count(scores.gaps, 'gap')} skipped.")
+        _summarise(setting, normalized.values)
     else:
-        _weighted_sum(clock, scores, fill_gaps(betas), absent, measured, policy, predict)
-        covered &= ~_too_uncertain(clock, scores, covered, covariates.samples)
-    scores.parts = {part: np.where(covered, values, np.nan) for part, values in scores.parts.items()}
-    if np.isnan(scores.parts[""]).all():
-        raise Unscorable("no sample has values that it can use.")
+        _weigh(setting, normalized, absent, predict)
+        covered &= ~_too_uncertain(setting)
+    transformed = find_transform(clock.transform).function(scores.parts[""])
+    undefined = covered & ~np.isfinite(transformed)
+    scores.withhold(covariates.samples, undefined, "the model is not defined for their values")
+    covered &= ~undefined
+    if not covered.any():
+        reason = f"no sample has values that it can use. {clock.caveat or ''}".strip()
+        raise Unscorable(reason, "no sample has usable values")
+    parts = scores.parts | {"": transformed}
+    scores.parts = {part: np.where(covered, values, np.nan) for part, values in parts.items()}
+    _note_training_ages(clock, scores, covariates.ages, covered)
+    if clock.caveat:
+        scores.notes["There is a caveat, which `epibridge clocks show` gives"] = clock.caveat
     return scores
 
 
-def _covered(clock: Clock, scores: Scores, lacking: Bools, policy: Policy) -> Bools:
-    """Which samples have enough of the clock's probes."""
-    if lacking.all():
-        raise Unscorable(f"none of its {count(len(clock.probes), 'probe')} ({some(clock.probes, 2)}) has a value.")
-    if policy.rule == "error" and lacking.any():
-        probes = list(compress(clock.probes, np.asarray(lacking.any(axis=1))))
-        raise Unscorable(f"{count(len(probes), 'probe')} with missing values ({some(probes)}), and --missing is error.")
-    covered: Bools = (scores.coverage >= policy.min_coverage) & (scores.coverage > 0)
-    if not covered.any():
-        raise Unscorable(
-            f"no sample has more than {scores.coverage.max():.1%} of its {count(len(clock.probes), 'probe')}, "
-            f"and --min-coverage is {policy.min_coverage:g}."
-        )
+def tally(clock: Clock, betas: Floats, measured: Measured) -> tuple[Scores, Bools]:
+    """What a cohort has of a clock's probes, as results with no score yet; and which probes are absent."""
+    coverage, absent, gaps = _lacking(betas)
+    scores = Scores(coverage, list(compress(clock.probes, absent)) if absent.any() else [], gaps)
+    if clock.background:
+        scores.background_coverage = _lacking(measured.take(clock.background))[0]
+    return scores, absent
+
+
+def _lacking(betas: Floats) -> tuple[Floats, Bools, int]:
+    rows = np.isnan(betas.sum(axis=1))
+    lacking = np.isnan(betas[rows])
+    absent = rows.copy()
+    absent[rows] = lacking.all(axis=1)
+    return (len(betas) - lacking.sum(axis=0)) / len(betas), absent, int(lacking[~absent[rows]].sum())
+
+
+def _covered(clock: Clock, scores: Scores, betas: Floats, policy: Policy, covariates: Covariates) -> Bools:
+    """Which samples have enough of the clock's probes, and of its background probes."""
+    probes = count(len(clock.probes), "probe")
+    if not scores.coverage.any():
+        raise Unscorable(f"none of its {probes} ({some(clock.probes, 2)}) has a value.", _TOO_FEW)
+    sets = {probes: scores.coverage}
+    if scores.background_coverage is not None:
+        sets[count(len(clock.background), "background probe")] = scores.background_coverage
+    if policy.rule == "error" and any(coverage.min() < 1 for coverage in sets.values()):
+        gapped = list(compress(clock.probes, np.isnan(betas.sum(axis=1))))
+        found = f"{count(len(gapped), 'probe')} with missing values ({some(gapped)})"
+        reason = f"{found if gapped else 'background probes have missing values'}, and --missing is error."
+        raise Unscorable(reason, "values are missing, and --missing is error")
+    covered: Bools = np.ones(len(scores.coverage), bool)
+    for name, coverage in sets.items():
+        most = coverage[covered].max()
+        covered &= (coverage >= policy.min_coverage) & (coverage > 0)
+        if not covered.any():
+            reason = f"no sample has more than {most:.1%} of its {name}, and --min-coverage is {policy.min_coverage:g}."
+            raise Unscorable(reason, _TOO_FEW)
+    reason = f"coverage is below {policy.min_coverage:.0%}" if policy.min_coverage else "nothing was measured"
+    scores.withhold(covariates.samples, ~covered, reason)
     return covered
 
 
-def _weighted_sum(
-    clock: Clock,
-    scores: Scores,
-    values: Floats,
-    absent: Bools,
-    measured: Measured,
-    policy: Policy,
-    predict: Predictor,
-) -> None:
-    normalize = _normalizer(clock, scores, measured, policy)
-    values = normalize(values)
+def _known(clock: Clock, scores: Scores, covariates: Covariates, covered: Bools) -> Bools:
+    """Which samples have the age, sex and cell fractions that the clock needs."""
+    given = {"age": covariates.ages, "sex": covariates.females, "cells": covariates.fractions}
+    known = covered.copy()
+    for need in clock.needs:
+        values = given[need]
+        unknown = known.copy() if values is None else known & np.isnan(values.reshape(len(known), -1)).any(axis=1)
+        known &= ~unknown
+        if not known.any():
+            unread = covariates.no_sex if need == "sex" else None
+            reason = f"each sample's sex. {unread}" if unread else f"{_HOW_TO_GIVE[need]}."
+            raise Unscorable(f"it needs {reason}", f"they need {reason.removesuffix('.')}")
+        scores.withhold(covariates.samples, unknown, f"their {need} {'are' if need == 'cells' else 'is'} unknown")
+    return known
+
+
+def _summarise(setting: Setting, values: Floats) -> None:
+    clock, scores = setting.clock, setting.scores
+    assert clock.summary
+    # Blanking the uncovered samples first keeps them out of cohort medians.
+    values[:, ~setting.covered] = np.nan
+    scores.parts = SUMMARIES[clock.summary](clock, values, setting.covariates.ages)
+    if scores.absent or scores.gaps:
+        scores.notes["Missing values were skipped"] = (
+            f"{count(len(scores.absent), 'absent probe')} and {count(scores.gaps, 'gap')} skipped."
+        )
+
+
+def _weigh(setting: Setting, normalized: Normalized, absent: Bools, predict: Predictor) -> None:
+    clock, scores, rule = setting.clock, setting.scores, setting.policy.rule
+    values, reference = normalized.values, None
     if scores.gaps:
-        scores.notes.append(f"{count(scores.gaps, 'gap')} took the probe's mean over the cohort.")
+        scores.notes["Gaps took the probe's mean over the cohort"] = (
+            f"{count(scores.gaps, 'gap')} took the probe's mean over the cohort."
+        )
     lacks = f"{len(scores.absent):,} of {count(len(clock.probes), 'probe')} absent"
-    error = None
-    if absent.any() and policy.rule == "drop":
+    if scores.absent and rule == "drop":
         values[absent] = 0
-        scores.notes.append(f"{lacks} and dropped, which can shift every score by a large amount.")
-    elif absent.any():
-        means, origins = reference_means(clock, policy.means)
-        if unknown := list(compress(clock.probes, absent & np.isnan(means))):
-            raise Unscorable(
-                f"there is no reference mean for {count(len(unknown), 'absent probe')} ({some(unknown, 3)}). "
-                "Give means with --fill-from, or use --missing drop."
-            )
-        reference = normalize(np.broadcast_to(means[:, None], values.shape))
-        if policy.rule == "fill":
-            values[absent], error = fill_absent(values, reference, clock.weights, absent)
-        else:
-            values[absent] = reference[absent]
-        how = "filled from" if policy.rule == "fill" else "set to"
-        scores.notes.append(f"{lacks} and {how} {' and '.join(sorted(set(compress(origins, absent))))}.")
-    transform, total = find_transform(clock.transform), predict(clock, values)
-    scores.parts = {"": transform.function(total)}
-    if error is not None:
-        scores.fill_se = np.where(scores.coverage > 0, error * np.abs(transform.slope(total)), np.nan)
-        scores.notes[-1] += f" The median fill_se is {np.nanmedian(scores.fill_se):.2g} ({clock.unit})."
+        shifts = "dropped, which can shift every score by a large amount"
+        scores.notes[f"Absent probes were {shifts}"] = f"{lacks} and {shifts}."
+    elif scores.absent:
+        means, origin = _means(setting, absent)
+        reference = normalized.reference(means)
+        values[absent] = reference[absent]
+        how = f"{'filled from' if rule == 'fill' else 'set to'} {origin}"
+        topic = f"Absent probes were {how}"
+        scores.notes[topic] = f"{lacks} and {how}."
+    filling = rule == "fill" and reference is not None
+    total = Summing(clock, values, setting.covariates, predict, absent if filling else None, reference).total(clock)
+    scores.parts = {"": total.value} | total.components
+    if filling:
+        error = np.sqrt(total.variance) * np.abs(find_transform(clock.transform).slope(total.value))
+        scores.fill_se = np.where(scores.coverage > 0, error, np.nan)
+        if len(known := scores.fill_se[~np.isnan(scores.fill_se)]):
+            scores.notes[topic] += f" The median fill_se is {np.median(known):.2g} ({clock.unit})."
 
 
-def _normalizer(clock: Clock, scores: Scores, measured: Measured, policy: Policy) -> Callable[[Floats], Floats]:
-    if clock.normalize is None:
-        return np.asarray
-    moments = measured.moments
-    assert moments is not None
-    if moments.probes < WHOLE_ARRAY_PROBES:
-        if not policy.partial_array:
-            raise Unscorable(
-                f"it standardises each sample over the whole array, and this matrix has only "
-                f"{count(moments.probes, 'probe')}. Give the whole array, or accept a bias with --partial-array."
-            )
-        scores.notes.append(f"standardised over only {count(moments.probes, 'probe')}, so its scores are biased.")
-    return lambda values: (values - moments.mean) / moments.sd
+def _means(setting: Setting, absent: Bools) -> tuple[Floats, str]:
+    """The reference mean of each probe, and where those of the absent ones are from."""
+    clock = setting.clock
+    if clock.normalize in WITHIN_COHORT:
+        return np.zeros(len(absent)), "a z-score of 0"
+    means, origins = reference_means(clock, setting.policy.means)
+    if unknown := list(compress(clock.probes, absent & np.isnan(means))):
+        raise Unscorable(
+            f"there is no reference mean for {count(len(unknown), 'absent probe')} ({some(unknown, 3)}). "
+            "Give means with --fill-from, or use --missing drop.",
+            "absent probes have no reference mean (see --fill-from)",
+        )
+    return means, " and ".join(sorted(set(compress(origins, absent))))
 
 
-def _too_uncertain(clock: Clock, scores: Scores, covered: Bools, samples: Sequence[str]) -> Bools:
-    if scores.fill_se is None or clock.unit.lower() not in ("years", "year"):
+def _too_uncertain(setting: Setting) -> Bools:
+    scores, covered = setting.scores, setting.covered
+    if scores.fill_se is None or not _in_years(setting.clock):
         return np.zeros_like(covered)
     uncertain: Bools = covered & (scores.fill_se > LARGEST_FILL_SE_YEARS)
-    reason = f"filling {count(len(scores.absent), 'absent probe')} gives a fill_se above {LARGEST_FILL_SE_YEARS} years"
+    cause = f"gives a fill_se above {LARGEST_FILL_SE_YEARS} years"
     if (uncertain == covered).all():
-        raise Unscorable(f"{reason} in every sample.")
-    if uncertain.any():
-        scores.notes.append(_withheld(samples, uncertain, reason))
+        reason = f"filling {count(len(scores.absent), 'absent probe')} {cause} in every sample."
+        raise Unscorable(reason, f"filling {cause}")
+    scores.withhold(setting.covariates.samples, uncertain, f"filling absent probes {cause}")
     return uncertain
 
 
-def _withheld(samples: Sequence[str], withheld: Bools, reason: str) -> str:
-    names = list(compress(samples, withheld))
-    return f"no score for {count(len(names), 'sample')} ({some(names)}): {reason}."
+def _in_years(clock: Clock) -> bool:
+    return clock.unit.lower() in ("years", "year")
+
+
+def _note_training_ages(clock: Clock, scores: Scores, ages: Floats | None, covered: Bools) -> None:
+    """Scores stand in for ages where there are none, and for gestation, which a sheet's ages do not give."""
+    in_weeks = clock.unit.lower() == "weeks"
+    if not clock.training_ages or (ages is None and not (in_weeks or _in_years(clock))):
+        return
+    noun, judged = ("score", scores.parts[""]) if ages is None or in_weeks else ("age", ages)
+    youngest, oldest = clock.training_ages
+    if outside := int((covered & ((judged < youngest) | (judged > oldest))).sum()):
+        scores.notes["Some samples lie outside the training ages"] = (
+            f"{count(outside, noun)} outside its training ages of {youngest:g} to {oldest:g} "
+            f"{'weeks' if in_weeks else 'years'}. No score was clipped."
+        )

@@ -1,4 +1,7 @@
-"""Clocks that summarise whichever of their probes a sample has, and so need no filling."""
+"""Clocks that summarise whichever of their probes a sample has, and so need no filling.
+
+Each takes values of shape (probes, samples), NaN where missing, and gives its main output under the key ``""``.
+"""
 
 from collections.abc import Callable
 
@@ -9,17 +12,44 @@ from epibridge.clocks.model import Clock
 from epibridge.io.probes import row_means
 
 Parts = dict[str, Floats]
+_FEWEST_DIVISIONS, _MOST_DIVISIONS = 10, 10_000
+
+
+def mean(clock: Clock, values: Floats, ages: Floats | None) -> Parts:
+    """The mean of coefficient × value."""
+    return {"": row_means((clock.weights[:, None] * values).T)}
+
+
+def upper_quantile(clock: Clock, values: Floats, ages: Floats | None) -> Parts:
+    """The 0.95 quantile (R's type 7) of coefficient × value, after Zhu et al. 2024 (Nat Commun 15:4211)."""
+    ordered = np.sort(clock.weights[:, None] * values, axis=0)
+    position = 0.95 * np.maximum((~np.isnan(values)).sum(axis=0) - 1, 0)
+    below, above = (ordered[rounded(position).astype(int), range(len(position))] for rounded in (np.floor, np.ceil))
+    return {"": below + position % 1 * (above - below)}
+
+
+def contrast(clock: Clock, values: Floats, ages: Floats | None) -> Parts:
+    """The mean over the probes with a positive coefficient, less that over those with a negative one."""
+    sides = [(sign, clock.weights * sign > 0) for sign in (1, -1)]
+    return {"": np.sum([sign * row_means(values[side].T) for sign, side in sides if side.any()], axis=0)}
+
+
+def correlation(clock: Clock, values: Floats, ages: Floats | None) -> Parts:
+    """Pearson's correlation of a sample's values with the signs of the coefficients."""
+    signs = np.where(np.isnan(values), np.nan, np.sign(clock.weights)[:, None])
+    x, y = (side.T - row_means(side.T)[:, None] for side in (values, signs))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return {"": row_means(x * y) / np.sqrt(row_means(x * x) * row_means(y * y))}
 
 
 def divisions(clock: Clock, betas: Floats, ages: Floats | None) -> Parts:
-    """Stem-cell divisions from betas of shape (probes, samples), after Teschendorff 2020 (Genome Med 12:56).
+    """Stem-cell divisions, after Teschendorff 2020 (Genome Med 12:56).
 
-    The coefficients are each probe's chance δ of gaining methylation at a division. The main output (key ``""``)
+    The coefficients are each probe's chance δ of gaining methylation at a division. The main output
     is tnsc; tnsc2 takes the baselines as 0. With ages, irS and irS2 are those per year, and irT and irT2 are
     their medians over the cohort.
     """
-    gain = clock.weights[:, None]
-    baseline = np.array([clock.baselines.get(probe, 0.0) for probe in clock.probes])[:, None]
+    gain, baseline = clock.weights[:, None], clock.own(clock.baselines)[:, None]
     parts = {
         "": 2 * row_means(((betas - baseline) / (gain * (1 - baseline))).T),
         "tnsc2": 2 * row_means((betas / gain).T),
@@ -36,4 +66,31 @@ def _cohort_median(values: Floats) -> Floats:
     return np.full(values.shape, np.median(known) if known.size else np.nan)
 
 
-SUMMARIES: dict[str, Callable[[Clock, Floats, Floats | None], Parts]] = {"divisions": divisions}
+def decay(clock: Clock, betas: Floats, ages: Floats | None) -> Parts:
+    """The n in 10 to 10,000 at which baseline + coefficient × rate^(n − 1) fits the betas by least squares.
+
+    After Youn and Wang 2018 (Epigenetics 13:192). A grid finds the lowest valley, and bisection its floor.
+    """
+    measured = ~np.isnan(betas)
+    excess = np.where(measured, betas - clock.own(clock.baselines)[:, None], 0)
+    size, log_rate = clock.weights[:, None], np.log(clock.own(clock.rates))[:, None]
+    grid = np.geomspace(_FEWEST_DIVISIONS, _MOST_DIVISIONS, 200)
+    curves = size * np.exp(log_rate * (grid - 1))
+    best = ((curves**2).T @ measured - 2 * curves.T @ excess).argmin(axis=0)
+    low, high = grid[np.maximum(best - 1, 0)], grid[np.minimum(best + 1, len(grid) - 1)]
+    for _ in range(32):
+        middle = (low + high) / 2
+        curve = size * np.exp(log_rate * (middle - 1)) * measured
+        rising = ((curve - excess) * curve * log_rate).sum(axis=0) > 0
+        low, high = np.where(rising, low, middle), np.where(rising, middle, high)
+    return {"": (low + high) / 2}
+
+
+SUMMARIES: dict[str, Callable[[Clock, Floats, Floats | None], Parts]] = {
+    "mean": mean,
+    "upper-quantile": upper_quantile,
+    "contrast": contrast,
+    "correlation": correlation,
+    "divisions": divisions,
+    "decay": decay,
+}

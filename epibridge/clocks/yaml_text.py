@@ -15,6 +15,10 @@ class Quoted(str):
     """A scalar that was in quotes, and so is text whatever it looks like."""
 
 
+class Lines(str):
+    """Text that is written as a block, line for line."""
+
+
 def read_yaml(path: Path) -> Any:
     """Nested dicts, lists and strings. Repeated keys, aliases, tags and further documents are refused."""
     if path.stat().st_size > LARGEST_FILE:
@@ -68,3 +72,6 @@ def dump_yaml(data: dict[str, Any]) -> str:
 class _Dumper(yaml.CSafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
+
+
+_Dumper.add_representer(Lines, lambda dumper, lines: dumper.represent_scalar("tag:yaml.org,2002:str", str(lines), "|"))

@@ -23,26 +23,31 @@ _SCRIPT = script("clocks")
 _WEIGHTS = _SCRIPT.with_name("core_weights.csv")
 
 
-def _generated(clock: Clock, samples: int = 12, gaps: float = 0.01) -> pd.DataFrame:
-    random = np.random.default_rng(1)
-    noise = random.normal(0, 0.03, (len(clock.probes), samples))
-    betas = (blood_means(clock.probes)[:, None] + noise).clip(0.001, 0.999)
+def generated(clock: Clock, samples: int = 12, gaps: float = 0.01) -> pd.DataFrame:
+    """Noisy blood on every probe that the clock reads."""
+    random, probes = np.random.default_rng(1), list(clock.background or clock.probes)
+    noise = random.normal(0, 0.03, (len(probes), samples))
+    betas = (np.nan_to_num(blood_means(probes), nan=0.5)[:, None] + noise).clip(0.001, 0.999)
     betas[random.random(betas.shape) < gaps] = np.nan
-    return pd.DataFrame(betas, clock.probes)
+    return pd.DataFrame(betas, probes)
 
 
 def _clock(name: str, r: RSession, matrix: Matrix | None) -> Iterator[Comparison]:
     from epibridge.downloads import downloaded
 
     clock = epibridge.load_clock(name)
-    matrix = matrix or epibridge.open_matrix(_generated(clock))
+    matrix = matrix or epibridge.open_matrix(generated(clock))
     scored = partial(epibridge.apply, matrix, missing="drop", min_coverage=0, partial_array=True)
     ours = scored(clock)[[name, f"{name}_tnsc2"] if clock.summary else name]
     block = matrix.load() if clock.normalize else matrix.select(clock.probes)
     data = {"betas": block.values, "probes": block.probes}
     yield Comparison(name, _OWN, ours, r.call(_SCRIPT, "score", clock=name, weights=_WEIGHTS, **data), _TOLERANCE)
     if name == "EpiTOC2" and r.versions(["EpiMitClocks"])["EpiMitClocks"]:
-        yield Comparison(name, "EpiMitClocks::epiTOC2", ours, r.call(_SCRIPT, "epimitclocks", **data), _TOLERANCE)
+        # The authors' function gives no score to a sample with a gap.
+        whole = pd.DataFrame(block.values, block.probes, matrix.samples).dropna()
+        ours = epibridge.apply(whole, clock, min_coverage=0)[[name, f"{name}_tnsc2"]]
+        theirs = r.call(_SCRIPT, "epimitclocks", betas=whole.to_numpy(), probes=list(whole.index))
+        yield Comparison(name, "EpiMitClocks::epiTOC2", ours, theirs, _TOLERANCE)
     if name.startswith("Stoc") and (published := downloaded("glmStocALL")) and r.versions(["glmnet"])["glmnet"]:
         [fit] = [fit for fit in epibridge.load_clocks(published) if fit.name == name]
         yield Comparison(name, "glmnet on the authors' glmStocALL.Rd", ours, scored(fit, engine="r")[name], _TOLERANCE)
@@ -50,7 +55,7 @@ def _clock(name: str, r: RSession, matrix: Matrix | None) -> Iterator[Comparison
 
 def _fill(r: RSession, matrix: Matrix | None) -> Iterator[Comparison]:
     clock = epibridge.load_clock("Horvath")
-    betas = _generated(clock).drop(clock.probes[::7])
+    betas = generated(clock).drop(clock.probes[::7])
     ours = epibridge.apply(betas, clock)[["Horvath", "Horvath_fill_se"]]
     data = {"betas": betas.to_numpy(), "probes": list(betas.index), "means": blood_means(clock.probes)}
     theirs = r.call(_SCRIPT, "fill_horvath", weights=_WEIGHTS, **data)
@@ -60,7 +65,7 @@ def _fill(r: RSession, matrix: Matrix | None) -> Iterator[Comparison]:
 def _import(r: RSession, matrix: Matrix | None) -> Iterator[Comparison]:
     """glmnet fits a clock and predicts with it; we read the saved fit without R."""
     clock = epibridge.load_clock("Hannum")
-    betas = _generated(clock, samples=80, gaps=0)
+    betas = generated(clock, samples=80, gaps=0)
     ages = clock.linear_score(betas.to_numpy()) + np.random.default_rng(2).normal(0, 1, betas.shape[1])
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "fit.rds")

@@ -73,6 +73,6 @@ def epibridge_report_sections() -> list[ReportSection]:
 
 @hookimpl
 def epibridge_checks() -> list[Check]:
-    from epibridge_plugins.clocks.checks import CHECKS
+    from epibridge_plugins.clocks import checks, model_checks
 
-    return CHECKS
+    return [*checks.CHECKS, *model_checks.CHECKS]

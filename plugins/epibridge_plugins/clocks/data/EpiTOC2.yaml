@@ -10,7 +10,6 @@ source: omniage 0.99.5, epiTOC2.csv
 terms: none stated
 verified: authors-code
 summary: divisions
-intercept: 0.0
 coefficients:
   cg00043095: 5.0e-05
   cg00347369: 5.0e-05

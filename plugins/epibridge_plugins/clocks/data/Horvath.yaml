@@ -6,6 +6,9 @@ description: Multi-tissue age
 kind: chronological
 unit: years
 tissue: multi-tissue
+training_ages:
+- -0.5
+- 100
 citation: Horvath 2013, Genome Biology 14:R115
 doi: 10.1186/gb-2013-14-10-r115
 source: omniage 0.99.5, Horvath2013.csv; reference means from biolearn 0.9.1, which suit blood

@@ -6,6 +6,9 @@ description: Age by elastic net, on betas standardised over the whole array
 kind: chronological
 unit: years
 tissue: blood, saliva
+training_ages:
+- 2
+- 104
 citation: Zhang et al. 2019, Genome Medicine 11:54
 doi: 10.1186/s13073-019-0667-1
 source: omniage 0.99.5, ZhangClock.csv; reference means from biolearn 0.9.1, which suit blood

@@ -5,6 +5,7 @@ from collections import defaultdict
 import pandas as pd
 
 from epibridge.clocks.missing import LARGEST_FILL_SE_YEARS
+from epibridge.clocks.normalizing import LEAST_MEASURED_SHARE
 from epibridge.errors import count
 from epibridge.record import RunRecord, run_record
 from epibridge_plugins.clocks.report.tables import clocks_of, coverage, run_of
@@ -14,15 +15,23 @@ _ABSENT = {
     "mean": "were set to reference means",
     "drop": "were left out",
 }
+_NORMALIZED = {
+    "array-z-score": "each sample was standardised over all the probes in the matrix",
+    "cohort-z-score": "each probe was standardised over the cohort",
+    "cell-adjusted-z-score": "each probe was regressed on cell fractions and standardised over the cohort",
+    "quantiles": (
+        "each sample's background probes were quantile-normalised to their published means, leaving out any that "
+        f"was measured in under {LEAST_MEASURED_SHARE:.0%} of the samples"
+    ),
+}
 _CELL_METHODS = {"rpc": "robust partial correlations", "cp": "constrained projection"}
 
 
 def methods_paragraph(result: pd.DataFrame) -> str:
     """The methods of a result of `epibridge.apply`, with citations, for a paper."""
     record = run_record(result)
-    return " ".join(
-        [_scores(result, record), *_missing(result, record), *_cells(record), *_acceleration(result, record)]
-    )
+    steps = [*_calibration(result), *_models(result, record), *_missing(result, record), *_cells(record)]
+    return " ".join([_scores(result, record), *steps, *_acceleration(result, record)])
 
 
 def _and(items: list[str]) -> str:
@@ -42,6 +51,34 @@ def _scores(result: pd.DataFrame, record: RunRecord) -> str:
     )
 
 
+def _calibration(result: pd.DataFrame) -> list[str]:
+    run = run_of(result)
+    calibrated = {name for cohort in run.scores for name, scores in cohort.items() if scores.calibrated}
+    if run.calibration is None or not calibrated:
+        return []
+    others = [clock.name for clock in clocks_of(result) if clock.name not in calibrated]
+    return [
+        f"Beta values were first calibrated to {run.calibration.name} by modified BMIQ (Horvath 2013, Genome Biology "
+        f"14:R115){f', except for {_and(others)}' if others else ''}."
+    ]
+
+
+def _models(result: pd.DataFrame, record: RunRecord) -> list[str]:
+    """What the clocks did besides weighing betas."""
+    steps = defaultdict(list)
+    for clock in clocks_of(result):
+        if clock.normalize:
+            steps[_NORMALIZED[clock.normalize]].append(clock.name)
+        if given := [need for need in clock.needs if need != "cells"]:
+            steps[f"the model also takes each sample's recorded {_and(given)}"].append(clock.name)
+    sentences = [f"For {_and(names)}, {step}." for step, names in steps.items()]
+    lacking = {name: scores.background_absent for cohort in run_of(result).scores for name, scores in cohort.items()}
+    if counts := [f"{absent:,} for {name}" for name, absent in lacking.items() if absent and name in result]:
+        rule = "drop" if record["options"]["missing"] == "drop" else "mean"
+        sentences.append(f"Absent background probes ({_and(counts)}) {_ABSENT[rule]}.")
+    return sentences
+
+
 def _missing(result: pd.DataFrame, record: RunRecord) -> list[str]:
     options, table = record["options"], coverage(result).set_index("clock")
     summaries = [clock.name for clock in clocks_of(result) if clock.summary]
@@ -56,12 +93,12 @@ def _missing(result: pd.DataFrame, record: RunRecord) -> list[str]:
     if len(skipped := skipping[skipping["gaps"] + skipping["absent"] > 0]):
         sentences.append(f"{_and(list(skipped.index))} used each sample's measured probes only.")
     if withheld := int(result[table.index].isna().any(axis=1).sum()):
+        unknown = any(clock.needs for clock in clocks_of(result)) * "a covariate of the model was unknown, "
         sentences.append(
-            f"A score was withheld where under {options['min_coverage']:.0%} of a clock's probes were measured or the "
-            f"standard error of imputation passed {LARGEST_FILL_SE_YEARS} years ({count(withheld, 'sample')})."
+            f"A score was withheld where {unknown}the model was not defined, under {options['min_coverage']:.0%} of a clock's probes "
+            f"were measured or the standard error of imputation passed {LARGEST_FILL_SE_YEARS} years "
+            f"({count(withheld, 'sample')})."
         )
-    if whole := [clock.name for clock in clocks_of(result) if clock.normalize == "array-z-score"]:
-        sentences.append(f"For {_and(whole)}, each sample was standardised over all the probes in the matrix.")
     return sentences
 
 

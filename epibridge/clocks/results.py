@@ -1,0 +1,39 @@
+"""A clock's results in one cohort."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import compress
+
+from epibridge.arrays import Bools, Floats
+from epibridge.errors import count, some
+
+
+@dataclass
+class Scores:
+    """Each array has shape (samples,), and a score is NaN where it is withheld.
+
+    ``parts`` has the score under ``""`` and any further outputs. ``notes`` say what was filled or withheld,
+    each under a topic in words that fit any clock.
+    """
+
+    coverage: Floats
+    absent: list[str]
+    gaps: int
+    background_coverage: Floats | None = None
+    background_absent: int = 0
+    parts: dict[str, Floats] = field(default_factory=dict)
+    fill_se: Floats | None = None
+    calibrated: bool = False
+    notes: dict[str, str] = field(default_factory=dict)
+
+    def columns(self, name: str) -> dict[str, Floats]:
+        """The output columns of a clock called ``name``."""
+        about = {"coverage": self.coverage, "background_coverage": self.background_coverage, "fill_se": self.fill_se}
+        named = {f"{name}_{part}": values for part, values in (about | self.parts).items() if values is not None}
+        return {name: named.pop(f"{name}_")} | named
+
+    def withhold(self, samples: Sequence[str], withheld: Bools, reason: str) -> None:
+        """Note the samples that get no score, if there are any."""
+        if names := list(compress(samples, withheld)):
+            message = f"no score for {count(len(names), 'sample')} ({some(names)}): {reason}."
+            self.notes[f"Some samples have no score, as {reason}"] = message

@@ -1,0 +1,121 @@
+"""Each kind of model, and the calibration, against R. The weights are ours, so these test the arithmetic."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import epibridge
+from epibridge.clocks import bmiq
+from epibridge.clocks.means import blood_profile
+from epibridge.clocks.model import Clock
+from epibridge.errors import InputError
+from epibridge.io.matrix import Matrix
+from epibridge.rbridge.session import RSession
+from epibridge.validation import Check, Comparison
+from epibridge_plugins.clocks.checks import generated
+from epibridge_r import script
+
+_OWN = "own R script"
+_SCRIPT = script("catalogue")
+_MOST_SAMPLES = 24
+_SUMMARISED = ("epiTOC1", "stemTOC", "MiAge", "SmokingIndex", "CRPScore", "CHIP_TET2")
+
+
+def _betas(clock: Clock, matrix: Matrix | None) -> pd.DataFrame:
+    """Complete betas in the clock's order: the user's first samples, or generated ones."""
+    if matrix is None:
+        return generated(clock, gaps=0)
+    probes = list(clock.background or clock.probes)
+    values = matrix.select(probes).take(probes)[:, :_MOST_SAMPLES]
+    if np.isnan(values).any():
+        raise InputError(f"this check needs every probe of {clock.name}, with no missing value.")
+    return pd.DataFrame(values, probes)
+
+
+def _compare(check: str, ours: Any, theirs: Any, tolerance: float = 1e-9) -> Comparison:
+    return Comparison(f"clocks {check}", _OWN, ours, theirs, tolerance, relative=True)
+
+
+def _summary(name: str, r: RSession, matrix: Matrix | None) -> Iterator[Comparison]:
+    clock = epibridge.load_clock(name)
+    betas = _betas(clock, matrix)
+    tables = {"weights": clock.weights, "baselines": clock.own(clock.baselines), "rates": clock.own(clock.rates)}
+    settings = {"summary": clock.summary, "standardise": bool(clock.normalize)}
+    theirs = r.call(_SCRIPT, "summarise", betas=betas.to_numpy(), **settings, **tables)
+    # R's optimize finds a minimum to about the root of the machine's precision.
+    yield _compare(name, epibridge.apply(betas, clock)[name], theirs, 1e-6 if clock.summary == "decay" else 1e-9)
+
+
+def _components(r: RSession, matrix: Matrix | None) -> Iterator[Comparison]:
+    """R takes the published route, through the Cox score's mean and SD, which the clock file multiplies out."""
+    clock = epibridge.load_clock("GrimAge2")
+    betas = _betas(clock, matrix)
+    ages, females = np.linspace(40, 90, betas.shape[1]), np.arange(betas.shape[1]) % 2
+    sheet = pd.DataFrame({"sample": betas.columns.astype(str), "age": ages, "sex": np.where(females, "F", "M")})
+    cox, moments = clock.provenance["cox_weights"], clock.provenance["moments"]
+    theirs = r.call(
+        _SCRIPT,
+        "grimage",
+        terms=np.vstack([np.ones_like(ages), ages, betas]),
+        models=np.array(
+            [
+                [part.intercept, part.covariates.get("age", 0), *(part.coefficients.get(p, 0) for p in clock.probes)]
+                for part in clock.components
+            ]
+        ),
+        females=females.astype(float),
+        cox=np.array([cox[term] for term in (*(part.name for part in clock.components), "Age", "Female")]),
+        moments=np.array([moments[of][moment] for of in ("COX", "Age") for moment in ("mean", "sd")]),
+    )
+    yield _compare(clock.name, epibridge.apply(betas, clock, samples=sheet)[clock.name], theirs)
+
+
+def _quantiles(r: RSession, matrix: Matrix | None) -> Iterator[Comparison]:
+    clock = epibridge.load_clock("DunedinPACE")
+    # Rounding makes ties.
+    betas = _betas(clock, matrix).round(4)
+    weights = np.array([clock.coefficients.get(probe, 0.0) for probe in clock.background])
+    target = np.array(list(clock.background.values()))
+    theirs = r.call(_SCRIPT, "on_quantiles", betas=betas.to_numpy(), target=target, weights=weights)
+    yield _compare(clock.name, epibridge.apply(betas, clock)[clock.name], clock.intercept + theirs)
+
+
+def _layers(name: str, r: RSession, matrix: Matrix | None) -> Iterator[Comparison]:
+    clock = epibridge.load_clock(name)
+    betas = _betas(clock, matrix)
+    signal = betas.to_numpy()
+    for layer in clock.layers:
+        settings = {"weights": layer.matrix(), "biases": layer.biases, "activation": layer.activation}
+        signal = np.reshape(r.call(_SCRIPT, "layer", signal=signal, **settings), (len(layer.biases), -1))
+    yield _compare(name, epibridge.apply(betas, clock)[name], signal)
+
+
+def _calibration(r: RSession, matrix: Matrix | None) -> Iterator[Comparison]:
+    """R finds the shapes with optim and the modes with density, so the two agree only closely."""
+    ids, means = (column[::50] for column in blood_profile())
+    if matrix is None:
+        noisy = 0.04 + 0.9 * means**1.1 + np.random.default_rng(1).normal(0, 0.01, len(means))
+        sample = noisy.clip(0.001, 0.999)
+    else:
+        probes = ids.astype(str).tolist()
+        sample = matrix.select(probes).take(probes)[:, 0]
+    usable = (sample > 0) & (sample < 1)
+    sample, target = sample[usable], means[usable]
+    try:
+        ours = bmiq.calibrate(sample, sample, bmiq.fit_target(target))
+    except bmiq.NoMixture:
+        raise InputError("this check needs a whole array.") from None
+    theirs = r.call(script("calibration"), "calibrate", sample=sample, target=target)
+    yield Comparison("clocks calibration", _OWN, ours, theirs, 1e-4)
+
+
+CHECKS = [
+    *(Check(f"clocks {name}", (), partial(_summary, name)) for name in _SUMMARISED),
+    Check("clocks GrimAge2", (), _components),
+    Check("clocks DunedinPACE", (), _quantiles),
+    *(Check(f"clocks {name}", (), partial(_layers, name)) for name in ("AltumAge", "GPAge10")),
+    Check("clocks calibration", (), _calibration),
+]

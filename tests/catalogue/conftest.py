@@ -1,0 +1,63 @@
+import zlib
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import epibridge
+from epibridge.clocks.loading import needed_probes
+from epibridge.clocks.means import blood_means
+
+
+@pytest.fixture(scope="session")
+def catalogue():
+    """Every shipped clock, by name."""
+    return {clock.name: clock for clock in epibridge.load_clocks(["all", "ZhangBLUP"])}
+
+
+def completed_arrays(clock_data, probes):
+    """The matrix and sheet on which the other implementations were run: three average arrays and five people.
+
+    It has no missing value, since every implementation fills those differently. The people have about 24,000
+    measured probes and take the first average elsewhere. A probe that is not on the 450K array gets a number
+    made from its name.
+    """
+
+    def read(name):
+        return pd.read_csv(clock_data / f"betas/{name}.csv.gz", index_col=0)
+
+    averages, people = read("mean_profiles_450k"), read("gse55763_pace")
+    people = people.combine_first(read("gse55763_blood")[people.columns])[people.columns]
+    betas = averages.join(people)
+    values = betas.to_numpy()
+    betas = pd.DataFrame(np.where(np.isnan(values), values[:, :1], values), betas.index, betas.columns).dropna()
+    others = sorted(set(probes) - set(betas.index))
+    made_up = [
+        [zlib.crc32(f"{sample * 7919}{probe}".encode()) % 9973 / 9973 for sample in range(8)] for probe in others
+    ]
+    betas = pd.concat([betas, pd.DataFrame(made_up, others, betas.columns)])
+    betas.columns = [f"s{number}" for number in range(1, 9)]
+    sheet = {"sample": betas.columns, "age": [50, 35, 65, 58, 42, 71, 47, 63], "sex": list("FMFMMFFM")}
+    cells = {"sample": betas.columns, "A": np.array([3, 5, 4, 6, 2, 7, 5, 3]) / 10}
+    return betas, pd.DataFrame(sheet), pd.DataFrame(cells).assign(B=lambda table: 1 - table["A"])
+
+
+@pytest.fixture(scope="session")
+def compared_arrays(clock_data, catalogue):
+    return completed_arrays(clock_data, needed_probes(catalogue.values()))
+
+
+@pytest.fixture(scope="session")
+def simulate():
+    """simulate("GrimAge1", ...) is noisy blood on those clocks' probes, with a sample sheet."""
+
+    def make(*clocks, samples=12):
+        probes = sorted(needed_probes(epibridge.load_clocks(clocks)))
+        random = np.random.default_rng(0)
+        means = np.nan_to_num(blood_means(probes), nan=0.5)[:, None]
+        names = [f"s{number:02}" for number in range(samples)]
+        betas = (means + random.normal(0, 0.02, (len(probes), samples))).clip(0.001, 0.999)
+        sheet = {"sample": names, "age": np.linspace(30, 80, samples), "sex": np.resize(["F", "M"], samples)}
+        return pd.DataFrame(betas, pd.Index(probes, name="cpg"), names), pd.DataFrame(sheet)
+
+    return make
