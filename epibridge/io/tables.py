@@ -47,8 +47,9 @@ class Table:
         self.name, self.key = name, key
         self._columns: dict[str, pl.Series] = {}
         self._repeated: set[str] = set()
-        for at, column in enumerate(map(_plain, filter(lambda column: not column.dtype.is_nested(), columns))):
-            title = " ".join(column.name.split())
+        for at, named in enumerate(column for column in columns if not column.dtype.is_nested()):
+            # polars would take a name such as ^a.*$ for a pattern.
+            title, column = " ".join(named.name.split()), _plain(named.alias(""))
             if not title and at and not (_as_text(column) != "").any():
                 continue
             title = title or (f"column {at + 1}" if at else "")
@@ -180,11 +181,11 @@ def _plain(column: pl.Series) -> pl.Series:
     if column.dtype.is_numeric():
         return column
     if column.dtype == pl.Duration:
-        return (column.dt.total_seconds() / 86400).cast(pl.String).add(" days").alias(column.name)
+        return (column.dt.total_seconds() / 86400).cast(pl.String) + " days"
     try:
         return column.cast(pl.String).str.strip_chars()
     except pl.exceptions.PolarsError:
-        return pl.Series(column.name, [str(cell) for cell in column], pl.String)
+        return pl.Series([str(cell) for cell in column], dtype=pl.String)
 
 
 def _as_text(column: pl.Series) -> pl.Series:

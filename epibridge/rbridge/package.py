@@ -13,6 +13,7 @@ import logging
 import os
 import re
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ import pandas as pd
 
 import epibridge
 from epibridge.errors import EpibridgeError, UsageError, suggestion
+from epibridge.io.atomic import check_writable
 from epibridge.io.containers import r_tables
 from epibridge.io.containers.carried import carried_sheet
 from epibridge.io.containers.choosing import choose_assay
@@ -82,15 +84,28 @@ def call(name: str, positional: list[Any], named: Mapping[str, Any] | list[Any])
     logger.addHandler(listener)
     try:
         function = _find(name)
-        arguments, workers = _bind(function, name, _unwrapped(positional), _unwrapped(dict(named)))
+        given = dict(named)
+        if report := given.pop("report", None):
+            check_writable(Path(report))
+        arguments, workers = _bind(function, name, _unwrapped(positional), _unwrapped(given))
         with workers:
-            return {"notes": notes, "value": _for_r(function(*arguments.args, **arguments.kwargs))}
+            value = function(*arguments.args, **arguments.kwargs)
+        if report:
+            epibridge.write_report(_first_table(value, name), report)
+        return {"notes": notes, "value": _for_r(value)}
     except (EpibridgeError, OSError) as error:
         kind = "usage" if isinstance(error, UsageError) else "input"
         return {"notes": notes, "error": _with_r_arguments(str(error)), "kind": kind}
     finally:
         logger.removeHandler(listener)
         notes[:] = map(_with_r_arguments, notes)
+
+
+def _first_table(value: Any, name: str) -> pd.DataFrame:
+    for part in vars(value).values() if dataclasses.is_dataclass(value) else [value]:
+        if isinstance(part, pd.DataFrame):
+            return part
+    raise UsageError(f"{name} has no report.")
 
 
 def _with_r_arguments(message: str) -> str:
@@ -132,14 +147,19 @@ def _bind(
     known = set(signature.parameters)
 
     def gather(group: Any) -> Any:
-        fields = {field.name: field.type for field in dataclasses.fields(group)}
+        fields = {
+            spelling.removeprefix("--").replace("-", "_"): field
+            for field in dataclasses.fields(group)
+            for spelling in (field.name, *field.metadata.get("flags", ()))
+        }
         known.update(fields)
         given = [key for key in named if key in fields and key not in signature.parameters]
-        return group(**{key: _as_annotated(named.pop(key), fields[key]) for key in given}) if given else None
+        values = {fields[key].name: _as_annotated(named.pop(key), fields[key].type) for key in given}
+        return group(**values) if given else None
 
     for key, parameter in signature.parameters.items():
         for group in _option_groups(parameter.annotation, scope):
-            if key not in named and (options := gather(group)):
+            if (key not in named or named[key] is True) and (options := gather(group)):
                 named[key] = options
     workers = gather(Workers) or Workers()
     takes_any = any(parameter.kind == parameter.VAR_KEYWORD for parameter in signature.parameters.values())

@@ -68,6 +68,7 @@ def test_every_spelling_gives_the_clean_table(saved, separator, comma, quoting, 
         "Cohort A, wave 2\nid,age,sex\nA,41.5,F\nB,7,M\n",
         "Cohort A\nid,age\nA,41.5\nB,7\n",
         "id,age\nA,41.5,\nB,7,\n",
+        "^.id*$,age,*\nA,41.5,1\nB,7,2\n",
         "id,age,x,x\nA,41.5,1,2\n# checked\nB,7,1,2\n",
     ],
 )

@@ -221,7 +221,7 @@ def _source(table: _Table, schema: pl.Schema, index: list[str]) -> Source:
         return _samples_in_rows(table, names, index)
     if id_column is None:
         raise InputError(f"{table.name} has no column of probe ids. Its columns are {some(names)}.")
-    words = [column.name for column in head if column.name != id_column and _is_words(column)]
+    words = [column.name for column in head if column.name != id_column and _is_words(column.alias(""))]
     leading = [name for name in names[: names.index(id_column)] if schema[name].is_integer()]
     if unused := [name for name in [*leading, *words] if name not in index]:
         note(f"{table.name}: set aside {count(len(unused), 'column')} of text or row numbers: {some(unused)}.")
@@ -241,10 +241,8 @@ def _samples_in_rows(table: _Table, names: list[str], index: list[str]) -> Sourc
     others = list(filter(frozenset(names).difference(probes).__contains__, names))[:MOST_SHEET_COLUMNS]
     about = table.read(list(dict.fromkeys([*index, *others])))
     about = about.select(column for column in about if not column.dtype.is_nested())
-    candidates = [
-        ("id" if column.name in index[:1] and column.dtype == pl.String else column.name, _labels(column))
-        for column in about
-    ]
+    stored = [name for name in index[:1] if about.schema.get(name) == pl.String]
+    candidates = [("id" if column.name in stored else column.name, _labels(column)) for column in about]
     if (chosen := sample_id_column(candidates)) is None:
         raise InputError(f"{table.name} has samples in rows but no column of sample ids. Add one called sample.")
     source = _SamplesInRows(table, candidates[chosen][1], probes)
@@ -254,4 +252,4 @@ def _samples_in_rows(table: _Table, names: list[str], index: list[str]) -> Sourc
 
 
 def _labels(column: pl.Series) -> list[str]:
-    return column.cast(pl.String).str.strip_chars().fill_null("").to_list()
+    return column.alias("").cast(pl.String).str.strip_chars().fill_null("").to_list()

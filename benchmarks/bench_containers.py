@@ -1,0 +1,129 @@
+"""Binary containers, large tables and the R package, beside the libraries that only read them."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from numpy.testing import assert_allclose
+
+import epibridge
+import harness
+from epibridge.io.tables import read_table
+from epibridge.rbridge.installs import find_installs
+from harness import EPIBRIDGE, generated, row
+from inputs import blocks
+
+SAMPLES = int(os.environ.get("EPIBRIDGE_BENCHMARK_SAMPLES", 200))
+REPEATS = int(os.environ.get("EPIBRIDGE_BENCHMARK_REPEATS", 3))
+CLOCKS = "Horvath,Hannum,PhenoAge"
+SIZE = f"450K × {SAMPLES}"
+
+
+def _parquet():
+    return generated(f"betas-450kx{SAMPLES}.parquet", lambda path: pl.concat(blocks(SAMPLES)).write_parquet(path))
+
+
+def _rds(compress):
+    def write(path):
+        frame = pl.read_parquet(_parquet())
+        with tempfile.TemporaryDirectory() as folder:
+            frame.drop("cpg").to_numpy().T.tofile(f"{folder}/values")
+            Path(folder, "ids").write_text("\n".join(frame["cpg"]) + "\n")
+            subprocess.run([*_rscript(_WRITE_RDS), folder, str(SAMPLES), path, str(int(compress))], check=True)
+
+    return generated(f"betas-450kx{SAMPLES}{'' if compress else '-plain'}.rds", write)
+
+
+# gzip level 1 keeps the writing short; readers take about as long at any level.
+_WRITE_RDS = """a <- commandArgs(TRUE); ids <- readLines(file.path(a[1], 'ids')); n <- as.integer(a[2])
+m <- readBin(file.path(a[1], 'values'), 'double', n * length(ids)); dim(m) <- c(length(ids), n)
+dimnames(m) <- list(ids, paste0('S', seq_len(n) - 1))
+out <- if (a[4] == '1') gzfile(a[3], 'wb', compression = 1) else file(a[3], 'wb'); saveRDS(m, out); close(out)"""
+
+
+def _rscript(code):
+    return [find_installs()[0].home / "bin" / "Rscript", "-e", code.replace("\n", "; ")]
+
+
+def _check_scores(path):
+    """The scores in ``path`` against Hannum's weighted sum, taken directly from the parquet file."""
+    clock = epibridge.load_clock("Hannum")
+    rows = pl.scan_parquet(_parquet()).filter(pl.col("cpg").is_in(list(clock.probes))).collect()
+    weights = np.array([clock.coefficients[probe] for probe in rows["cpg"]])
+    assert_allclose(pl.read_csv(path)["Hannum"], clock.intercept + weights @ rows.drop("cpg").to_numpy(), atol=1e-9)
+
+
+def _scored(path, clocks=CLOCKS):
+    with tempfile.TemporaryDirectory() as folder:
+        cost = harness.process(*EPIBRIDGE, "apply", path, "--clock", clocks, "-o", f"{folder}/s.csv", repeats=REPEATS)
+        _check_scores(f"{folder}/s.csv")
+    return cost
+
+
+def parquet():
+    path = _parquet()
+    peer = harness.python("import sys, polars; polars.read_parquet(sys.argv[1])", path, repeats=REPEATS)
+    row(f"apply, parquet, {SIZE}", _scored(path), "polars, only reading", peer, "1×")
+    row(f"apply with Zhang, parquet, {SIZE}", _scored(path, "Hannum,Zhang"), "polars, only reading", peer, "")
+
+
+def rds():
+    if not find_installs():
+        return print("The rds job was skipped: it needs R.")
+    for compress in (True, False):
+        path = _rds(compress)
+        peer = harness.process(*_rscript("x <- readRDS(commandArgs(TRUE))"), path, repeats=REPEATS)
+        row(f"apply, {'' if compress else 'uncompressed '}rds, {SIZE}", _scored(path), "readRDS only", peer, "0.67×")
+
+
+_FROM_R = """a <- commandArgs(TRUE); library(epibridge, lib.loc = a[1]); m <- readRDS(a[2])
+clocks <- strsplit(a[3], ',')[[1]]
+run <- function(i) system.time(write.csv(suppressMessages(apply_clocks(m, clocks)), a[4]))[['elapsed']]
+cat(sapply(1:4, run))"""
+
+
+def r_package():
+    if not find_installs():
+        return print("The r_package job was skipped: it needs R with reticulate.")
+    with tempfile.TemporaryDirectory() as folder:
+        source = shutil.copytree(Path(__file__).parents[1] / "r_assets" / "package", f"{folder}/source")
+        install = [find_installs()[0].home / "bin" / "R", "CMD", "INSTALL", "-l", folder, source]
+        subprocess.run(install, check=True, capture_output=True)
+        command = [*_rscript(_FROM_R), folder, _rds(False), CLOCKS, "s.csv"]
+        environment = os.environ | {"RETICULATE_PYTHON": sys.executable}
+        done = subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True, text=True)
+        _check_scores(f"{folder}/s.csv")
+    first, *later = map(float, done.stdout.split())
+    row(f"apply_clocks in R, {SIZE}, first call, which starts Python", harness.Cost(first), "", None, "")
+    row(f"apply_clocks in R, {SIZE}, later calls", harness.Cost(min(later)), "", None, "")
+
+
+def large_table():
+    def write(path):
+        random = np.random.default_rng(0)
+        numbers = {f"x{n}": random.normal(size=420_000) for n in range(12)}
+        pl.DataFrame({"cpg": [f"cg{n:08}" for n in range(420_000)], "status": "ok"} | numbers).write_csv(path)
+
+    path = generated("table-420kx14.csv", write)
+
+    def ours():
+        table = read_table(path)
+        return table.text("cpg"), table.numbers("x0"), table.numbers("x1")
+
+    def peer():
+        return pd.read_csv(path, float_precision="round_trip")
+
+    assert np.array_equal(ours()[1], peer()["x0"])
+    row("A table of 420,000 rows", harness.call(ours, REPEATS), "pandas", harness.call(peer, REPEATS), "")
+
+
+JOBS = {"parquet": parquet, "rds": rds, "r_package": r_package, "large_table": large_table}
+
+if __name__ == "__main__":
+    harness.main(JOBS)

@@ -1,0 +1,4 @@
+library(testthat)
+library(epibridge)
+
+test_check("epibridge")

@@ -1,0 +1,75 @@
+skip_if_not(epibridge_available() || nzchar(Sys.getenv("RETICULATE_PYTHON")), "the Python package is not installed")
+
+weights <- epibridge_call("clock_probes", "Hannum")
+set.seed(1)
+ages <- seq(20, 78, 2)
+samples <- c("007", "P-2", "\u00e9", paste0("S", 4:30))
+betas <- plogis(outer(sign(weights$coefficient), ages - 50) / 40 + rnorm(71 * 30, sd = 0.2))
+dimnames(betas) <- list(weights$probe, samples)
+sheet <- data.frame(age = ages, group = factor(c("a", "b")), row.names = samples)
+expected <- unname(colSums(betas * weights$coefficient))
+acceleration <- unname(resid(lm(expected ~ ages)))
+quietly <- suppressMessages
+
+test_that("a matrix or a data frame, either way round, gives the weighted sum", {
+  for (x in list(betas, t(betas), as.data.frame(betas), as.data.frame(t(betas)))) {
+    scores <- quietly(apply_clocks(x, "Hannum"))
+    expect_identical(scores$sample, samples)
+    expect_equal(scores$Hannum, expected, tolerance = 1e-12)
+  }
+  expect_identical(attr(scores, "run")$command, "apply")
+  expect_equal(quietly(apply_clocks(betas[, 1, drop = FALSE], "Hannum"))$Hannum, expected[1])
+})
+
+test_that("NA is missing, is reported, and leaves the caller's matrix alone", {
+  gapped <- betas
+  gapped[, 2] <- NA
+  before <- gapped + 0
+  expect_match(capture_messages(scores <- apply_clocks(gapped, "Hannum")), "P-2", all = FALSE)
+  expect_identical(scores$Hannum[2], NA_real_)
+  expect_identical(gapped, before)
+})
+
+test_that("a sheet is joined by id, and options reach Python", {
+  shuffled <- data.frame(id = samples, months = ages * 12)[30:1, ]
+  scores <- quietly(apply_clocks(betas, "Hannum", samples = shuffled, age_column = "months", jobs = 1))
+  expect_equal(scores$Hannum_EAA, acceleration)
+})
+
+test_that("Bioconductor objects bring their sheet", {
+  skip_if_not_installed("SummarizedExperiment")
+  assays <- list(raw = betas / 2, noob = DelayedArray::DelayedArray(betas))
+  experiment <- SummarizedExperiment::SummarizedExperiment(assays, colData = sheet)
+  expect_error(apply_clocks(experiment, "Hannum"), "raw, noob. Name one with `assay`", class = "epibridge_input_error")
+  expect_equal(quietly(apply_clocks(experiment, "Hannum", assay = "noob"))$Hannum_EAA, acceleration)
+  set <- Biobase::ExpressionSet(betas, Biobase::AnnotatedDataFrame(sheet))
+  expect_equal(quietly(apply_clocks(set, "Hannum"))$Hannum_EAA, acceleration)
+})
+
+test_that("mistakes are R conditions", {
+  expect_error(apply_clocks(betas, "Hanum"), "Did you mean Hannum", class = "epibridge_error")
+  expect_error(apply_clocks(betas, "Hannum", min.coverage = 1), "min_coverage", class = "epibridge_usage_error")
+  expect_error(apply_clocks(unname(betas), "Hannum"), class = "epibridge_input_error")
+  expect_error(epibridge_call("sem.detcet"), "Did you mean detect", class = "epibridge_usage_error")
+})
+
+test_that("results go on into other analyses", {
+  scores <- quietly(apply_clocks(betas, "Hannum"))
+  result <- quietly(associate(scores, sheet, score = "Hannum", trait = "age"))
+  expect_equal(result$estimate, unname(coef(lm(ages ~ expected))[2]))
+})
+
+test_that("a trained clock can be applied and saved", {
+  trained <- quietly(train_fit(betas, sheet, name = "Mine", lambda = 0.5, seed = 1))
+  path <- tempfile(fileext = ".yaml")
+  write_clock(trained$clock, path)
+  scores <- quietly(apply_clocks(betas, list(trained$clock, "Hannum")))
+  expect_gt(cor(scores$Mine, ages), 0.95)
+  expect_equal(quietly(apply_clocks(betas, path))$Mine, scores$Mine)
+})
+
+test_that("every exported analysis names a Python function", {
+  for (name in setdiff(getNamespaceExports("epibridge"), c("apply_clocks", "epibridge_available", "epibridge_call"))) {
+    expect_error(getExportedValue("epibridge", name)(no_such_argument = 1), "no_such_argument|required argument")
+  }
+})
