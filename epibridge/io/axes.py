@@ -44,6 +44,7 @@ _ID_NAME = re.compile(
     re.IGNORECASE,
 )
 _DEFAULT_NAME = re.compile(r"|x|v1|unnamed: 0|\.\.\.1|index", re.IGNORECASE)
+_NOT_A_CPG = re.compile(r"\n(?!cg\d{8}(?:_[TB][CO]\d\d)?\n|\Z)")
 _NUMBER = re.compile(r"-?\d*[.,]?\d+")
 
 
@@ -112,14 +113,18 @@ def probes_are_columns(row_names: Sequence[str], column_names: Sequence[str]) ->
 
 def probe_columns(names: Sequence[str], source: str) -> list[int]:
     """The positions of the probes among the columns of a table with samples in rows."""
-    # Half a million names are too many to put through a pattern.
-    found = [at for at, name in enumerate(names) if (name[:2] == "cg" and name[2:].isdigit()) or is_probe(name)]
+    joined = "\0".join(["", *names, ""]).replace("\n", " ").replace("\0", "\n")
+    if joined.count("\n") != len(names) + 1:
+        raise InputError(f"{source} has a column name that is not text.")
+    # One search passes over the plain CpGs, of which there may be a million.
+    used, at, offset = np.ones(len(names), bool), 0, 0
+    for unusual in _NOT_A_CPG.finditer(joined):
+        at, offset = at + joined.count("\n", offset, unusual.start()), unusual.start()
+        used[at] = is_probe(names[at])
     note(f"{source} has samples in rows and probes in columns.")
-    if len(found) < len(names):
-        unused = np.ones(len(names), bool)
-        unused[found] = False
-        if others := [names[at] for at in np.flatnonzero(unused) if not is_id_name(names[at])]:
-            note(f"{source}: set aside {count(len(others), 'column')} other than probes: {some(others)}.")
+    if others := [names[at] for at in np.flatnonzero(~used) if not is_id_name(names[at])]:
+        note(f"{source}: set aside {count(len(others), 'column')} other than probes: {some(others)}.")
+    found: list[int] = np.flatnonzero(used).tolist()
     return found
 
 

@@ -26,7 +26,7 @@ def compiled(line, layout):
 
 
 def plain(line, layout):
-    values = parse_plain([line], layout)
+    values = parse_plain(line, layout)
     return None if values is None else values[0]
 
 
@@ -49,7 +49,7 @@ def test_numbers_are_the_nearest_doubles():
     values, parsed = parse_lines(np.frombuffer(b"\n".join(lines) + b"\n", np.uint8), starts, layout_of(1))
     assert parsed[[number.startswith("0.") and len(number) <= 20 for number in numbers]].mean() > 0.999
     np.testing.assert_array_equal(values[parsed], expected[parsed])
-    np.testing.assert_array_equal(parse_plain(lines, layout_of(1)), expected)
+    np.testing.assert_array_equal(parse_plain(b"\n".join(lines), layout_of(1)), expected)
 
 
 NUMBERS = st.builds(
@@ -58,8 +58,27 @@ NUMBERS = st.builds(
     st.text("0123456789", min_size=1, max_size=24),
     st.sampled_from(["", "", "", "e-5", "E-05", "e+2", "e0", "e-300", "e999"]),
 )
-WORDS = st.sampled_from(["", "NA", "NaN", "null", "N/A", "Inf", "-inf", "true", "NANA", "1_0", "0x1", '"0.5"', " 0.5 "])
-JUNK = st.text('0015.,;-+eENA" \t\r[]<\0', max_size=6)
+WORDS = st.sampled_from(
+    [
+        "",
+        "NA",
+        "NaN",
+        "null",
+        "N/A",
+        "Inf",
+        "-inf",
+        "true",
+        "NANA",
+        "nan",
+        "-nan",
+        "NA\r",
+        "1_0",
+        "0x1",
+        '"0.5"',
+        " 0.5 ",
+    ]
+)
+JUNK = st.text('0015.,;-+eENAnul" \t\r[]<\0', max_size=6)
 
 
 @settings(max_examples=1500)

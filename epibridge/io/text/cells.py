@@ -3,7 +3,6 @@
 import csv
 import math
 import re
-from collections.abc import Sequence
 
 import numpy as np
 import orjson
@@ -75,38 +74,34 @@ def number(cell: bytes, decimal: bytes) -> float | None:
         return None
 
 
-def parse_plain(lines: Sequence[bytes], layout: Layout) -> Floats | None:
+def parse_plain(lines: bytes, layout: Layout) -> Floats | None:
     """The numbers on lines of ids, plain numbers and NA, shape (lines, columns); None if any line is otherwise.
 
     Without their ids such lines are nearly JSON, which orjson reads five times faster than ``float``.
+    ``lines`` has line feeds between them, and none at its end.
     """
     separator, decimal = layout.dialect.separator, layout.dialect.decimal
     if decimal == separator:
         return None
-    skipped = min(layout.columns)
-    parts = [line.split(separator, skipped) for line in lines]
-    ids = [cell for cells in parts for cell in cells[:-1] if b'"' in cell]
-    if any(cell.count(b'"') != 2 or cell[0] != cell[-1] or cell[:1] != b'"' for cell in ids):
+    skipped, count = int(layout.positions.min()), lines.count(b"\n") + 1
+    ids = rb'\n(?:(?:"[^"\n]*"|[^%(gap)s"\n]*)%(gap)s){%(fields)d}' % {b"gap": re.escape(separator), b"fields": skipped}
+    text, found = re.subn(ids, b"\n", b"\n" + lines)
+    skeleton = text.translate(None, b"0123456789-+eE\rNAanul" + decimal)
+    if found != count or skeleton != (b"\n" + separator * (layout.fields - skipped - 1)) * count:
         return None
-    text = b"\n".join([cells[-1] if len(cells) > skipped else b"?" for cells in parts])
-    others = text.translate(None, b"0123456789-+eE\r\n" + separator + decimal)
-    if others.strip(b"NA"):
-        return None
-    text = text.translate(bytes.maketrans(separator + decimal, b",."))
-    text = b"[[" + (text.replace(b"NA", b"null") if others else text).replace(b"\n", b"],[") + b"]]"
+    text = text.translate(bytes.maketrans(b"\n" + separator + decimal, b",,."))
     try:
-        values = np.array(_json_with_gaps(text), dtype=float)
-    except ValueError:
-        return None
-    if values.shape != (len(lines), layout.fields - skipped):
-        return None
-    in_order = layout.columns == tuple(range(skipped, layout.fields))
-    return values if in_order else values[:, np.array(layout.columns) - skipped]
-
-
-def _json_with_gaps(text: bytes) -> object:
-    try:
-        return orjson.loads(text)
+        values = np.array(_json_numbers(text), dtype=float)[1:].reshape(count, -1)
     except orjson.JSONDecodeError:
-        text = text.replace(b"\r]", b"]").replace(b"[,", b"[null,").replace(b",]", b",null]")
-        return orjson.loads(text.replace(b",,", b",null,").replace(b",,", b",null,"))
+        return None
+    return values[:, layout.positions - skipped]
+
+
+def _json_numbers(cells: bytes) -> list[float | None]:
+    """A zero, and then ``cells``, each of which follows a comma."""
+    try:
+        return orjson.loads(b"[0%s]" % cells)  # type: ignore[no-any-return]
+    except orjson.JSONDecodeError:
+        cells = cells.replace(b"NaN", b"null").replace(b"NA", b"null").replace(b"nan", b"null") + b","
+        cells = cells.replace(b",\r,", b",,").replace(b",,", b",null,").replace(b",,", b",null,")
+        return orjson.loads(b"[0%s]" % cells[:-1])  # type: ignore[no-any-return]

@@ -12,7 +12,7 @@ from epibridge.io.text.layout import Layout
 from epibridge.record import note
 
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
-_MOST_CELLS_LOOKED_AT = 20_000
+_MOST_CELLS_LOOKED_AT = 5000
 
 
 def find_layout(table: Table, lone_sample: str) -> tuple[Layout, SampleColumns]:

@@ -20,7 +20,7 @@ from epibridge.io.text.lines import unpadded
 
 MOST_COLUMNS = 5_000_000
 MOST_LEADING_LINES = 100_000
-_HEAD_LINES, _HEAD_BYTES, _LEAD_BYTES, _LEAD_CELLS = 200, 256 << 10, 4000, 60
+_HEAD_LINES, _HEAD_BYTES, _LEAD_BYTES, _LEAD_CELLS = 100, 64 << 10, 4000, 60
 _SEPARATORS = (b"\t", b";", b",", b"|", b" ")
 _BLANK = re.compile(rb'[\s,;|"]*')
 _PROFILE = re.compile(rb'"?\[[\w ]*Methylation Profile\]', re.IGNORECASE)
@@ -49,7 +49,9 @@ class Line:
     """A line split into cells. ``lead`` is the first few, which is all that most questions need of a wide line."""
 
     def __init__(self, raw: RawLine, dialect: Dialect, name: str) -> None:
-        self.raw, self._dialect, self._name = raw, dialect, name
+        if len(raw.text) > MOST_COLUMNS and raw.text.count(dialect.separator) >= MOST_COLUMNS:
+            raise InputError(f"{name} has more than the limit of {MOST_COLUMNS:,} columns.")
+        self.raw, self._dialect, self._quoted = raw, dialect, b'"' in raw.text
         self._text = (unpadded(raw.text) if dialect.padded else raw.text).rstrip(b"\r\n")
         self.lead = [cell.decode(errors="replace").strip() for cell in _lead(self._text, dialect.separator)]
         self.numbers = sum(map(is_number, self.lead))
@@ -57,17 +59,26 @@ class Line:
     @cached_property
     def width(self) -> int:
         """The number of fields."""
-        width = self._text.count(self._dialect.separator) + 1
-        if width > MOST_COLUMNS:
-            raise InputError(f"{self._name} has more than the limit of {MOST_COLUMNS:,} columns.")
-        return len(self._split()) if b'"' in self._text else width
+        if not self._quoted:
+            return self._text.count(self._dialect.separator) + 1
+        # Often only the id of a very long line is quoted.
+        end = self._text.find(self._dialect.separator, self._text.rindex(b'"'))
+        end = len(self._text) if end < 0 else end
+        return len(self._split(end)) + self._text.count(self._dialect.separator, end)
 
     @cached_property
     def cells(self) -> list[str]:
         """All the fields, stripped. Bytes that are not UTF-8 become U+FFFD."""
-        if self.width == 1 or b'"' in self._text:
-            return [cell.decode(errors="replace").strip() for cell in self._split()]
-        return [cell.strip() for cell in self._text.decode(errors="replace").split(self._dialect.separator.decode())]
+        separator = self._dialect.separator.decode()
+        text = self._text.decode(errors="replace")
+        cells = [cell.decode(errors="replace") for cell in self._split()] if self._quoted else text.split(separator)
+        bare = text.isascii() and not any(space in text for space in " \t\r" if space != separator or self._quoted)
+        return cells if bare else [cell.strip() for cell in cells]
+
+    @property
+    def last(self) -> str:
+        """The last field, if it has no separator in it."""
+        return self._text[-100:].rpartition(self._dialect.separator)[2].decode(errors="replace").strip(' \t"')
 
     @property
     def has_open_quote(self) -> bool:
@@ -79,11 +90,11 @@ class Line:
         """Whether the last field is empty."""
         return self._text.rstrip(b'"' if self._dialect.separator == b" " else b'" ').endswith(self._dialect.separator)
 
-    def _split(self) -> list[bytes]:
+    def _split(self, end: int | None = None) -> list[bytes]:
         try:
-            return split_line(self._text, self._dialect.separator)
+            return split_line(self._text[:end], self._dialect.separator)
         except LineError:
-            return self._text.split(self._dialect.separator)
+            return self._text[:end].split(self._dialect.separator)
 
 
 def is_number(cell: str) -> bool:

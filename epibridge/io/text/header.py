@@ -110,7 +110,7 @@ def _id_column(lines: list[Line]) -> tuple[int, list[str]]:
     columns = {at: [line.lead[at] for line in lines if at < len(line.lead)] for at in range(ID_COLUMNS)}
     if lines and max(map(probe_evidence, columns.values())) == NO_PROBES:
         last = _width(lines) - 1
-        columns[last] = [line.cells[last] for line in lines if line.width > last]
+        columns[last] = [line.last for line in lines if line.width == last + 1]
     best = max(columns, key=lambda at: probe_evidence(columns[at]))
     return best, columns[best]
 

@@ -32,8 +32,13 @@ class Layout:
     p_values: int = 0
 
     @cached_property
+    def positions(self) -> Ints:
+        """``columns`` as an array."""
+        return np.array(self.columns, dtype=np.int64)
+
+    @cached_property
     def slots(self) -> Ints:
         """Each field's position among ``columns``, or -1."""
         slots = np.full(self.fields, -1)
-        slots[list(self.columns)] = np.arange(len(self.columns))
+        slots[self.positions] = np.arange(len(self.columns))
         return slots

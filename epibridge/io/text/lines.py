@@ -20,7 +20,7 @@ from epibridge.io.text.layout import Dialect, Layout
 
 # Loading the compiled parser takes as long as parsing this many values without it.
 COMPILED_FROM_VALUES = 8_000_000
-_LINE_COST_IN_VALUES = 8
+_LINE_COST_IN_VALUES = 2
 _BATCH_VALUES = 20_000
 _CACHED_BYTES = 1 << 20
 _NEWLINE, _QUOTE, _C = b'\n"c'
@@ -62,6 +62,13 @@ class Lines:
     def line(self, row: int) -> bytes:
         """One line, without its line feed."""
         return bytes(self.data[self.starts[row] : self.ends[row]])
+
+    def joined(self, rows: Ints) -> bytes:
+        """Some lines, with line feeds between them."""
+        starts, ends = self.starts[rows], self.ends[rows]
+        if (starts[1:] == ends[:-1] + 1).all():
+            return bytes(self.data[starts[0] : ends[-1]])
+        return b"\n".join([self.data[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)])
 
     def is_blank(self, row: int) -> bool:
         """Whether a line has only empty fields."""
@@ -147,14 +154,13 @@ def parse_rows(lines: Lines, rows: Ints, layout: Layout, compiled: bool) -> Floa
     step = max(1, _BATCH_VALUES // (layout.fields + _LINE_COST_IN_VALUES))
     for first in range(0, len(left), step):
         batch = left[first : first + step]
-        spans = zip(lines.starts[rows[batch]].tolist(), lines.ends[rows[batch]].tolist(), strict=True)
-        texts = [lines.data[start:end].tobytes() for start, end in spans]
-        if (plain := parse_plain(texts, layout)) is not None:
+        text = lines.joined(rows[batch])
+        if (plain := parse_plain(text, layout)) is not None:
             values[batch] = plain
             continue
-        for at, text in zip(batch.tolist(), texts, strict=True):
+        for at, line in zip(batch.tolist(), text.split(b"\n"), strict=True):
             try:
-                values[at] = parse_line(text, layout)
+                values[at] = parse_line(line, layout)
             except LineError as error:
                 raise lines.error(rows[at], error) from None
     return values

@@ -128,7 +128,7 @@ class TransposedSource(Source):
     def _picker(self, places: list[int]) -> _Picker:
         names = tuple(self._ids[at] for at in places)
         layout = Layout(self._layout.dialect, len(places), tuple(range(len(places))), names)
-        return _Picker(np.array([self._layout.columns[at] for at in places]), layout)
+        return _Picker(self._layout.positions[places], layout)
 
     def _map(self, work: Callable[[Lines], Result]) -> Iterator[Result]:
         def read(run: Run) -> tuple[float, Result]:
@@ -154,7 +154,7 @@ class _Picker:
     def values(self, fields: _Fields) -> Floats:
         text = fields.joined(self.fields)
         try:
-            plain = parse_plain([text], self.layout)
+            plain = parse_plain(text, self.layout)
             return np.array(parse_line(text, self.layout)) if plain is None else plain[0]
         except LineError as error:
             raise fields.error(error) from None
@@ -172,8 +172,8 @@ class _Fields:
         self._separator = layout.dialect.separator
         self.error = partial(lines.error, row)
         ends = _bits(self._text == self._separator[0])
-        if (quotes := _bits(self._text == _QUOTE)).any():
-            ends &= ~_between(quotes)
+        if (quotes := self._text == _QUOTE).any():
+            ends &= ~_between(_bits(quotes))
         last = len(self._text) - 1
         ends[last // 64] |= np.uint64(1 << last % 64)
         self._ends, self._counts = ends, np.cumsum(np.bitwise_count(ends), dtype=np.int32)
