@@ -12,6 +12,7 @@ CLASSES = ("unmethylated", "intermediate", "methylated")
 NO_CLASS = len(CLASSES)
 _STARTS, _FINALISTS = 30, 3
 _PROBES_PER_START = 20_000
+_CLOSE, _MOST_STEPS = 1.05, 300
 _SMALLEST_GAIN = 1e-9
 _DISTINCT_MEANS = 0.1
 
@@ -19,28 +20,19 @@ _DISTINCT_MEANS = 0.1
 def cluster(statistics: Statistics, seed: int) -> NDArray[np.int8]:
     """Each probe's position in `CLASSES`, or `NO_CLASS` for a constant probe.
 
-    Many starts run on a sample of the probes, and the best few are finished on all of them.
+    Many starts run on a sample of the probes, and the best few are finished on all of them. scikit-learn's
+    k-means would stop short of R's optimum and, on a whole array, take the run past its memory budget.
     """
-    from sklearn.cluster import KMeans
-    from threadpoolctl import threadpool_limits
-
     varying = np.isfinite(statistics["skewness"])
     points = z_scores(statistics)
     random = np.random.default_rng(seed)
-    sample = points[random.permutation(len(points))[:_PROBES_PER_START]]
+    sample = np.asfortranarray(points[random.permutation(len(points))[:_PROBES_PER_START]])
     if len(np.unique(sample, axis=0)) < len(CLASSES):
         raise InputError("Probe classes need at least 3 different probes that vary. Give them with --classes.")
-    # Sums over threads would make the result depend on their number.
-    with threadpool_limits(1):
-        starts = [
-            KMeans(len(CLASSES), n_init=1, tol=0, random_state=state).fit(sample)
-            for state in random.integers(2**31, size=_STARTS)
-        ]
-        distinct = {round(fit.inertia_, 6): fit.cluster_centers_ for fit in starts}
-        finalists = [
-            _settle(points, KMeans(len(CLASSES), init=distinct[key], tol=0, copy_x=False).fit_predict(points))
-            for key in sorted(distinct)[:_FINALISTS]
-        ]
+    starts = [_lloyd(sample, _spread_centres(sample, random)) for _ in range(_STARTS)]
+    distinct = {round(within_sum_of_squares(sample, labels), 6): labels for labels in starts}
+    close = [objective for objective in sorted(distinct)[:_FINALISTS] if objective <= _CLOSE * min(distinct)]
+    finalists = [_settle(points, _lloyd(points, _centres(sample, distinct[objective]))) for objective in close]
     labels = min(finalists, key=lambda labels: within_sum_of_squares(points, labels))
     means = np.bincount(labels, statistics["mean"][varying]) / np.bincount(labels)
     detail("mean beta of each probe class", dict(zip(CLASSES, np.sort(means), strict=True)))
@@ -58,7 +50,7 @@ def z_scores(statistics: Statistics) -> Floats:
     """The standardised statistics of the probes that vary, shape (probes, 10)."""
     varying = np.isfinite(statistics["skewness"])
     columns = with_spreads(statistics)
-    points = np.zeros((varying.sum(), len(columns)))
+    points = np.zeros((varying.sum(), len(columns)), order="F")
     for position, column in enumerate(columns.values()):
         kept = column[varying]
         # With two samples the skewness is 0 but for rounding, which must not be scaled up.
@@ -77,8 +69,38 @@ def _totals(points: Floats, labels: Ints) -> tuple[Ints, Floats]:
     return np.bincount(labels), np.column_stack([np.bincount(labels, column) for column in points.T])
 
 
+def _centres(points: Floats, labels: Ints) -> Floats:
+    sizes, sums = _totals(points, labels)
+    return sums / sizes[:, None]
+
+
+def _spread_centres(points: Floats, random: np.random.Generator) -> Floats:
+    """k-means++: each further centre is drawn with a chance that grows with its distance from the others."""
+    rows, distances = [random.integers(len(points))], np.full(len(points), np.inf)
+    while len(rows) < len(CLASSES):
+        distances = np.minimum(distances, ((points - points[rows[-1]]) ** 2).sum(axis=1))
+        rows.append(random.choice(len(points), p=distances / distances.sum()))
+    return points[rows]
+
+
+def _lloyd(points: Floats, centres: Floats) -> Ints:
+    """Give each point to its nearest centre and recompute the centres, until nothing moves or one would empty."""
+    labels = _nearest(points, centres)
+    for _ in range(_MOST_STEPS):
+        following = _nearest(points, _centres(points, labels))
+        if (following == labels).all() or not np.bincount(following, minlength=len(CLASSES)).all():
+            break
+        labels = following
+    return labels
+
+
+def _nearest(points: Floats, centres: Floats) -> Ints:
+    first, second, third = centres @ points.T - (centres**2).sum(axis=1, keepdims=True) / 2
+    return np.where(third > np.maximum(first, second), 2, second > first)
+
+
 def _settle(points: Floats, labels: Ints) -> Ints:
-    """Move single probes while that lowers the objective. R's k-means does; scikit-learn's can stop short."""
+    """Move single probes while that lowers the objective, as Hartigan and Wong's method in R does."""
     sizes, sums = _totals(points, labels)
     while True:
         movable = np.flatnonzero(_best_moves(points, labels, sizes, sums)[1] > _SMALLEST_GAIN)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -96,11 +97,19 @@ def summarise(matrix: Matrix, statistics: Callable[[Floats], Statistics]) -> Ref
     """One pass over ``matrix``, keeping ``statistics(values)`` of each block."""
 
     def gather(parts: Iterator[tuple[NDArray[np.bytes_], Statistics]]) -> Reference:
-        names, blocks = zip(*parts, strict=True)
+        # Growing one buffer per column takes half the memory of joining the blocks at the end.
+        names, buffers, shapes = [], defaultdict[str, bytearray](bytearray), {}
+        for ids, block in parts:
+            names.append(ids)
+            for name, column in block.items():
+                buffers[name] += column.tobytes()
+                shapes[name] = (-1, *column.shape[1:])
         ids = np.concatenate(names)
-        order = ids.argsort(kind="stable")
-        columns = {name: np.concatenate([block.pop(name) for block in blocks])[order] for name in list(blocks[0])}
-        return Reference(matrix.name, len(matrix.samples), ProbeIndex(ids[order]), columns)
+        names.clear()
+        order = ids.argsort()
+        ids = ids[order]
+        columns = {name: np.frombuffer(buffers.pop(name)).reshape(shape)[order] for name, shape in shapes.items()}
+        return Reference(matrix.name, len(matrix.samples), ProbeIndex(ids), columns)
 
     return matrix.scan(partial(_summarise_block, statistics), gather)
 
