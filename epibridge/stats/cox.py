@@ -6,7 +6,7 @@ statsmodels' PHReg is not used: its robust errors and its risk sets under delaye
 from __future__ import annotations
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from epibridge.arrays import Bools, Floats, Ints
 from epibridge.stats.estimates import Estimate, NotEstimable
@@ -16,7 +16,7 @@ from epibridge.stats.regression import cluster_error, group_means, group_sums, i
 _SAME_TIME = float(np.finfo(float).eps) ** 0.5
 # A last Newton step longer than this, per SD, marks a coefficient that has no finite maximum.
 _DIVERGING = 1e-3
-_SEPARATION = "complete separation: the score or covariates order the events perfectly (an infinite hazard ratio)"
+_SEPARATION = "complete separation: the score or covariates order the events perfectly, or have an extreme outlier"
 
 
 def cox(
@@ -46,8 +46,8 @@ def cox(
         raise NotEstimable(_SEPARATION)
     coefficients, diverging = found[0], np.abs(found[1]) > _DIVERGING
     model(coefficients)
-    covariance = np.linalg.pinv(model.information(), rcond=1e-15, hermitian=True)
-    if not 0 < covariance[-1, -1] < 1e6:
+    covariance = np.linalg.pinv(model.information(), rcond=1e-15, hermitian=True).astype(float)
+    if not 0 < covariance[-1, -1] < 1e10:
         raise NotEstimable(_SEPARATION)
     se = float(covariance[-1, -1] ** 0.5)
     if clusters is not None:
@@ -67,7 +67,7 @@ def kaplan_meier(time: Floats, event: Bools, entry: Floats | None = None) -> Flo
 def _surviving(entry: Ints, leave: Ints, events: Ints) -> Floats:
     entered, left, died = (np.bincount(ranks, minlength=leave.max() + 1) for ranks in (entry, leave, leave[events]))
     at_risk = np.cumsum((left - entered)[::-1])[::-1]
-    return np.cumprod(1 - died / np.maximum(at_risk, 1))
+    return np.cumprod(1 - died / np.maximum(at_risk, 1), dtype=float)
 
 
 def _time_ranks(time: Floats, entry: Floats | None) -> tuple[Ints, Ints]:
@@ -77,11 +77,38 @@ def _time_ranks(time: Floats, entry: Floats | None) -> tuple[Ints, Ints]:
     return (np.zeros_like(ranks), ranks) if entry is None else (ranks[len(time) :], ranks[: len(time)])
 
 
+def _tile_runs(first: Ints, end: Ints, times: int) -> tuple[sparse.csr_array, sparse.csr_array]:
+    """Runs × tiles and tiles × times, whose product marks the times from ``first`` up to but not including ``end``.
+
+    The tiles are the nodes of a binary tree over the times. Differences of cumulative sums would be simpler, but lose
+    every digit where a sample of very high risk enters late or lies in another stratum.
+    """
+    levels = times.bit_length()
+    leaves = 1 << levels
+    runs, tiles = [], []
+    low, high = first + leaves, end + leaves
+    for _ in range(levels):
+        for edge, shift in ((low, 0), (high, -1)):
+            odd = np.flatnonzero((low < high) & (edge & 1 == 1))
+            runs.append(odd)
+            tiles.append(edge[odd] + shift)
+        low, high = (low + 1) >> 1, high >> 1
+    above = (np.arange(times) + leaves) >> np.arange(levels)[:, None]
+    return (
+        _ones_at(np.concatenate(runs), np.concatenate(tiles), (len(first), 2 * leaves)),
+        _ones_at(above.ravel(), np.tile(np.arange(times), levels), (2 * leaves, times)),
+    )
+
+
+def _ones_at(rows: Ints, columns: Ints, shape: tuple[int, int]) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=shape)
+
+
 class _PartialLikelihood:
     """Each event is one term, whose risk set loses a growing share of the events tied with it.
 
-    With the distinct event times ordered by stratum, a sample is at risk for one run of them, so every sum over
-    risk sets is a cumulative sum. The methods use the coefficients of the latest call.
+    With the distinct event times ordered by stratum, a sample is at risk for one run of them.
+    The methods use the coefficients of the latest call.
     """
 
     def __init__(self, entry: Ints, leave: Ints, event: Bools, strata: Ints, x: Floats) -> None:
@@ -93,19 +120,19 @@ class _PartialLikelihood:
         )
         self._ties = ties[self._time, None]
         self._share = (np.arange(len(self._events)) - starts[self._time])[:, None] / self._ties
-        self._first, self._end = (np.searchsorted(times, offset + edge, side="right") for edge in (entry, leave))
-        self._slots = len(times) + 1
+        first, end = (np.searchsorted(times, offset + edge, side="right") for edge in (entry, leave))
+        self._runs, self._spans = _tile_runs(first, end, len(times))
 
     def __call__(self, coefficients: Floats) -> tuple[float, Floats, Floats]:
         eta = self._x @ coefficients
-        eta -= eta.max()
+        # Any shift gives the same likelihood; this one leaves room for both very high and very low risks.
+        eta -= eta.max() - min(np.ptp(eta) / 2, 600)
         self._risk = np.exp(eta)[:, None]
         moments = np.column_stack([self._risk, self._risk * self._x])
-        changes = group_sums(moments, self._end, self._slots) - group_sums(moments, self._first, self._slots)
-        at_risk = np.cumsum(changes[:0:-1], axis=0)[::-1]
+        at_risk = self._spans.T @ (self._runs.T @ moments)
         sums = at_risk[self._time] - self._share * self._tied(moments[self._events])
         self._total = sums[:, :1]
-        if self._total.min() < 1e-200:
+        if self._total.min() < 1e-280:
             return -np.inf, coefficients, coefficients
         self._mean = sums[:, 1:] / self._total
         value = eta[self._events].sum() - np.log(self._total).sum()
@@ -114,7 +141,7 @@ class _PartialLikelihood:
     def information(self, weights: Floats | float = 1.0) -> Floats:
         """The sum over events of ``weights``, shape (events, 1), times the covariance of x in the risk set."""
         squares = (self._x * self._exposure(weights / self._total)).T @ self._x
-        return squares - (self._mean * weights).T @ self._mean
+        return np.asarray(squares - (self._mean * weights).T @ self._mean)
 
     def score_residuals(self) -> Floats:
         """Each sample's part of the gradient, shape (samples, terms)."""
@@ -141,7 +168,6 @@ class _PartialLikelihood:
 
     def _exposure(self, values: Floats) -> Floats:
         """For each sample, its risk times the sum of ``values`` over the events for which it was at risk."""
-        running = np.cumsum(group_sums(values, self._time + 1), axis=0)
-        sums = running[self._end] - running[self._first]
+        sums: Floats = self._runs @ (self._spans @ group_sums(values, self._time))
         sums[self._events] -= self._tied(self._share * values)
         return self._risk * sums

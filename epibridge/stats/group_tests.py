@@ -66,4 +66,4 @@ def weighted_paired_t(differences: Floats, weights: Floats) -> Estimate:
 def _changed(differences: Floats) -> Floats:
     if not differences.any():
         raise NotEstimable("no differences: the score is the same in both members of every pair")
-    return differences[differences != 0]
+    return np.asarray(differences[differences != 0])

@@ -13,12 +13,13 @@ _CONVERGED = 1e-11
 
 
 def maximise(
-    likelihood: Callable[[Floats], tuple[float, Floats, Floats]], start: Floats, slack: float = 1e-9
+    likelihood: Callable[[Floats], tuple[float, Floats, Floats]], start: Floats, slack: float = 1e-11
 ) -> tuple[Floats, Floats] | None:
     """The maximum and the last step towards it, or None if it was not reached.
 
     ``likelihood`` returns the log likelihood, its gradient and the information matrix. A step may lower the
-    first by ``slack``, its numerical error. A parameter whose last step is still long is on its way to infinity.
+    first by the share ``slack``, its numerical error.
+    A parameter whose last step is still long is on its way to infinity.
     """
     point = start
     value, gradient, information = likelihood(point)
@@ -30,7 +31,7 @@ def maximise(
             return point + step, step
         for _ in range(_MOST_HALVINGS):
             trial = likelihood(point + step)
-            if trial[0] >= value - slack:
+            if trial[0] >= value - slack * (1 + abs(value)):
                 break
             step = step / 2
         else:

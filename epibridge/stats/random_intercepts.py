@@ -63,7 +63,7 @@ def logistic_mixed(y: Floats, x: Floats, groups: Ints) -> Estimate:
     if not (group_means(y[:, None], groups) % 1).any():
         raise NotEstimable(_NO_VARIATION)
     likelihood = partial(_marginal_likelihood, y, plain.model.exog, groups)
-    found = maximise(likelihood, np.r_[plain.params, 1.0], slack=1e-6 * len(y))
+    found = maximise(likelihood, np.r_[plain.params, 1.0], slack=1e-6)
     if found is None:
         raise NotEstimable("no convergence: too few groups hold both cases and controls, so use clusters instead")
     variance = np.linalg.inv(likelihood(found[0])[2])[-2, -2]

@@ -10,6 +10,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from epibridge.arrays import Bools, Floats, Ints
 from epibridge.stats.estimates import Estimate, NotEstimable
@@ -23,7 +24,7 @@ _CERTAIN = 1e-8
 def independent_columns(x: Floats) -> Bools:
     """Which columns of ``x`` are not linear combinations of the columns before them, shape (terms,)."""
     lengths = np.linalg.norm(x, axis=0)
-    rest = np.linalg.qr(x, mode="r")
+    rest = np.asarray(np.linalg.qr(x, mode="r"))
     independent = np.zeros(x.shape[1], dtype=bool)
     for column, length in enumerate(lengths):
         if (left := np.linalg.norm(rest[:, column])) > _INDEPENDENT * length:
@@ -33,9 +34,9 @@ def independent_columns(x: Floats) -> Bools:
     return independent
 
 
-def group_sums(values: Floats, groups: Ints, count: int = 0) -> Floats:
-    """Sums of the rows of ``values``, shape (rows, columns), by group code: shape (at least ``count``, columns)."""
-    return np.column_stack([np.bincount(groups, column, count) for column in values.T]).astype(float, copy=False)
+def group_sums(values: Floats, groups: Ints) -> Floats:
+    """Sums of the rows of ``values``, shape (rows, columns), by group code: shape (groups, columns)."""
+    return np.column_stack([np.bincount(groups, column) for column in values.T]).astype(float, copy=False)
 
 
 def group_means(values: Floats, groups: Ints) -> Floats:
@@ -96,7 +97,7 @@ def logistic(y: Floats, x: Floats, clusters: Ints | None = None) -> Estimate:
     se = float(covariance[-1, -1] ** 0.5)
     if clusters is not None:
         count = int(clusters.max()) + 1
-        influence = fit.model.score_obs(fit.params) @ covariance[-1]
+        influence = (y[rows] - special.expit(fit.fittedvalues)) * (fit.model.exog @ covariance[-1])
         se = cluster_error(influence, clusters[rows], se) * (count / (count - 1)) ** 0.5
     return Estimate(float(fit.params[-1]), se, notes=notes).times(unit)
 
@@ -109,7 +110,7 @@ def overlapping_logit(y: Floats, design: Floats) -> tuple[Any, Bools, tuple[str,
     """
     fit = _logit(y, design)
     rows = np.ones(len(y), dtype=bool)
-    if fit is None or np.abs(y - fit.predict()).min() < _CERTAIN:
+    if fit is None or np.abs(y - special.expit(design @ fit.params)).min() < _CERTAIN:
         rows = ~_separated(y, design)
     notes: tuple[str, ...] = ()
     if not rows.any():

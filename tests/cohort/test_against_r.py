@@ -92,3 +92,13 @@ def test_an_exposure_shared_by_a_plate_is_tested_on_the_plates(r_script, study):
     options = {"trait": "exposed", "adjust": "bmi", "random_intercept": "plate", "score_as_outcome": True}
     ours = cohort.associate(study, score="score", **options).loc[0, ["estimate", "se", "p"]]
     assert list(ours) == pytest.approx(theirs, abs=1e-6)
+
+
+@pytest.mark.parametrize("seed", [4, 48, 113])
+def test_risks_of_very_different_sizes_under_delayed_entry(r_script, seed):
+    study = generated_study(seed, 4 + seed % 14)
+    study["score"] = np.exp(0.8 * study.score) if seed == 48 else study.score
+    body = 'coef(summary(coxph(Surv(age, exit, event) ~ score + bmi + strata(sex), eps = 1e-11)))["score", c(1, 3)]'
+    theirs = r_script(body, "survival", **{name: column.to_numpy() for name, column in study.items()})
+    ours = cohort.associate(study, score="score", time="exit", entry="age", event="event", adjust="bmi", strata="sex")
+    assert list(ours.loc[0, ["estimate", "se"]]) == pytest.approx(theirs, abs=1e-6)

@@ -32,7 +32,14 @@ def test_methods_say_what_was_run_and_no_more(study):
     options = {"time": "exit", "event": "event", "entry": "age", "strata": "sex", "cluster": "family", "by": "site"}
     cox = cohort.methods_text(cohort.associate(study, score="score", adjust="smoking", **options))
     plain = cohort.methods_text(cohort.associate(study, score="score", trait="disease", model="welch"))
-    for words in ("Efron", "entry at age", "stratified by sex", "clustered by family", "DerSimonian", "smoking (as"):
+    for words in (
+        "Efron",
+        "entry at age",
+        "stratified by sex",
+        "clustered by family",
+        "DerSimonian",
+        "smoking (3 levels)",
+    ):
         assert words in cox
         assert words not in plain
     assert "disease (1 vs 0) by Welch's t test" in plain

@@ -44,7 +44,7 @@ def forest_plot(result: pd.DataFrame, trait: str | None = None, *, per_sd: bool 
     panel.set_ylim(len(rows) - 0.4, -0.6)
     panel.spines["left"].set_visible(False)
     panel.tick_params(axis="y", length=0)
-    for height, figures, p, reason in zip(heights, shown, rows["p"], rows["reason"], strict=True):
+    for height, figures, p, reason in zip(heights.tolist(), shown, rows["p"], rows["reason"], strict=True):
         text = _figures_text(figures, p) if pd.isna(reason) else reason.partition(":")[0]
         panel.text(1.02, height, text, transform=panel.get_yaxis_transform(), va="center", fontsize=8)
     panel.set_xlabel(_effect_label(rows.iloc[0], per_sd), fontsize=9)
@@ -69,7 +69,7 @@ def trait_plot(result: pd.DataFrame, trait: str | None = None, scores: Sequence[
         elif traits[0].levels:
             _boxes(panel, traits, values)
         else:
-            panel.scatter(traits[0].values, values, **point_style(len(values)))  # type: ignore[arg-type]
+            panel.scatter(traits[0].values, values, **point_style(len(values)))
             panel.set(xlabel=_label(name), ylabel="Score")
         panel.set_title(_label(score), fontsize=9)
     return figure

@@ -64,7 +64,10 @@ def _models(result: pd.DataFrame, data: Tested) -> Iterator[str]:
         else:
             yield f"We regressed {traits} on {scores} in separate {model} models."
     if covariates := data.design.covariates:
-        labelled = (name + " (as categories)" * (column.dtype == "category") for name, column in covariates.items())
+        labelled = (
+            name + f" ({count(column.nunique(), 'level')})" * (column.dtype == "category")
+            for name, column in covariates.items()
+        )
         yield f"Models were adjusted for {_listing(labelled)}."
     elif not set(result["model"]) & set(_COMPARISONS):
         yield "Models had no covariates."

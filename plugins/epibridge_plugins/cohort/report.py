@@ -25,7 +25,9 @@ def _results(result: pd.DataFrame, record: RunRecord) -> Section:
         f"below 0.05 in {(result['p_fdr'] < 0.05).sum():,}. The estimate and its 95% interval are, for {meanings}."
     )
     table = result[[name for name in _SHOWN.split() if name in result]].dropna(axis=1, how="all")
-    return Section("Associations", [summary, table])
+    same = [name for name in ("trait", "contrast", "model") if name in table and table[name].nunique(dropna=False) == 1]
+    summary += "".join(f" The {name} is {table[name].iloc[0]}." for name in same)
+    return Section("Associations", [summary, table.drop(columns=same)])
 
 
 def _strongest(rows: pd.DataFrame, column: str, most: int) -> tuple[list[str], str]:
@@ -47,7 +49,7 @@ def _forests(result: pd.DataFrame, record: RunRecord) -> Section | None:
         scores, more = _strongest(rows, "score", max(1, _MOST_FOREST_ROWS * rows["score"].nunique() // len(rows)))
         rows = rows[rows["score"].isin(scores)].head(2 * _MOST_FOREST_ROWS)
         if rows["p"].notna().any():
-            contrasts = rows["contrast"].dropna().unique() if "contrast" in rows else ()
+            contrasts = rows["contrast"].dropna().unique() if "contrast" in rows else []
             caption = f"{trait}{f' ({contrasts[0]})' if len(contrasts) == 1 else ''}: estimates"
             caption += " and 95% intervals." if rows["se"].notna().any() else "."
             caption += " Diamonds are pooled over cohorts." * ("pooling" in rows)
