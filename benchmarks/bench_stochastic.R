@@ -7,7 +7,7 @@ time_cohort <- function(loop, ...) {
   list(betas = betas, seconds = min(seconds))
 }
 
-# Two successive 5 by 5 grids with the paper's 50 runs at each point, then three cohorts and glmnet.
+# Two successive 4 by 4 grids with the paper's 50 runs at each point, then three cohorts and glmnet.
 time_build <- function(loop, matrix, sheet) {
   source(loop)
   set.seed(1)
@@ -22,8 +22,8 @@ time_build <- function(loop, matrix, sheet) {
     median(abs(rowMeans(ends) - old))
   }
   best <- list(gamma = 8, sigma = 5e-4)
-  for (reach in c(4, 1.5)) {
-    factors <- reach^seq(-1, 1, length.out = 5)
+  for (reach in c(3, 1.4)) {
+    factors <- reach^seq(-1, 1, length.out = 4)
     grid <- expand.grid(gamma = best$gamma * factors, sigma = best$sigma * factors)
     grid$mae <- mapply(error, grid$gamma, grid$sigma)
     best <- grid[which.min(grid$mae), ]

@@ -131,7 +131,7 @@ def _real_cohorts(measured: Effects, split_seed: np.random.SeedSequence | None) 
         return {"real test": between} if between.any() else {}
     if between.sum() < 2 * _FEWEST_TO_SELECT:
         raise InputError(
-            f"--select real needs {2 * _FEWEST_TO_SELECT} samples between the age groups, and there are {between.sum()}."
+            f"--select real needs {2 * _FEWEST_TO_SELECT} samples between the age groups, but has {between.sum()}."
         )
     by_id = groups.by_id(between)
     half = np.isin(np.arange(len(between)), np.random.default_rng(split_seed).permutation(by_id)[: len(by_id) // 2])

@@ -120,6 +120,6 @@ def association_plot(result: RR2) -> Figure:
 
 
 def _scatter(panel: Axes, x: pd.Series, y: pd.Series, colour: str, *, diagonal: bool) -> None:
-    panel.scatter(x, y, color=colour, **point_style(len(x)))  # type: ignore[arg-type]
+    panel.scatter(x, y, color=colour, **point_style(len(x)))
     if diagonal:
         panel.axline((x.mean(), x.mean()), slope=1, color=GREY, lw=0.8)
