@@ -122,7 +122,7 @@ def probe_columns(names: Sequence[str], source: str) -> list[int]:
         at, offset = at + joined.count("\n", offset, unusual.start()), unusual.start()
         used[at] = is_probe(names[at])
     note(f"{source} has samples in rows and probes in columns.")
-    if others := [names[at] for at in np.flatnonzero(~used) if not is_id_name(names[at])]:
+    if others := [names[at] for at in np.flatnonzero(~used).tolist() if not is_id_name(names[at])]:
         note(f"{source}: set aside {count(len(others), 'column')} other than probes: {some(others)}.")
     found: list[int] = np.flatnonzero(used).tolist()
     return found

@@ -75,4 +75,5 @@ def _unscaled(stored: Floats, extras: tuple[Extra, ...]) -> Floats:
         return np.ascontiguousarray(values)
     # Background subtraction can leave a signal below zero, which Illumina's formula counts as zero.
     methylated = np.maximum(values, 0)
-    return methylated / (methylated + np.maximum(beside, 0) + _SIGNAL_OFFSET)
+    betas: Floats = methylated / (methylated + np.maximum(beside, 0) + _SIGNAL_OFFSET)
+    return betas

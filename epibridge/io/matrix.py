@@ -16,7 +16,7 @@ from epibridge.arrays import Floats
 from epibridge.errors import InputError, count, some
 from epibridge.io.decoding import Decoder, find_decoder
 from epibridge.io.options import ReadOptions
-from epibridge.io.probes import NO_PROBES, canonical, merge_repeats, probe_evidence
+from epibridge.io.probes import NO_PROBES, SeenProbes, canonical, merge_repeats, probe_evidence
 from epibridge.io.source import InOrder, Piece, Source
 from epibridge.parallel import parallel_map
 from epibridge.progress import progress
@@ -149,12 +149,10 @@ class Matrix:
         return gather(self._parts(work, self._repeats))
 
     def _parts_unless_repeated(self, work: Callable[[Block], Part]) -> Iterator[Part]:
-        seen: set[str] = set()
+        seen = SeenProbes()
         with closing(self._read(_Task(self._decoder, work=work, list_probes=True), None)) as results:
             for result in results:
-                expected = len(seen) + len(result.probes)
-                seen.update(result.probes)
-                if len(seen) < expected:
+                if not seen.add_if_new(result.probes):
                     raise _Repeated
                 yield from result.parts
         self._repeats = {}

@@ -54,7 +54,8 @@ def _doubles(array: NDArray[Any]) -> Floats:
     with np.errstate(invalid="ignore"):
         if array.dtype == np.float64 and array.flags.c_contiguous and not np.isnan(array.sum()):
             return array
-        return np.multiply(array, 1.0, dtype=np.float64, order="C")
+        doubles: Floats = np.multiply(array, 1.0, dtype=np.float64, order="C")
+    return doubles
 
 
 class ArraySource(Source):
@@ -178,6 +179,6 @@ def _numbers(table: NDArray[Any] | pd.DataFrame, columns: Sequence[int], name: s
         if isinstance(table, np.ndarray):
             array = table if whole else table[:, list(columns)]
             return array if array.dtype.kind in "fiu" else array.astype(float)
-        return (table if whole else table.iloc[:, list(columns)]).to_numpy(dtype=float, na_value=np.nan)
+        return np.asarray((table if whole else table.iloc[:, list(columns)]).to_numpy(dtype=float, na_value=np.nan))
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} has text among its values ({error}).") from None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from epibridge.arrays import Floats
+from epibridge.arrays import Floats, Ints
 from epibridge.errors import InputError
 
 # EPICv2 and MSA add strand, conversion, probe type and replicate number.
@@ -43,6 +43,25 @@ def probe_evidence(names: Sequence[str]) -> tuple[bool, float]:
     """
     probes = [name for name in names[:: len(names) // 1000 + 1] if is_probe(name)]
     return any(map(_FULL_CPG.match, probes)), len(probes) / max(1, min(len(names), 1000))
+
+
+class SeenProbes:
+    """The ids met so far, at 8 bytes each. Two ids with one hash look like a repeat, so a repeat needs checking."""
+
+    def __init__(self) -> None:
+        # Sorted arrays of falling sizes, merged as they meet, so that there are only ever a few.
+        self._levels: list[Ints] = []
+
+    def add_if_new(self, probes: Sequence[str]) -> bool:
+        """Add ``probes``, unless one of them may have been met already."""
+        new = np.sort(np.fromiter(map(hash, probes), np.int64, len(probes)))
+        known = (level.take(np.searchsorted(level, new), mode="clip") == new for level in self._levels)
+        if (new[1:] == new[:-1]).any() or any(map(np.any, known)):
+            return False
+        while self._levels and len(self._levels[-1]) <= 2 * len(new):
+            new = np.sort(np.concatenate([self._levels.pop(), new]))
+        self._levels += [new] if len(new) else []
+        return True
 
 
 def merge_repeats(stored: Sequence[str], values: Floats, source: str) -> tuple[list[str], Floats]:

@@ -101,7 +101,9 @@ def _check_one_scale(preview: Floats, source: str, samples: Sequence[str]) -> No
         "percentages": outside & (lows >= 0) & (highs > _HIGHEST_USUAL_M),
         "M-values": outside & (lows < lowest),
     }
-    found = {kind: [samples[at] for at in np.flatnonzero(which)] for kind, which in kinds.items() if which.any()}
+    found = {
+        kind: [samples[at] for at in np.flatnonzero(which).tolist()] for kind, which in kinds.items() if which.any()
+    }
     if len(found) > 1:
         listed = "; ".join(f"{kind} in {some(names, 3)}" for kind, names in found.items())
         raise InputError(f"{source}: its samples differ in scale ({listed}). Put them on one scale. {_SETTLE}")

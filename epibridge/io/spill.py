@@ -6,16 +6,29 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 
-from epibridge.arrays import Floats, Ints
+from epibridge.arrays import Floats
 from epibridge.errors import InputError
 from epibridge.io.source import Piece
 
 _PIECE_VALUES = 1_000_000
 _DOUBLE = 8
+
+
+@contextmanager
+def needing_room() -> Iterator[None]:
+    """Report a temporary file that cannot be written."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"This input needs a temporary file in {tempfile.gettempdir()}: {error.strerror or error}. "
+            "Set TMPDIR to a folder with more room."
+        ) from None
 
 
 @dataclass
@@ -57,15 +70,10 @@ class Spill:
         """Store consecutive rows of the newest group."""
         group = self._groups[-1]
         group.probes = max(group.probes, probe + len(values))
-        try:
+        with needing_room():
             self._file.seek(group.position(probe))
             self._file.write(np.ascontiguousarray(values).data)
             self._file.flush()
-        except OSError as error:
-            raise InputError(
-                f"This input needs 8 bytes a value in {tempfile.gettempdir()}: {error.strerror}. "
-                "Set TMPDIR to a folder with more room."
-            ) from None
 
     def read(self, start: int, stop: int) -> Floats:
         """Consecutive probes, shape (stop − start, samples)."""
@@ -82,16 +90,6 @@ class Spill:
                 at += len(part)
         if len(parts) * (stop - start) == len(values):
             return np.ascontiguousarray(values.reshape(len(parts), -1).T)
-        return np.concatenate(parts, axis=1)
-
-    def take(self, probes: Ints) -> Floats:
-        """Scattered probes, shape (probes, samples), of groups that were added whole."""
-        parts = []
-        for group in self._groups:
-            values = np.empty((group.probes, group.samples))
-            self._file.seek(group.offset)
-            self._file.readinto(values.data)
-            parts.append(values[probes])
         return np.concatenate(parts, axis=1)
 
     def pieces(self, ids: list[str]) -> Iterator[Piece]:

@@ -118,6 +118,11 @@ def test_columns_beside_samples_in_rows_become_the_sheet(clean, save, packing):
         assert list(sheet.ages()) == [30, 40, 50, 60] and list(sheet.females()) == [1, 0, 1, 0]
 
 
+def test_most_probes_of_many_samples_in_rows_are_selected_from_the_spill(clean, save, monkeypatch, small_pieces):
+    monkeypatch.setattr("epibridge.io.text.transposed._MOST_PICKED_VALUES", 0)
+    clean.check(save(clean.text(transpose=True), packing="gz"))
+
+
 def test_rows_with_no_ids_get_names_that_match_no_sheet(clean, save):
     clean.samples = ["row 1", "row 2", "row 3", "row 4"]
     assert "named by their row" in clean.check(

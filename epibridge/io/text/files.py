@@ -53,7 +53,7 @@ def _only_member(stored: BinaryIO, name: str) -> BinaryIO:
     if len(members) != 1:
         raise InputError(f"{name} holds {count(len(members), 'file')} ({some(members)}). Unpack it first.")
     try:
-        return cast(BinaryIO, io.BufferedReader(archive.open(members[0]), 1 << 16))  # type: ignore[type-var]
+        return cast(BinaryIO, io.BufferedReader(archive.open(members[0]), 1 << 16))
     except RuntimeError as error:
         raise InputError(f"{name} cannot be read ({error}). Unpack it first.") from None
 
@@ -136,6 +136,14 @@ def streamed_runs(path: Path, name: str, start: int, step: int) -> Iterator[Run]
     size = path.stat().st_size
     with _open_both(path, name) as (file, stored):
         file.read(start)
-        while data := file.read(step) + read_line(file, name):
-            yield Run(path, start, start + len(data), stored.tell() / size, data)
-            start += len(data)
+        waiting: list[bytes] = []
+        while chunk := file.read(step):
+            if whole := chunk.rfind(b"\n") + 1:
+                data, waiting = b"".join([*waiting, memoryview(chunk)[:whole]]), []
+                yield Run(path, start, start + len(data), stored.tell() / size, data)
+                start += len(data)
+            waiting.append(chunk[whole:])
+            if sum(map(len, waiting)) >= LONGEST_LINE:
+                raise _too_long(name)
+        if data := b"".join(waiting):
+            yield Run(path, start, start + len(data), 1, data)

@@ -160,8 +160,8 @@ def find_dialect(lines: list[RawLine]) -> Dialect:
 
     def understood(separator: bytes) -> int:
         split = [cells for text in texts if len(cells := _lead(text, separator)) > 1]
-        cells = [cell.decode(errors="replace").strip() for cells in split for cell in cells]
-        return sum(is_number(cell) or is_probe(cell) for cell in cells)
+        words = [cell.decode(errors="replace").strip() for cells in split for cell in cells]
+        return sum(is_number(word) or is_probe(word) for word in words)
 
     present = [separator for separator in _SEPARATORS if any(separator in text for text in texts)]
     separator = max(present, key=understood, default=b",")

@@ -1,11 +1,13 @@
 """A text table with samples in rows.
 
-Opening it takes one pass, for the samples' names. A few probes are then picked out of each line. For all probes,
-and for a compressed file, which would be slow to read twice, the values go to a `Spill`.
+Opening it takes one pass, for the samples' names; a compressed file is unpacked to a temporary one on the way.
+A few probes are then picked out of each line. For all probes, the values go to a `Spill`.
 """
 
 from __future__ import annotations
 
+import tempfile
+import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -22,9 +24,9 @@ from epibridge.io.axes import MOST_SHEET_COLUMNS, probe_columns, sample_id_colum
 from epibridge.io.memory import ArraySource
 from epibridge.io.probes import canonical
 from epibridge.io.source import InOrder, Piece, Preview, Source, spread
-from epibridge.io.spill import Spill
+from epibridge.io.spill import Spill, needing_room
 from epibridge.io.text.cells import LineError, check_fields, parse_line, parse_plain, split_line
-from epibridge.io.text.files import Run, runs, streamed_runs
+from epibridge.io.text.files import Run, open_bytes, runs, streamed_runs
 from epibridge.io.text.head import decimal_mark
 from epibridge.io.text.header import Table
 from epibridge.io.text.layout import Layout
@@ -36,7 +38,7 @@ from epibridge.record import note
 Result = TypeVar("Result")
 
 PIECE_BYTES = 4 << 20
-_PREVIEW_PROBES = 100
+_PREVIEW_PROBES, _MOST_PICKED_VALUES = 100, 10_000_000
 # Each thread holds a whole line or two, and a line is megabytes long.
 _MOST_THREADS = 4
 _QUOTE = ord('"')
@@ -55,34 +57,37 @@ class TransposedSource(Source):
         numbers = [cell for row in table.rows[:20] for cell in row.lead[columns[0] :]] or table.rows[0].cells[-2000:]
         dialect = replace(table.dialect, decimal=decimal_mark(numbers, table.dialect.separator))
         self._layout = Layout(dialect, len(names), tuple(columns), tuple(self._ids))
-        self._lines = path.stat().st_size * (1 if plain else 3) // len(table.rows[0].raw.text) + 1
         self._spill: Spill | None = None
         others = np.flatnonzero(self._layout.slots < 0)[:MOST_SHEET_COLUMNS]
         cells = self._survey(others)
         self._name_samples([(names[at], [row[place] for row in cells]) for place, at in enumerate(others)], len(cells))
 
     def _survey(self, others: Ints) -> list[list[str]]:
-        """Each line's cells at ``others``. The same pass takes the preview, and spills a compressed file."""
+        """Each line's cells at ``others``. The same pass takes the preview."""
         shown = spread(len(self._ids), _PREVIEW_PROBES)
-        survey = partial(self._survey_lines, others, self._picker(shown))
-        spill = None if self._plain else Spill()
-        cells, previews = [], []
-        for found, preview, values in self._map(survey):
-            cells += found
-            previews.append(preview)
-            if spill and values is not None:
-                spill.add_samples(values)
-        self._spill = spill
-        self._preview = Preview([self._ids[at] for at in shown], np.concatenate(previews).T)
-        return cells
+        unpacked = None if self._plain else self._start_unpacking()
+        parts = list(self._map(partial(self._survey_lines, others, self._picker(shown)), unpacked))
+        self._path, self._plain = unpacked or self._path, True
+        self._preview = Preview([self._ids[at] for at in shown], np.concatenate([values for _, values in parts]).T)
+        return [line for cells, _ in parts for line in cells]
 
-    def _survey_lines(self, others: Ints, pick: _Picker, lines: Lines) -> tuple[list[list[str]], Floats, Floats | None]:
+    def _start_unpacking(self) -> Path:
+        """A private file, holding the header so far, that lives as long as this source."""
+        with open_bytes(self._path, self.name) as file:
+            header = file.read(self._start)
+        with needing_room():
+            folder = tempfile.TemporaryDirectory(prefix="epibridge-")
+            weakref.finalize(self, folder.cleanup)
+            Path(folder.name, "unpacked").write_bytes(header)
+        return Path(folder.name, "unpacked")
+
+    def _survey_lines(self, others: Ints, pick: _Picker, lines: Lines) -> tuple[list[list[str]], Floats]:
         cells, preview = [], np.empty((len(lines.starts), len(pick.layout.columns)))
         for row in range(len(lines.starts)):
             fields = _Fields(lines, row, self._layout)
             cells.append(fields.texts(others))
             preview[row] = pick.values(fields)
-        return cells, preview, None if self._plain else self._all_values(lines)
+        return cells, preview
 
     def _name_samples(self, others: list[tuple[str, list[str]]], count: int) -> None:
         at = sample_id_column(others)
@@ -100,13 +105,10 @@ class TransposedSource(Source):
 
     def narrowed(self, probes: frozenset[str]) -> Source:
         """The columns of ``probes``, in memory."""
-        if len(probes) > len(self._ids) // 10 and not self._spill and self._lines * len(probes) > 10_000_000:
+        if len(probes) > len(self._ids) // 10 and len(self.samples) * len(probes) > _MOST_PICKED_VALUES:
             return self
         places = list(compress(range(len(self._ids)), map(probes.__contains__, canonical(self._ids)))) or [0]
-        if self._spill:
-            values = self._spill.take(np.array(places))
-        else:
-            values = np.concatenate(list(self._map(partial(self._picker(places).lines, self._layout)))).T
+        values = np.concatenate(list(self._map(partial(self._picker(places).lines, self._layout)))).T
         return ArraySource(self.name, [self._ids[at] for at in places], self.samples, values)
 
     def pieces(self, wanted: int | None) -> Iterator[Piece]:
@@ -122,7 +124,7 @@ class TransposedSource(Source):
 
     def _all_values(self, lines: Lines) -> Floats:
         """Shape (probes, samples)."""
-        compiled = worth_compiling(self._lines, self._layout.fields)
+        compiled = worth_compiling(len(self.samples), self._layout.fields)
         return np.ascontiguousarray(parse_rows(lines, np.arange(len(lines.starts)), self._layout, compiled).T)
 
     def _picker(self, places: list[int]) -> _Picker:
@@ -130,8 +132,12 @@ class TransposedSource(Source):
         layout = Layout(self._layout.dialect, len(places), tuple(range(len(places))), names)
         return _Picker(self._layout.positions[places], layout)
 
-    def _map(self, work: Callable[[Lines], Result]) -> Iterator[Result]:
+    def _map(self, work: Callable[[Lines], Result], copy_to: Path | None = None) -> Iterator[Result]:
         def read(run: Run) -> tuple[float, Result]:
+            if copy_to:
+                with needing_room(), copy_to.open("r+b") as file:
+                    file.seek(run.start)
+                    file.write(run.read())
             lines = Lines(run, self.name, self._layout.dialect)
             lines.check_ending()
             lines.keep([row for row in range(len(lines.starts)) if not lines.is_blank(row)])
@@ -188,7 +194,7 @@ class _Fields:
             return b""
         starts, stops = np.where(fields, self._end_of(np.maximum(fields - 1, 0)) + 1, 0), self._end_of(fields) + 1
         lengths = stops - starts
-        return self._text[np.arange(lengths.sum()) + np.repeat(stops - np.cumsum(lengths), lengths)].tobytes()[:-1]
+        return bytes(self._text[np.arange(lengths.sum()) + np.repeat(stops - np.cumsum(lengths), lengths)][:-1])
 
     def texts(self, fields: Ints) -> list[str]:
         """These fields as text."""
@@ -205,7 +211,7 @@ class _Fields:
         earlier = fields - self._counts[words] + np.bitwise_count(bits)
         for step in range(earlier.max()):
             bits &= bits - (earlier > step)
-        return words * 64 + np.bitwise_count(~bits & (bits - np.uint64(1)))  # type: ignore[no-any-return]
+        return words * 64 + np.bitwise_count(~bits & (bits - np.uint64(1)))
 
 
 def _bits(mask: NDArray[np.bool_]) -> NDArray[np.uint64]:
