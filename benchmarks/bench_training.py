@@ -5,6 +5,7 @@ so their weights are required to agree. ``accuracy`` needs EPIBRIDGE_REFERENCE_D
 """
 
 import os
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -62,7 +63,9 @@ def compare_paths(samples, sites, repeats):
             peer, expected = Cost(min(fit["seconds"][0] for fit in fits)), fits[0]["weights"]
             for values in x, x.astype(float):
                 paths = []
-                ours = harness.call(lambda: paths.append(elastic_net_path(values, y, penalty_factors=penalties)), 2)  # noqa: B023
+                ours = harness.call(
+                    lambda: paths.append(elastic_net_path(values, y, penalty_factors=penalties)), repeats
+                )  # noqa: B023
                 weights = paths[0].weights()[:, fits[0]["used"].astype(int)]
                 np.testing.assert_allclose(weights, expected, atol=1e-4 * np.abs(expected).max())
                 row(f"elastic net path, {samples:,} × {sites:,}, {values.dtype}{label}", ours, "glmnet", peer, "2×")
@@ -163,8 +166,8 @@ JOBS = {
     "memory": memory,
     "information": information,
     "screen": screen,
-    "accuracy": accuracy,
 }
 
 if __name__ == "__main__":
-    harness.main(JOBS)
+    # Accuracy is no row of the table of timings, so it runs only by name.
+    harness.main(JOBS | {"accuracy": accuracy} if sys.argv[1:] else JOBS)

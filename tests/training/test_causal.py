@@ -40,6 +40,12 @@ def test_a_kind_uses_only_its_significant_sites(study, classified, kind):
     assert (clock.weights > 0).all()
 
 
+def test_a_barely_penalised_site_does_not_crowd_out_the_rest(study, classified):
+    classified.loc[[100, 101], "causality_score"] = 1, 1e-4
+    trained = training.causal(study.betas, study.sheet, sites=classified, name="C", tau=3, limits="none")
+    assert trained.accuracy["r"].item() > 0.95
+
+
 def test_a_sweep_keeps_the_largest_tau_that_is_accurate(cli, study, classified, tmp_path):
     classified.to_csv(tmp_path / "sites.csv", index=False)
     command = [

@@ -59,7 +59,10 @@ def test_real_blood_is_predicted_to_three_years(reference):
 
 @pytest.mark.parametrize("transform", [[], ["--transform", "horvath"]])
 def test_a_trained_clock_applies_with_its_stated_accuracy(cli, study, tmp_path, transform):
-    study.sheet["age"] -= 19
+    if transform:
+        # Betas that are linear in Horvath's scale, from infancy on.
+        scale = (study.sheet["age"] - 50) / 21
+        study.sheet["age"] = np.where(scale < 0, 21 * np.exp(scale) - 1, 21 * scale + 20)
     path, files = tmp_path / "mine.yaml", study.files
     flags = ["--holdout", 0.25, "--group", "subject", "--predictions", tmp_path / "p.csv", *transform]
     assert len(cli("train", "fit", *files, "--target", "Age", "--name", "Mine", "-o", path, *flags).table) == 2

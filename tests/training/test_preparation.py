@@ -32,10 +32,16 @@ def test_knn_matches_impute(from_r):
     np.testing.assert_allclose(values, from_r("knn_expected", index_col=0), atol=1e-10)
 
 
-@pytest.mark.parametrize("patterns", [1, 20])
-def test_knn_finds_like_sites_in_a_matrix_that_must_be_split(patterns):
+def test_knn_splits_identical_sites():
+    values = np.full((3200, 30), 0.25)
+    values[::7, 3] = np.nan
+    impute_knn(values, np.full(3200, 0.25))
+    assert (values == 0.25).all()
+
+
+def test_knn_finds_like_sites_in_a_matrix_that_must_be_split():
     random = np.random.default_rng(0)
-    truth = random.random((patterns, 30))[random.integers(patterns, size=3200)]
+    truth = random.random((20, 30))[random.integers(20, size=3200)]
     gapped = np.where(random.random(truth.shape) < 0.02, np.nan, truth)
     impute_knn(gapped, np.nanmean(gapped, axis=1))
     assert np.isclose(gapped, truth).mean() > 0.999

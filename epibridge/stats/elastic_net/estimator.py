@@ -49,7 +49,7 @@ class GlmnetRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """Fit ``y`` (samples,) on ``X`` (samples, features). Samples of one of ``groups`` share a fold."""
         x, response = validate_data(self, X, y, dtype=_FLOATS, y_numeric=True, ensure_min_samples=2)
         shared = ("penalty_factors", "lower", "upper", "standardize", "threshold")
-        settings = {name: getattr(self, name) for name in shared} | {"alpha": self.l1_ratio}
+        settings: dict[str, Any] = {name: getattr(self, name) for name in shared} | {"alpha": self.l1_ratio}
         if not isinstance(self.penalty, str):
             self.cv_, self.path_, index = None, elastic_net_path(x, response, lambdas=self.penalty, **settings), -1
         elif self.penalty in ("min", "1se"):

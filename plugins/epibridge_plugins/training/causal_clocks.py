@@ -15,11 +15,13 @@ from epibridge.io.matrix import MatrixLike
 from epibridge.io.options import ReadOptions
 from epibridge.io.tables import TableLike, read_table
 from epibridge.record import note, recorded
+from epibridge.stats.elastic_net.path import default_ratio, elastic_net_path
 from epibridge_plugins.training.cohort import open_study
 from epibridge_plugins.training.fitting import Trained, check_name, published, start_run
 from epibridge_plugins.training.options import Model, Preparation
 from epibridge_plugins.training.penalties import Penalties, read_penalties
 from epibridge_plugins.training.site_lists import outcome_rows, site_ids
+from epibridge_plugins.training.training_set import TrainingSet
 
 Kind = Literal["causal", "damaging", "protective"]
 Limits = Literal["cap", "sign", "none"]
@@ -66,14 +68,20 @@ def causal(
     table = table.loc[run.data.sites]
     _check_scores(table["score"].to_numpy(), taus)
     lower, upper = weight_limits(table["b_age"].to_numpy(), table["b_mr"].to_numpy(), limits)
-    clocks = []
+    clocks, grid = [], _plain_grid(run.data, model)
     for value in taus:
         own = Penalties(causal_penalties(table["score"].to_numpy(), value), lower, upper)
         facts = {"causal": {"kind": kind, "tau": value, "limits": limits, "fdr": fdr}}
-        clocks.append(run.train(name, own.overridden(given, run.data.sites), None, **facts))
+        clocks.append(run.train(name, own.overridden(given, run.data.sites), None, grid, **facts))
     chosen = _chosen([trained.accuracy["median_error"].iloc[0] for trained in clocks], taus, max_error)
     sweep = [trained.accuracy.assign(tau=taus[at], chosen=at == chosen) for at, trained in enumerate(clocks)]
     return published(replace(clocks[chosen], accuracy=pd.concat(sweep, ignore_index=True)))
+
+
+def _plain_grid(data: TrainingSet, model: Model) -> Floats:
+    """The lambdas of equal penalties. glmnet's grid follows the least penalised site, and can end before any other."""
+    largest = elastic_net_path(data.values.T, data.cohort.response, alpha=model.alpha, lambda_count=1).lambdas[0]
+    return largest * np.geomspace(1, default_ratio(len(data.cohort), len(data.sites)), 100)  # type: ignore[no-any-return]
 
 
 def causal_penalties(scores: Floats, tau: float) -> Floats:

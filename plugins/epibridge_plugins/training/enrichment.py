@@ -79,9 +79,12 @@ def enrich(
     members, tested = significant(chosen, fdr, outcome)
     if site_class:
         members &= _of_class(chosen, site_class)
+    array = None if manifest is None else read_table(manifest, "the manifest")
+    if all(isinstance(file, str | os.PathLike) for file in (background, manifest)):
+        # A manifest is slow to read, and is often the background too.
+        background = array if Path(str(background)) == Path(str(manifest)) else background
     universe = _background(background, background_betas, tested, reading)
     in_set = _within(set(compress(chosen.ids, members)), universe, chosen.name)
-    array = None if manifest is None else read_table(manifest, "the manifest")
 
     rows = [row for other in _other_sets(against) for row in _set_rows(other, universe, in_set, test, fdr, outcome)]
     if array and has_regions:

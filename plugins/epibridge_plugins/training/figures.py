@@ -58,12 +58,12 @@ def plot_screen(table: pd.DataFrame) -> Figure:
     dots = {"ls": "", "marker": "o", "ms": style["s"] ** 0.5, "mew": 0, "alpha": style["alpha"], "rasterized": True}
     found = table["p_fdr"] < 0.05
     for rows, colour in (table[~found], GREY), (table[found], COLOURS[0]):
-        axes[0].plot(100 * rows["b_age"], _surprise(rows["p"]), color=colour, **dots)  # type: ignore[arg-type]
+        axes[0].plot(100 * rows["b_age"], _surprise(rows["p"]), color=colour, **dots)
     axes[0].set(xlabel="Percentage points per year", ylabel="−log10 p")
     axes[1].hist(table["p"].dropna(), bins=40, range=(0, 1))
     axes[1].set(xlabel="p", ylabel="Sites")
     if "mi" in table:
-        axes[2].plot(table["r"], table["mi"], **dots)  # type: ignore[arg-type]
+        axes[2].plot(table["r"], table["mi"], **dots)
         axes[2].set(xlabel="Correlation with age", ylabel="Mutual information, nats")
     return figure
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from epibridge.arrays import Ints
+from epibridge.arrays import Floats, Ints
 from epibridge.clocks.file import parse_clock
 from epibridge.clocks.model import Clock
 from epibridge.errors import InputError
@@ -106,9 +106,11 @@ class Run:
     preparation: Preparation
     seed: int
 
-    def train(self, name: str, penalties: Penalties, unit: str | None = None, **facts: Any) -> Trained:
+    def train(
+        self, name: str, penalties: Penalties, unit: str | None = None, grid: Floats | None = None, **facts: Any
+    ) -> Trained:
         """Train and test one clock. ``facts`` go into its provenance."""
-        learned = learn(self.data, self.folds, penalties, self.model, self.preparation, self.seed)
+        learned = learn(self.data, self.folds, penalties, self.model, self.preparation, self.seed, grid)
         predictions = self._predictions(learned)
         figures = {
             str(samples): accuracy(rows["predicted"].to_numpy(), rows["observed"].to_numpy())

@@ -83,8 +83,9 @@ def knockout(
         settings = asdict(model) | asdict(preparation) | asdict(study.cohort) | {"probes": sorted(wanted or ())}
         settings |= {"clocks": clocks, "subsample": subsample, "holdout": holdout, "seed": seed}
         saved = Checkpoint(Path(checkpoint), study.matrix, settings)
-    is_file = isinstance(betas, str | os.PathLike) and (Path(betas).is_file() or Path(betas).is_dir())
-    path = Path(betas).resolve() if is_file and on_cluster() else None
+    # Data in memory or from a pipe cannot be read by a cluster, and stay on this machine's threads.
+    path = Path(betas).resolve() if on_cluster() and isinstance(betas, str | os.PathLike) else None
+    path = path if path and (path.is_file() or path.is_dir()) else None
     recipe = _Recipe(uuid.uuid4().hex, path, reading, training, wanted, preparation, seed)
     data = recipe.load(study.matrix)
 

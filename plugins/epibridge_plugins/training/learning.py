@@ -43,16 +43,29 @@ class Learned:
         return find_transform(self.clock.transform).function(self.validation.predicted[:, self.index])
 
 
-def solver_settings(model: Model) -> dict[str, Any]:
+def solver_settings(model: Model, grid: Floats | None = None) -> dict[str, Any]:
     """The model as arguments of `elastic_net_path`."""
-    return {"alpha": model.alpha, "threshold": model.threshold, "lambdas": model.penalty}
+    return {
+        "alpha": model.alpha,
+        "threshold": model.threshold,
+        "lambdas": grid if model.penalty is None else model.penalty,
+    }
 
 
 def learn(
-    data: TrainingSet, folds: Ints, penalties: Penalties, model: Model, preparation: Preparation, seed: int
+    data: TrainingSet,
+    folds: Ints,
+    penalties: Penalties,
+    model: Model,
+    preparation: Preparation,
+    seed: int,
+    grid: Floats | None = None,
 ) -> Learned:
-    """Fit and cross-validate. ComBat and selection see the target, so every fold learns its own."""
-    everyone, response, settings = np.arange(len(data.cohort)), data.cohort.response, solver_settings(model)
+    """Fit and cross-validate, on glmnet's lambdas or on ``grid``.
+
+    ComBat and selection see the target, so every fold learns its own.
+    """
+    everyone, response, settings = np.arange(len(data.cohort)), data.cohort.response, solver_settings(model, grid)
     prepares = bool(preparation.combat or preparation.select)
 
     def prepared_path(samples: Ints) -> ElasticNetPath:

@@ -79,7 +79,7 @@ def f_test(gain: Floats, terms: Floats | float, residual: Floats, freedom: Float
 def line_tests(sums: Sums) -> dict[str, Floats]:
     """The least-squares line of beta on age, with the correlation and its F-test."""
     residual = np.maximum(sums.yy - sums.explained, 0)
-    f, p = f_test(sums.explained, 1.0 * (sums.xx > 0), residual, sums.n - 2)
+    f, p = f_test(sums.explained, (sums.xx > 0).astype(float), residual, sums.n - 2)
     return {
         "mean": sums.mean_y,
         "sd": np.sqrt(sums.variance),

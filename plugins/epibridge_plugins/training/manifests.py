@@ -29,9 +29,7 @@ def positions(manifest: Table) -> pd.DataFrame:
             names = plain_chromosomes(manifest.typed(chromosome))
             frame = pd.DataFrame({"chromosome": names, "position": manifest.numbers(place) + shift}, site_ids(manifest))
             frame = frame[(frame["position"] > 0) & ~frame["chromosome"].isin(["", "0", "NA", "*"])]
-            note(
-                f"Positions are {chromosome} and {place} of {manifest.name}. BED files must be on the same build."
-            )
+            note(f"Positions are {chromosome} and {place} of {manifest.name}. BED files must be on the same build.")
             return frame[~frame.index.duplicated()]
     raise InputError(f"{manifest.name} needs the columns CHR and MAPINFO, chr and pos, or CpG_chrm and CpG_beg.")
 

@@ -3,12 +3,16 @@
 from typing import Literal
 
 import numpy as np
-from scipy import stats
+from scipy import optimize, special, stats
 
-from epibridge.arrays import Bools, Floats
+from epibridge.arrays import Bools, Floats, Ints
 from epibridge.stats.group_tests import rank_sum
 
 Test = Literal["fisher", "hypergeometric"]
+
+# Tables whose chances differ by less than this share are equally likely, as in R.
+_TIE = 1e-7
+_LOG_ODDS_RANGE = 50
 
 
 def overlap_test(in_set: Bools, annotated: Bools, test: Test = "fisher") -> dict[str, float]:
@@ -20,21 +24,32 @@ def overlap_test(in_set: Bools, annotated: Bools, test: Test = "fisher") -> dict
     counts = {"n_set": size, "n_background": total, "n_annotated": marked, "overlap": both}
     if not (0 < size < total and 0 < marked < total):
         return dict(counts)
-    table = [[both, size - both], [marked - both, total - size - marked + both]]
-    expected, odds = size * marked / total, stats.contingency.odds_ratio(table)
-    low, high = odds.confidence_interval()
-    chance = stats.hypergeom(total, marked, size)
-    more, fewer = float(chance.sf(both - 1)), float(chance.cdf(both))
+    possible = np.arange(max(0, size + marked - total), min(size, marked) + 1)
+    cells = possible, size - possible, marked - possible, total - size - marked + possible
+    log_chances = special.log_softmax(-np.sum([special.gammaln(cell + 1) for cell in cells], axis=0))
+    chances, excess = np.exp(log_chances), possible - both
+    more, fewer = float(chances[excess >= 0].sum()), float(chances[excess <= 0].sum())
+    as_rare = chances[log_chances <= log_chances[excess == 0] + _TIE].sum()
+    expected, is_least, is_most = size * marked / total, excess[0] == 0, excess[-1] == 0
     return counts | {
         "expected": expected,
         "fold": both / expected,
-        "odds_ratio": odds.statistic,
-        "odds_ratio_low": low,
-        "odds_ratio_high": high,
-        "p_enriched": more,
-        "p_depleted": fewer,
-        "p": float(stats.fisher_exact(table).pvalue) if test == "fisher" else min(1, 2 * min(more, fewer)),
+        "odds_ratio": 0.0 if is_least else np.inf if is_most else _odds_giving(log_chances, excess, excess, 0),
+        "odds_ratio_low": 0.0 if is_least else _odds_giving(log_chances, excess, excess >= 0, 0.025),
+        "odds_ratio_high": np.inf if is_most else _odds_giving(log_chances, excess, excess <= 0, 0.025),
+        "p_enriched": min(1.0, more),
+        "p_depleted": min(1.0, fewer),
+        "p": min(1.0, float(as_rare) if test == "fisher" else 2 * min(more, fewer)),
     }
+
+
+def _odds_giving(log_chances: Floats, excess: Ints, statistic: Ints | Bools, mean: float) -> float:
+    """The odds ratio under which ``statistic`` has this mean. scipy's own takes minutes on a whole array."""
+
+    def miss(log_odds: float) -> float:
+        return float((special.softmax(log_chances + log_odds * excess) * statistic).sum()) - mean
+
+    return float(np.exp(optimize.brentq(miss, -_LOG_ODDS_RANGE, _LOG_ODDS_RANGE)))
 
 
 def numeric_test(in_set: Bools, values: Floats) -> dict[str, float]:

@@ -57,7 +57,7 @@ def plain_chromosomes(names: Iterable[str]) -> list[str]:
 
 def read_bed(path: str | os.PathLike[str], chromosomes: Iterable[str]) -> Regions:
     """Read a BED file, which must have an interval on one of ``chromosomes``."""
-    file, rows = record_input(path), []
+    file, rows = record_input(path), list[tuple[str, float, float, str, str]]()
     with open_bytes(file, file.name) as stream:
         for number, line in enumerate(io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace"), 1):
             fields = [field.strip() for field in line.split("\t" if "\t" in line else None)]

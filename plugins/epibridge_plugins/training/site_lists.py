@@ -42,7 +42,7 @@ def read_sites(sites: SitesLike, name: str = "the set") -> SiteList:
         if path.suffix.lower() in (".yaml", ".yml") or not (path.exists() or path.suffix):
             sites = load_clock(sites)
     if isinstance(sites, Clock):
-        return SiteList(sites.name, [probe for probe, weight in sites.coefficients.items() if weight])
+        return SiteList(sites.name, sites.probes)
     if not (isinstance(sites, str | os.PathLike | Mapping) or hasattr(sites, "columns")):
         found = SiteList(name, canonical([str(site).strip() for site in sites]))
     else:

@@ -67,7 +67,9 @@ def load_training_set(
     matrix: Matrix, cohort: Cohort, wanted: frozenset[str] | None, preparation: Preparation, seed: int
 ) -> TrainingSet:
     """Read the cohort's columns, for all sites or the ``wanted`` ones, and fill their gaps."""
-    whole = matrix.scan(_Take(cohort.columns, preparation.min_measured, wanted), _gather)
+    take = _Take(cohort.columns, preparation.min_measured, wanted)
+    few = wanted and len(wanted) * len(matrix.samples) <= _MOST_FLOAT64_VALUES
+    whole = take(matrix.select(wanted or ())) if few else matrix.scan(take, _gather)
     if wanted:
         check_present(matrix, wanted, whole.sites + whole.dropped)
     if whole.dropped:
