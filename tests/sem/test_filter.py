@@ -25,7 +25,7 @@ def test_votes_equal_scikit_learn():
     design[random.random(design.shape) < 0.1] = np.nan
     fitted = RandomForestClassifier(15, random_state=0).fit(design[:300], labels[:300])
     expected = np.mean([tree.predict(design) for tree in fitted.estimators_], axis=0)
-    assert (Forest.from_fitted(list("abcd"), fitted).votes(design) == expected).all()
+    assert (Forest.from_fitted(list("abcd"), fitted.estimators_).votes(design) == expected).all()
 
 
 def test_learns_which_calls_recur(trained):

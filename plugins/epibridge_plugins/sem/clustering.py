@@ -76,7 +76,7 @@ def _centres(points: Floats, labels: Ints) -> Floats:
 
 def _spread_centres(points: Floats, random: np.random.Generator) -> Floats:
     """k-means++: each further centre is drawn with a chance that grows with its distance from the others."""
-    rows, distances = [random.integers(len(points))], np.full(len(points), np.inf)
+    rows, distances = [int(random.integers(len(points)))], np.full(len(points), np.inf)
     while len(rows) < len(CLASSES):
         distances = np.minimum(distances, ((points - points[rows[-1]]) ** 2).sum(axis=1))
         rows.append(random.choice(len(points), p=distances / distances.sum()))

@@ -85,7 +85,7 @@ def replicates_in_reference(matrix: Matrix, source: Matrix | Reference, pairs: P
     probes = canonical(matrix.first_ids())
     own = matrix.select(probes).take(probes)[:, namesakes]
     other = source.select(probes).take(probes)[:, [theirs[matrix.samples[column]] for column in namesakes]]
-    differs = (np.abs(own - other) > _ROUNDING).any(axis=0)
+    differs = np.asarray((np.abs(own - other) > _ROUNDING).any(axis=0))
     return [matrix.samples[column] for column in compress(namesakes, ~differs)]
 
 

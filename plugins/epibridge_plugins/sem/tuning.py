@@ -78,13 +78,19 @@ def auc(labels: Bools, scores: Floats) -> float:
 
 
 def _grow(examples: Examples, settings: Settings, seed: int) -> tuple[Forest, Floats]:
-    from sklearn.ensemble import RandomForestClassifier
+    """Trees on bootstrap samples, as ``RandomForestClassifier`` grows them.
 
-    fitted = RandomForestClassifier(
-        settings.trees,
-        max_features=settings.features_per_split,
-        max_samples=max(1, round(settings.rows_per_tree * len(examples.reliable))),
-        random_state=seed % 2**32,
-    ).fit(examples.design, examples.reliable)
-    forest = Forest.from_fitted(examples.columns, fitted)
-    return forest, np.mean([tree.tree_.compute_feature_importances() for tree in fitted.estimators_], axis=0)
+    That class resets the process's warning filters for each tree, which goes wrong when threads grow forests at once.
+    """
+    from sklearn.tree import DecisionTreeClassifier
+
+    random, calls = np.random.default_rng(seed), len(examples.reliable)
+    # scikit-learn finds missing values only while it checks its input, which is slow.
+    gaps = bool(np.isnan(examples.design).any())
+    trees = []
+    for _ in range(settings.trees):
+        draws = np.bincount(random.integers(calls, size=max(1, round(settings.rows_per_tree * calls))), minlength=calls)
+        tree = DecisionTreeClassifier(max_features=settings.features_per_split, random_state=random.integers(2**31))
+        trees.append(tree.fit(examples.design, examples.reliable, sample_weight=draws, check_input=gaps))
+    importance = np.mean([tree.tree_.compute_feature_importances() for tree in trees], axis=0)
+    return Forest.from_fitted(examples.columns, trees), importance
