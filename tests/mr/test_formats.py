@@ -212,3 +212,26 @@ def test_mangled_files_give_sound_rows_or_a_message(tmp_path_factory, name, edit
         table = read_besd(folder, data) if name.endswith("besd") else read(folder, name, data)
         assert np.isfinite(table["beta"] / table["se"]).all() and (table["se"] > 0).all()
         assert table["eaf"].dropna().between(0, 1).all() and pd.notna(table["ea"]).all()
+
+
+def test_an_illumina_manifest_gives_the_positions(world, tmp_path, same_as_baseline):
+    rows = [f"{cpg}_TC21,{cpg},chr{chromosome},{position}" for cpg, chromosome, position in world.cpgs.to_numpy()]
+    unmapped_replicate = "cg90000001_BC11,cg90000001,chr0,0"
+    lines = [
+        "Illumina,Inc.",
+        "[Heading]",
+        "[Assay]",
+        "IlmnID,Name,CHR,MAPINFO",
+        *rows,
+        unmapped_replicate,
+        "[Controls]",
+        "1,x",
+    ]
+    (tmp_path / "manifest.csv").write_text("\n".join(lines))
+    same_as_baseline(world.run(cpgs=tmp_path / "manifest.csv").results)
+
+
+def test_a_besd_outcome_needs_one_probe(world, tmp_path):
+    read_besd(tmp_path, DENSE)
+    with pytest.raises(InputError, match="--outcome-trait"):
+        world.run(outcomes=tmp_path / "x.besd")

@@ -84,6 +84,9 @@ def test_false_positives_on_nulls(k):
     sigma = np.sqrt(np.random.default_rng(0).chisquare(k - 1, 200_000) / (k - 1)) if k > 3 else 1
     low, high = binom.interval(0.999, tests, np.mean(2 * norm.sf(1.959964 * np.maximum(sigma, 1))))
     assert low <= false <= high
+    # The paper's choice of gEgger by its intercept is a little liberal; the manual gives these rates.
+    reported = np.mean(mr.estimate(x, sx, y, sy, ld)["p"] < 0.05)
+    assert reported == pytest.approx({1: 0.05, 2: 0.05, 3: 0.07, 10: 0.06}[k], abs=0.01)
 
 
 def test_a_singular_matrix_fails_only_its_own_exposure():

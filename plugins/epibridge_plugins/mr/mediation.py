@@ -74,7 +74,7 @@ def mediate(
     check_stated_builds([methylation, expression, gwas])
     if genes is None and not expression.roles.keys() >= {"trait_chr", "trait_pos"}:
         raise UsageError(f"{expression.name} does not say where its genes lie. Give their positions with --genes.")
-    sites, panel = read_positions(cpgs, "the CpG table"), Panel(ld)
+    sites, panel = read_positions(cpgs, "CpG"), Panel(ld)
     if only:
         only = [only] if isinstance(only, str) else list(only)
         sites = sites.filter(pl.col("trait").is_in(only))
@@ -82,9 +82,7 @@ def mediate(
             raise InputError(f"--only names {some(sorted(unknown))}, which the CpG table lacks.")
     pairs = _cis_pairs(methylation, CisFilter(sites, panel, settings.window))
     centres = sites.select(SITE).to_series()
-    places = (
-        None if genes is None else Lookup(read_positions(genes, "the gene table").select("trait", site=SITE), "trait")
-    )
+    places = None if genes is None else Lookup(read_positions(genes, "gene").select("trait", site=SITE), "trait")
 
     def near(site: pl.Series, distance: int) -> pl.Series:
         known = centres.drop_nulls()

@@ -59,7 +59,9 @@ def need_column(table: LargeTable, names: str) -> str:
     """As `find_column`, but raises `InputError` when there is none."""
     column = find_column(table, names)
     if column is None:
-        raise InputError(f"{table.name} has no column {names.split()[0]}. It has {some(table.header, 12)}.")
+        raise InputError(
+            f"{table.name} has no column named {' or '.join(names.split())}. It has {some(table.header, 12)}."
+        )
     return column
 
 

@@ -1,35 +1,36 @@
 """Where the CpGs or genes lie."""
 
+from typing import Literal
+
 import polars as pl
 
 from epibridge.errors import InputError, some
-from epibridge_plugins.mr.files.blocks import Source, open_table
+from epibridge.io.tables import read_table
+from epibridge_plugins.mr.files.blocks import LargeTable, Source
 from epibridge_plugins.mr.files.columns import need_column
-from epibridge_plugins.mr.files.values import parse_chromosomes, parse_positions, parse_text
+from epibridge_plugins.mr.files.values import parse_chromosomes, parse_positions
 
-_COLUMNS = (
-    "cpg ilmnid probe_id probeid probe name gene gene_id id",
-    "cpg_chr cpg_chrm probe_chr genechr gene_chr chr chromosome chrom seqnames",
-    "cpg_pos probe_bp genepos gene_pos pos mapinfo position bp cpg_beg start",
-)
+# An EPICv2 manifest's Name is the plain id that meQTL studies use; its IlmnID has a suffix.
+_IDS = {"CpG": "cpg probe_id probeid probe name ilmnid id", "gene": "gene gene_id probe_id probe name id"}
+_CHROMOSOMES = "{0}_chr {0}chr {0}_chrm probe_chr chr chromosome chrom seqnames"
+_POSITIONS = "{0}_pos {0}pos probe_bp pos mapinfo position bp {0}_beg start"
 
 
-def read_positions(source: Source, name: str) -> pl.DataFrame:
+def read_positions(source: Source, kind: Literal["CpG", "gene"]) -> pl.DataFrame:
     """``trait``, ``chr`` and ``pos``, once for each id and in genome order, with unplaced ones last."""
-    table = open_table(source, name)
-    ids, chromosomes, positions = columns = [need_column(table, names) for names in _COLUMNS]
-
-    def parse(block: pl.DataFrame) -> pl.DataFrame:
-        return pl.select(
-            trait=parse_text(block[ids]),
-            chr=parse_chromosomes(block[chromosomes]),
-            pos=parse_positions(block[positions], table.name),
-        )
-
-    places = table.collect(columns, parse).drop_nulls("trait").unique()
-    repeated = places.filter(pl.col("trait").is_duplicated())["trait"].unique().sort()
+    table = read_table(source, f"the {kind} table")
+    header = LargeTable(table.name, table.columns)
+    columns = [need_column(header, names.format(kind.lower())) for names in (_IDS[kind], _CHROMOSOMES, _POSITIONS)]
+    ids, chromosomes, positions = (pl.Series(column, table.words(column), pl.String) for column in columns)
+    places = pl.DataFrame(
+        {"trait": ids, "chr": parse_chromosomes(chromosomes), "pos": parse_positions(positions, table.name)}
+    )
+    places = places.drop_nulls("trait")
+    placed = places.drop_nulls().unique()
+    repeated = placed.filter(pl.col("trait").is_duplicated())["trait"].unique().sort()
     if len(repeated):
         raise InputError(f"{table.name} gives more than one position for {some(repeated.to_list())}.")
-    if places.drop_nulls().is_empty():
+    if placed.is_empty():
         raise InputError(f"{table.name} has no row with an id, a chromosome and a position.")
-    return places.sort("chr", "pos", "trait", nulls_last=True)
+    every = places.select("trait").unique().join(placed, on="trait", how="left")
+    return every.sort("chr", "pos", "trait", nulls_last=True)

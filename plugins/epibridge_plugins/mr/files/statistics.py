@@ -71,6 +71,8 @@ class Statistics:
         if path and (path.suffix == ".besd" or (not path.exists() and Path(f"{path}.besd").exists())):
             self._besd = besd.Besd(path if path.suffix == ".besd" else Path(f"{path}.besd"))
             self.roles = besd.ROLES
+            if self.role == "outcome" and not self.study.trait and len(self._besd.probes) > 1:
+                raise InputError(f"{self.name} holds several probes. Choose one with --outcome-trait.")
             return None, "quant"
         gcta = path is not None and path.name.lower().removesuffix(".gz").endswith(".ma")
         self._table = open_table(self.study.source, self.name, spaced=gcta)

@@ -78,7 +78,7 @@ def run(
         raise UsageError(f"Give outcomes with different names, not {some(labels) or 'none'}. Use --outcome-name.")
     scales = [Scale.of(exposure, "quant"), *map(Scale.of, studies)] if coloc_options else []
     check_stated_builds([exposure, *studies])
-    sites, panel = read_positions(cpgs, "the CpG table"), Panel(ld)
+    sites, panel = read_positions(cpgs, "CpG"), Panel(ld)
     show = [show] if isinstance(show, str) else list(show)
     if unknown := set(show) - set(sites["trait"].filter(sites["trait"].is_in(show))):
         raise InputError(f"--show names {some(sorted(unknown))}, which the CpG table lacks.")
@@ -104,6 +104,8 @@ def run(
                 hits, plan, store, partial(analysis.colocalise, scales=scales, options=coloc_options)
             )
             table = table.join(colocalised, on=["outcome", "cpg"], how="left", maintain_order="left")
+        dropped = _dropped(plan, found, labels)
+        del found
         shown = sites.with_row_index("cpg").filter(pl.col("trait").is_in(show))["cpg"]
         best = pl.col("log10_p") == pl.col("log10_p").filter(pl.col("status") == "ok").min().over("outcome")
         wanted = table.filter(HIT | best | pl.col("cpg").is_in(shown.implode()))
@@ -117,7 +119,7 @@ def run(
         describe(table.filter(outcome=number), label)
     names = {"outcome": pl.lit(pl.Series(labels)).gather("outcome"), "cpg": pl.lit(sites["trait"]).gather("cpg")}
     used = used.sort("outcome", maintain_order=True).select("outcome", pl.exclude("outcome")).with_columns(**names)
-    result = Run(to_pandas(table.with_columns(**names)), to_pandas(used), to_pandas(_dropped(plan, found, labels)))
+    result = Run(to_pandas(table.with_columns(**names)), to_pandas(used), to_pandas(dropped))
     keep("mr run", result)
     keep("mr show", show)
     return result
