@@ -19,7 +19,7 @@ from epibridge.rbridge.installs import find_installs
 from harness import EPIBRIDGE, generated, row
 from inputs import blocks
 
-SAMPLES = int(os.environ.get("EPIBRIDGE_BENCHMARK_SAMPLES", 200))
+SAMPLES = int(os.environ.get("EPIBRIDGE_BENCHMARK_SAMPLES", 400))
 REPEATS = int(os.environ.get("EPIBRIDGE_BENCHMARK_REPEATS", 3))
 CLOCKS = "Horvath,Hannum,PhenoAge"
 SIZE = f"450K × {SAMPLES}"
@@ -97,7 +97,7 @@ def r_package():
         subprocess.run(install, check=True, capture_output=True)
         command = [*_rscript(_FROM_R), folder, _rds(False), CLOCKS, "s.csv"]
         environment = os.environ | {"RETICULATE_PYTHON": sys.executable}
-        done = subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True, text=True)
+        done = subprocess.run(command, cwd=folder, env=environment, check=True, stdout=subprocess.PIPE)
         _check_scores(f"{folder}/s.csv")
     first, *later = map(float, done.stdout.split())
     row(f"apply_clocks in R, {SIZE}, first call, which starts Python", harness.Cost(first), "", None, "")

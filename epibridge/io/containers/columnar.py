@@ -31,7 +31,7 @@ from epibridge.record import note
 
 _PIECE_VALUES = 1_000_000
 # A column is unpacked in pages of up to 131,072 values, so short slices would unpack each page many times.
-_SLAB_VALUES, _FEWEST_SLAB_ROWS, _MOST_SLAB_VALUES = 24_000_000, 16_384, 128_000_000
+_SLAB_VALUES, _FEWEST_SLAB_ROWS, _MOST_SLAB_VALUES = 16_000_000, 16_384, 128_000_000
 _GATHERED_VALUES = 8_000_000
 _HEAD_ROWS = 1000
 
@@ -199,7 +199,7 @@ def workbook_source(path: Path, options: ReadOptions) -> Source:
 
 def _stored_index(path: Path, kind: str, schema: pl.Schema) -> list[str]:
     """The columns in which pandas saved its index."""
-    named = []
+    named: list[object] = []
     if kind == "parquet":
         with path.open("rb") as file:
             about = pl.read_parquet_metadata(file).get("pandas")

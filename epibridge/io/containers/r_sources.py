@@ -130,10 +130,10 @@ def _experiment(value: RValue) -> _Experiment | None:
     # Before Bioconductor 3.10 the assays were fields of a reference class, which is an environment.
     holder = slots["assays"].attributes
     fields = holder[".xData"].variables() if ".xData" in holder else holder
-    assays = _slot(fields["data"], "listData") if "data" in fields else None
+    listed = _slot(fields["data"], "listData") if "data" in fields else None
     routes = (["NAMES"], ["rowRanges", "ranges", "NAMES"], ["rowRanges", "partitioning", "NAMES"])
     features = _first_strings(_slot(value, *route) for route in routes)
-    return _Experiment(assays.named_items() if assays else {}, features, slots["colData"])
+    return _Experiment(listed.named_items() if listed else {}, features, slots["colData"])
 
 
 def _slot(value: RValue, *route: str) -> RValue | None:

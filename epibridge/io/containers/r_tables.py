@@ -44,7 +44,7 @@ def is_data_frame(value: RValue) -> bool:
 
 def within_lists(objects: dict[str, RValue], route: str = "") -> dict[str, RValue]:
     """The objects, with plain lists replaced by their elements under names such as ``study$betas``."""
-    found = {}
+    found: dict[str, RValue] = {}
     for name, value in objects.items():
         label = f"{route}${name}" if route else name
         is_list = value.type == "VEC" and not is_data_frame(value)

@@ -6,6 +6,9 @@ state <- new.env()
 bridge <- function() {
   if (is.null(state$bridge)) {
     start_python()
+    # Python looks in the working folder first, where a folder called epibridge would hide the package.
+    working_folder <- setwd(tempdir())
+    on.exit(setwd(working_folder))
     if (!reticulate::py_module_available("epibridge")) {
       fail("setup", paste0(
         "The Python package epibridge was not found. Install it, then restart R with its command on the PATH ",
