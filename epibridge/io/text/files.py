@@ -17,6 +17,7 @@ from xopen import xopen
 from epibridge.errors import InputError, count, some
 
 LONGEST_LINE = 256 << 20
+_READ_BYTES = 512 << 10
 _DAMAGE = cast(tuple[type[Exception], ...], (OSError, zlib.error, isal_zlib.error, lzma.LZMAError, zipfile.BadZipFile))
 
 
@@ -137,13 +138,18 @@ def streamed_runs(path: Path, name: str, start: int, step: int) -> Iterator[Run]
     with _open_both(path, name) as (file, stored):
         file.read(start)
         waiting: list[bytes] = []
-        while chunk := file.read(step):
-            if whole := chunk.rfind(b"\n") + 1:
-                data, waiting = b"".join([*waiting, memoryview(chunk)[:whole]]), []
+        held = 0
+        # Small reads stay in the processor's cache and reuse their memory.
+        while chunk := file.read(min(step, _READ_BYTES)):
+            held += len(chunk)
+            if held >= step and (whole := chunk.rfind(b"\n") + 1):
+                data = b"".join([*waiting, memoryview(chunk)[:whole]])
+                waiting, held = [chunk[whole:]], len(chunk) - whole
                 yield Run(path, start, start + len(data), stored.tell() / size, data)
                 start += len(data)
-            waiting.append(chunk[whole:])
-            if sum(map(len, waiting)) >= LONGEST_LINE:
+            elif held >= LONGEST_LINE + step:
                 raise _too_long(name)
+            else:
+                waiting.append(chunk)
         if data := b"".join(waiting):
             yield Run(path, start, start + len(data), 1, data)
