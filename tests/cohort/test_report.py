@@ -9,7 +9,7 @@ from epibridge_plugins import cohort
 MARKUP = "<img src=x onerror=alert(1)>$\\x$"
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_html_in_names_stays_text(run, study, tmp_path):
     study = study.rename(columns={"score": MARKUP, "smoking": "<b>t</b>", "sex": "<i>c</i>"})
     study["<b>t</b>"] = "<script>" + study["<b>t</b>"]

@@ -19,7 +19,7 @@ from epibridge.clocks.model import Clock
 from epibridge.errors import InputError, UsageError, count
 from epibridge.io.matrix import MatrixLike
 from epibridge.io.options import ReadOptions
-from epibridge.io.tables import TableLike
+from epibridge.io.tables import TableLike, read_table
 from epibridge.record import keep, note, recorded
 from epibridge.stats.association import Design
 from epibridge.stats.association_table import POOLED
@@ -88,7 +88,9 @@ def rr2(
     if not trait and (adjust or reference or cells is not None):
         raise UsageError("--adjust, --reference and --cells go with --trait.")
     chosen, clocks = _load_pairs([pairs] if isinstance(pairs, str) else pairs)
-    cohorts = Cohorts(betas, samples, reading, pool=False, any_features=False)
+    given = [] if samples is None else samples if isinstance(samples, list | tuple) else [samples]
+    sheets = [read_table(sheet, "the sample sheet", reading) for sheet in given]
+    cohorts = Cohorts(betas, sheets, reading, pool=False, any_features=False)
     ages, names = required_ages(cohorts), cohorts.text(by) if by else cohorts.labels()
     labels = pd.Series(pd.Categorical(names, categories=list(dict.fromkeys(filter(None, names)))))
     if labels.isna().any():
@@ -103,6 +105,7 @@ def rr2(
     scored = apply_clocks(
         cohorts.matrices,
         clocks,
+        samples=sheets,
         missing=missing,
         min_coverage=min_coverage,
         partial_array=partial_array,
