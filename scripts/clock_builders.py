@@ -154,7 +154,7 @@ def altumage(name, package, file):
         if depth == 0:
             slope /= inputs["scale"].to_numpy()
             offset -= slope * inputs["center"].to_numpy()
-        weights = tensor(2 * depth).reshape(-1, len(slope))
+        weights = tensor(2 * depth).reshape(len(slope), -1).T
         biases = tensor(2 * depth + 1) + weights @ offset
         activation = "selu" if depth < 5 else "identity"
         layers.append(Layer(activation=activation, weights=(weights * slope).ravel().astype("f4"), biases=biases))

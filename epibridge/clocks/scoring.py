@@ -16,6 +16,7 @@ from epibridge.clocks.summing import Predictor, Summing
 from epibridge.clocks.transforms import find_transform
 from epibridge.errors import count, some
 
+UNDEFINED = "the model is not defined for their values"
 _TOO_FEW = "too few of their probes are measured"
 _HOW_TO_GIVE = {
     "age": "each sample's age: give a sheet with an age column with --samples",
@@ -45,7 +46,7 @@ def score(
         covered &= ~_too_uncertain(setting)
     transformed = find_transform(clock.transform).function(scores.parts[""])
     undefined = covered & ~np.isfinite(transformed)
-    scores.withhold(covariates.samples, undefined, "the model is not defined for their values")
+    scores.withhold(covariates.samples, undefined, UNDEFINED)
     covered &= ~undefined
     if not covered.any():
         reason = f"no sample has values that it can use. {clock.caveat or ''}".strip()

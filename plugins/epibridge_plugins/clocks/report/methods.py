@@ -6,6 +6,7 @@ import pandas as pd
 
 from epibridge.clocks.missing import LARGEST_FILL_SE_YEARS
 from epibridge.clocks.normalizing import LEAST_MEASURED_SHARE
+from epibridge.clocks.scoring import UNDEFINED
 from epibridge.errors import count
 from epibridge.record import RunRecord, run_record
 from epibridge_plugins.clocks.report.tables import clocks_of, coverage, run_of
@@ -93,13 +94,20 @@ def _missing(result: pd.DataFrame, record: RunRecord) -> list[str]:
     if len(skipped := skipping[skipping["gaps"] + skipping["absent"] > 0]):
         sentences.append(f"{_and(list(skipped.index))} used each sample's measured probes only.")
     if withheld := int(result[table.index].isna().any(axis=1).sum()):
-        unknown = any(clock.needs for clock in clocks_of(result)) * "a covariate of the model was unknown, "
-        sentences.append(
-            f"A score was withheld where {unknown}the model was not defined, under {options['min_coverage']:.0%} of a clock's probes "
-            f"were measured or the standard error of imputation passed {LARGEST_FILL_SE_YEARS} years "
-            f"({count(withheld, 'sample')})."
-        )
+        causes = [
+            f"under {options['min_coverage']:.0%} of a clock's probes were measured",
+            f"the standard error of imputation passed {LARGEST_FILL_SE_YEARS} years",
+            *["a covariate of the model was unknown"] * any(clock.needs for clock in clocks_of(result)),
+            *["the sample could not be calibrated"] * bool(options["calibrate"]),
+            *["the model was not defined for the sample"] * _any_undefined(result),
+        ]
+        sentences.append(f"A score was withheld where {' or '.join(causes)} ({count(withheld, 'sample')}).")
     return sentences
+
+
+def _any_undefined(result: pd.DataFrame) -> bool:
+    topics = (topic for cohort in run_of(result).scores for scores in cohort.values() for topic in scores.notes)
+    return any(topic.endswith(UNDEFINED) for topic in topics)
 
 
 def _cells(record: RunRecord) -> list[str]:

@@ -1,0 +1,92 @@
+"""Listing, groups and coverage."""
+
+import json
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import epibridge
+from epibridge.clocks import catalogue as entries
+from epibridge_plugins.clocks.plugin import DATA, INDEX
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_index_is_that_of_the_files(catalogue):
+    index = {row["name"]: row for row in json.loads(INDEX.read_text())}
+    assert index == {name: entries.listing(clock) for name, clock in catalogue.items()}
+    assert set(index) == {path.stem for path in DATA.glob("*.yaml")}
+
+
+def test_the_breadth_and_the_facts(catalogue):
+    proteins = [clock for clock in catalogue.values() if clock.kind == "protein"]
+    assert len(proteins) == 109
+    assert len(catalogue) - len(proteins) >= 100
+    for clock in catalogue.values():
+        assert all([clock.citation, clock.doi, clock.source, clock.tissue, clock.terms, clock.verified, clock.kind])
+        assert clock.name.lower() not in {other.kind for other in catalogue.values()}
+
+
+def test_the_catalogue_page_is_current(catalogue):
+    script = runpy.run_path(ROOT / "scripts/build_catalogue_page.py")
+    assert script["page"](catalogue.values()) == script["PAGE"].read_text(encoding="utf-8")
+
+
+def test_listing_parses_no_file_and_a_run_only_its_own(cli, simulate, monkeypatch):
+    betas, read, parsed = simulate("StocH")[0], entries._read, []
+    monkeypatch.setattr(entries, "_read", lambda path: parsed.append(path.name) or read(path))
+    assert len(cli("clocks", "list").table) > 200
+    epibridge.apply(betas, "StocH")
+    assert parsed == ["StocH.yaml"]
+
+
+def test_filters(cli):
+    placental = cli("clocks", "list", "--tissue", "Placenta", "--kind", "gestational").table
+    assert list(placental["name"]) == ["LeeControl", "LeeRefinedRobust", "LeeRobust", "Mayne"]
+    assert list(cli("clocks", "list", "--terms", "research").table["name"]) == ["DunedinPACE"]
+    assert cli("clocks", "list", "--tissue", "liver", "--kind", "mitotic").table.empty
+    cli("clocks", "list", "--kind", "mitotik").refused("mitotic")
+
+
+def test_a_group_skips_what_it_cannot_score(cli, simulate, tmp_path):
+    simulate("EpiTOC2", "stemTOC")[0].to_csv(tmp_path / "betas.csv")
+    outcome = cli("apply", tmp_path / "betas.csv", "--clock", "Mitotic,stemTOC")
+    assert {"EpiTOC2", "stemTOC"} <= set(outcome.table)
+    assert "RepliTali was skipped" in outcome.err
+    cli("apply", tmp_path / "betas.csv", "--clock", "mitotik").refused("Did you mean mitotic?")
+
+
+def test_all_is_brief_and_equals_each_clock_alone(simulate):
+    names = ["GrimAge2", "DunedinPACE", "stemTOC", "CRPScore", "Horvath", "GPAge30"]
+    betas, sheet = simulate(*names)
+    betas = betas.mask(np.random.default_rng(0).random(betas.shape) < 0.01).drop(betas.index[::50])
+    table = epibridge.apply(betas, "all", samples=sheet)
+    record = epibridge.run_record(table)
+    assert len(record["notes"]) < 20
+    assert any(message.startswith("Knight was skipped") for message in record["details"]["notes by clock"])
+    for name in names:
+        assert table[name].equals(epibridge.apply(betas, name, samples=sheet)[name])
+
+
+def test_coverage_agrees_with_apply(cli, simulate, tmp_path):
+    betas = simulate("GrimAge1", "Hannum")[0]
+    lacking = epibridge.load_clock("Hannum").probes[:3]
+    betas.drop(lacking).to_csv(path := tmp_path / "betas.csv")
+    table = cli("clocks", "coverage", path, "--clock", "Hannum,GrimAge1,pace,Zhang").table.set_index("clock")
+    assert table["usable"].tolist() == [True, True, False, False, False]
+    assert table.loc["Hannum", ["absent", "samples_scored", "absent_probes"]].tolist() == [3, 12, ", ".join(lacking)]
+    assert table.loc["Hannum", "coverage"] == pytest.approx(68 / 71)
+    assert table.loc["GrimAge1", "needs"] == "age sex"
+    assert table.loc["DunedinPACE", "background_coverage"] < 0.1
+    cli("apply", path, "--clock", "DunedinPACE").refused(table.loc["DunedinPACE", "reason"])
+    assert cli("clocks", "coverage", path, "--clock", "Hannum", "--by-probe").table["probe"].tolist() == lacking
+
+
+def test_probes_and_show_cover_components_and_background(cli):
+    table = cli("clocks", "probes", "GrimAge1", "DunedinPACE").table
+    assert table.groupby("clock")["probe"].nunique().to_dict() == {"DunedinPACE": 20_000, "GrimAge1": 1030}
+    shown = cli("clocks", "show", "grimage", "AltumAge").out
+    assert "DNAmPACKYRS" in shown
+    assert "32 selu" in shown

@@ -1,0 +1,116 @@
+"""Plugins as their authors and users meet them."""
+
+import os
+import re
+import site
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from uv import find_uv_bin
+
+import epibridge
+
+CLOCK = "format: 1\nname: {}\nkind: mine\nunit: years\nintercept: 10\ncoefficients:\n  cg00075967: 20\n"
+
+
+@pytest.fixture
+def betas(tmp_path):
+    (tmp_path / "betas.csv").write_text("cpg,a,b\ncg00075967,0.2,0.5\ncg16867657,0.6,0.1\n")
+    return tmp_path / "betas.csv"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "clocks").mkdir()
+    (tmp_path / "clocks/lab.yaml").write_text(CLOCK.format("Lab"))
+    return tmp_path / "clocks"
+
+
+def run(*command, **environment):
+    variables = os.environ | {name: str(value) for name, value in environment.items()}
+    return subprocess.run(list(map(str, command)), capture_output=True, text=True, env=variables)
+
+
+def epibridge_with(modules, tmp_path, *arguments):
+    """Run a command with plugins installed as pip leaves them. ``modules`` has each one's source by name."""
+    for name, source in modules.items():
+        (metadata := tmp_path / f"site/{name}-1.0.dist-info").mkdir(parents=True, exist_ok=True)
+        (metadata / "METADATA").write_text(f"Name: {name}\nVersion: 1.0\n")
+        (metadata / "entry_points.txt").write_text(f"[epibridge]\n{name} = {name}\n")
+        (tmp_path / f"site/{name}.py").write_text(source)
+    return run(sys.executable, "-m", "epibridge", *arguments, PYTHONPATH=tmp_path / "site")
+
+
+def test_the_scaffold_builds_installs_into_a_fresh_environment_and_scores(cli, betas, tmp_path):
+    package, python = tmp_path / "lab-clocks", tmp_path / "env/bin/python"
+    assert cli("plugins", "new", "lab-clocks", "-o", package).status == 0
+    for step in [
+        ("build", "--wheel", "--python", sys.executable, "-o", tmp_path / "dist", package),
+        ("venv", "--python", sys.executable, tmp_path / "env"),
+        ("pip", "install", "--no-deps", "--python", python, tmp_path / "dist/lab_clocks-0.1.0-py3-none-any.whl"),
+    ]:
+        done = run(find_uv_bin(), *step)
+        assert done.returncode == 0, done.stderr
+    # The new environment borrows epibridge and its dependencies, which would take minutes to install again.
+    borrowed = "".join(f"import site; site.addsitedir({path!r})\n" for path in site.getsitepackages())
+    (next(tmp_path.glob("env/lib/*/site-packages")) / "borrowed.pth").write_text(borrowed)
+
+    scored = run(python, "-m", "epibridge", "apply", betas, "--clock", "LabClocks")
+    assert scored.stdout == "sample,LabClocks,LabClocks_coverage\na,35.5,1.0\nb,35.0,1.0\n", scored.stderr
+    assert "2 passed" in run(python, "-m", "pytest", "-p", "no:hypothesispytest", package).stdout
+    cli("apply", betas, "--clock", "LabClocks").refused("no clock named")
+
+
+def test_the_scaffold_takes_clock_files_and_refuses_what_would_clash(cli, folder, tmp_path):
+    package = epibridge.new_plugin("my-lab", clocks=[folder / "lab.yaml"], folder=tmp_path / "new")
+    assert [path.name for path in package.rglob("*.yaml")] == ["Lab.yaml"]
+    cli("plugins", "new", "my-lab", "-o", package).refused("exists already")
+    for name, words, status in [("../x", "cannot name", 2), ("json", "already", 1), ("horvath", "is taken", 1)]:
+        cli("plugins", "new", name, "-o", tmp_path / "other").refused(words, status=status)
+    assert not (tmp_path / "other").exists()
+
+
+def test_a_folder_is_a_plugin_and_one_bad_file_spoils_no_other(cli, betas, folder):
+    (folder / "bad.yml").write_text("format: 1\n")
+    outcome = cli("apply", betas, "--clock", "mine", "--clock-dir", folder, "--clock-dir", folder)
+    assert outcome.table["Lab"].tolist() == [14, 20]
+    assert "bad.yml" in outcome.err
+    assert cli("plugins", "list", "--clock-dir", folder).table["clocks"].iloc[-1] == 1
+    cli("apply", betas, "--clock", "Lab").refused("no clock named")
+    cli("clocks", "list", "--clock-dir", folder / "absent").refused("not a folder")
+
+
+def test_folders_in_the_environment(betas, folder):
+    path = os.pathsep.join([str(folder / "absent"), str(folder)])
+    done = run(sys.executable, "-m", "epibridge", "apply", betas, "--clock", "lab", EPIBRIDGE_CLOCK_PATH=path)
+    assert "a,14.0" in done.stdout
+    assert "absent" in done.stderr
+
+
+@pytest.mark.parametrize("source", ["raise RuntimeError('no luck')", "import sys; sys.exit('no luck')"])
+def test_a_plugin_that_raises_on_import_is_reported_and_the_rest_work(source, betas, tmp_path):
+    done = epibridge_with({"broken": source}, tmp_path, "apply", betas, "--clock", "Garagnani")
+    assert (done.returncode, done.stdout.splitlines()[1]) == (0, "a,0.6,1.0")
+    assert re.search("Plugin broken is broken.*no luck", done.stderr)
+    assert "Traceback" not in done.stderr
+
+
+def test_two_plugins_that_claim_one_name_are_an_error(cli, betas, folder, tmp_path):
+    hook = f"import epibridge\n@epibridge.hookimpl\ndef epibridge_clocks(): return epibridge.clocks_in({str(folder)!r})"
+    done = epibridge_with({"first": hook, "second": hook}, tmp_path, "apply", betas, "--clock", "Lab")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert re.search("Plugins (first and second|second and first) both claim the name Lab", done.stderr)
+    (folder / "alias.yaml").write_text(CLOCK.format("LEVINE"))
+    cli("clocks", "list", "--clock-dir", folder).refused("both claim the name LEVINE")
+
+
+def test_the_python_plugin_of_the_manual(tmp_path):
+    page = (Path(__file__).parents[2] / "docs/plugins.md").read_text(encoding="utf-8")
+    plugin = {"lab_tools": re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]}
+    (tmp_path / "squared.yaml").write_text(CLOCK.format("Squared") + "transform: square\n")
+    (tmp_path / "run.labjson").write_text('{"a": {"cg00075967": 0.5}}')
+    scored = epibridge_with(plugin, tmp_path, "apply", tmp_path / "run.labjson", "--clock", tmp_path / "squared.yaml")
+    assert "a,400.0" in scored.stdout, scored.stderr
+    assert epibridge_with(plugin, tmp_path, "count-samples", tmp_path / "run.labjson").stdout == "1\n"
