@@ -7,6 +7,7 @@ so their weights are required to agree. ``accuracy`` needs EPIBRIDGE_REFERENCE_D
 import os
 import sys
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -53,6 +54,12 @@ def glmnet():
         yield lambda function, **given: session.call(script("training"), function, alpha=0.5, threshold=1e-7, **given)
 
 
+def timed(function, repeats):
+    """The cost of a call, and its result."""
+    results = []
+    return harness.call(lambda: results.append(function()), repeats), results[0]
+
+
 def compare_paths(samples, sites, repeats):
     x, y = cohort(samples, sites)
     elastic_net_path(x[:20], y[:20])
@@ -62,11 +69,8 @@ def compare_paths(samples, sites, repeats):
             fits = [r("glmnet_path", x=x, y=y, **{"penalty.factor": penalties}) for _ in range(repeats)]
             peer, expected = Cost(min(fit["seconds"][0] for fit in fits)), fits[0]["weights"]
             for values in x, x.astype(float):
-                paths = []
-                ours = harness.call(
-                    lambda: paths.append(elastic_net_path(values, y, penalty_factors=penalties)), repeats
-                )  # noqa: B023
-                weights = paths[0].weights()[:, fits[0]["used"].astype(int)]
+                ours, path = timed(partial(elastic_net_path, values, y, penalty_factors=penalties), repeats)
+                weights = path.weights()[:, fits[0]["used"].astype(int)]
                 np.testing.assert_allclose(weights, expected, atol=1e-4 * np.abs(expected).max())
                 row(f"elastic net path, {samples:,} × {sites:,}, {values.dtype}{label}", ours, "glmnet", peer, "2×")
 
@@ -78,10 +82,9 @@ def compare_cross_validation(samples, sites, jobs):
     with glmnet() as r:
         expected = r and r("glmnet_cv", x=x, y=y, folds=folds + 1)
     for threads in jobs if r else []:
-        results = []
         with Workers(jobs=threads):
-            ours = harness.call(lambda: results.append(cross_validate(x, y, folds)), 1)  # noqa: B023
-        np.testing.assert_allclose(results[0].error, expected["error"], rtol=1e-3)
+            ours, result = timed(partial(cross_validate, x, y, folds), 1)
+        np.testing.assert_allclose(result.error, expected["error"], rtol=1e-3)
         job = f"10-fold cross-validation, {samples:,} × {sites:,}{', one thread' if threads else ''}"
         row(job, ours, "cv.glmnet", Cost(expected["seconds"][0]), "2×")
 
@@ -119,8 +122,8 @@ def information():
         # Without ties, the two estimators' different jitters change nothing.
         x = x + np.random.default_rng(0).normal(0, 1e-3, x.shape)
         np.testing.assert_allclose(mutual_information(x.T[:20], y), mutual_info_regression(x[:, :20], y), atol=1e-4)
-        ours = harness.call(lambda: mutual_information(x.T, y))  # noqa: B023
-        peer = harness.call(lambda: mutual_info_regression(x, y), 1)  # noqa: B023
+        ours = harness.call(partial(mutual_information, x.T, y))
+        peer = harness.call(partial(mutual_info_regression, x, y), 1)
         row(f"mutual information, {samples:,} × {x.shape[1]:,}, one thread", ours, "scikit-learn", peer, "10×")
 
 

@@ -17,7 +17,7 @@ def plot_predictions(predictions: pd.DataFrame) -> Figure:
     kinds = list(predictions.groupby("evaluation", sort=False))
     figure, axes = panels(len(kinds), size=(4, 3.7))
     for panel, (kind, rows) in zip(axes, kinds, strict=True):
-        panel.scatter(rows["observed"], rows["predicted"], **point_style(len(rows)))  # type: ignore[arg-type]
+        panel.scatter(rows["observed"], rows["predicted"], **point_style(len(rows)))
         panel.axline((rows["observed"].mean(),) * 2, slope=1, color=GREY, lw=1)
         panel.set(xlabel="Observed", ylabel="Predicted", title=str(kind).capitalize())
     return figure
@@ -73,7 +73,7 @@ def plot_knockout(clocks: pd.DataFrame) -> Figure:
     figure, axes = panels(2)
     removed = 100 * clocks["fraction_removed"]
     for panel, column, label in zip(axes, ["r", "median_error"], ["Correlation", "Median error"], strict=True):
-        panel.scatter(removed, clocks[column], **point_style(len(clocks)))  # type: ignore[arg-type]
+        panel.scatter(removed, clocks[column], **point_style(len(clocks)))
         panel.plot(clocks[column].groupby(removed).mean())
         panel.set(xlabel="Sites removed, %", ylabel=label)
     return figure
@@ -109,7 +109,7 @@ def plot_trajectories(table: pd.DataFrame) -> Figure:
     figure, axes = panels(max(1, len(examples)), columns=3)
     for panel, site in zip(axes, examples, strict=False):
         measured = ~np.isnan(site.values)
-        panel.scatter(ages, site.values, color=GREY, **point_style(3 * len(ages)))  # type: ignore[arg-type]
+        panel.scatter(ages, site.values, color=GREY, **point_style(3 * len(ages)))
         panel.plot(grid, np.polyval(np.polyfit(ages[measured], site.values[measured], 1), grid), color=COLOURS[1], lw=1)
         panel.plot(grid, site.curve, color=COLOURS[0], lw=2)
         panel.set(xlabel="Age", ylabel="Beta")
