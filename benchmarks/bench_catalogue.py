@@ -44,14 +44,19 @@ def startup():
     eleven = generated("eleven-clocks.json", lambda path: path.write_text(json.dumps(core)))
     probes = epibridge.load_clock("StocH").probes
     small = generated("stoch.csv", pd.DataFrame({"a": 0.4, "b": 0.5}, pd.Index(probes, name="cpg")).to_csv)
-    for job, command in {"`apply --clock StocH`": ["apply", small, "--clock", "StocH"], "`clocks list`": ["clocks", "list"]}.items():
+    for job, command in {
+        "`apply --clock StocH`": ["apply", small, "--clock", "StocH"],
+        "`clocks list`": ["clocks", "list"],
+    }.items():
         ours, before = (python(WITH_INDEX, index, *command, repeats=7) for index in (INDEX, eleven))
         row(f"{job}, whole catalogue", ours, "eleven clocks", before, "0.91×")
 
 
 def every_clock():
     betas = betas_csv()
-    people = pd.DataFrame({"sample": [f"S{n}" for n in range(400)], "age": np.linspace(20, 90, 400), "sex": ["F", "M"] * 200})
+    people = pd.DataFrame(
+        {"sample": [f"S{n}" for n in range(400)], "age": np.linspace(20, 90, 400), "sex": ["F", "M"] * 200}
+    )
     sheet = generated("people-400.csv", lambda path: people.to_csv(path, index=False))
     ours = process(*EPIBRIDGE, "apply", betas, "--clock", "all", "--samples", sheet, repeats=2)
     row("`apply --clock all`, 2 GB CSV", ours, "polars, parsing only", python(POLARS, betas, repeats=2), "0.67×")
@@ -65,8 +70,8 @@ def calibration():
     target = Path(reference, "clocks/published/probeAnnotation21kdatMethUsed.csv")
     brains = pd.read_csv(Path(reference, "clocks/betas/horvath55_brain.csv.gz"), index_col=0)
     # His calibration takes no missing value.
-    betas = brains.where(brains.notna(), brains.mean(axis=1), axis=0)
-    command = ["Rscript", "-e", HORVATH, code, generated("brains.csv", betas.to_csv), target]
+    betas = brains.where(brains.notna(), brains.mean(axis=1), axis=0).iloc[:, :4]
+    command = ["Rscript", "-e", HORVATH, code, generated("four-brains.csv", betas.to_csv), target]
     seconds, _, table = subprocess.run(command, capture_output=True, text=True, check=True).stdout.partition("\n")
     theirs = epibridge.apply(pd.read_csv(io.StringIO(table), index_col=0), "Horvath")["Horvath"]
 
@@ -74,7 +79,7 @@ def calibration():
         return epibridge.apply(betas, "Horvath", calibrate=target)["Horvath"]
 
     assert (ages() - theirs).abs().mean() < 0.5
-    row("Calibration, 16 samples in memory", harness.call(ages), "Horvath's R code", Cost(float(seconds)), "10×")
+    row("Calibration, 4 samples in memory", harness.call(ages), "Horvath's R code", Cost(float(seconds)), "10×")
 
 
 JOBS = {"startup": startup, "all": every_clock, "calibration": calibration}

@@ -1,5 +1,6 @@
 """The ``clocks`` commands."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -42,7 +43,9 @@ def show(clocks: Clocks, clock_dir: ClockDirs = None) -> None:
     from epibridge.clocks.file import describe_clock
 
     with clock_folders(*clock_dir or ()):
-        print("\n".join(map(describe_clock, epibridge.load_clocks(split_commas(clocks)))), end="")
+        text = "\n".join(map(describe_clock, epibridge.load_clocks(split_commas(clocks))))
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), end="")
 
 
 @app.command()

@@ -56,14 +56,16 @@ def calibrate(profile: Floats, betas: Floats, target: Target) -> Floats:
     goal = target.mixture
     own = _fit_mixture(values, goal.cuts + _modes(values, _LOW_BELOW, _HIGH_ABOVE) - target.modes)
 
+    centres: list[float] = (own.a / (own.a + own.b)).tolist()
+
     def moved(x: Floats, k: int) -> Floats:
         # Each side of the mean goes through its own tail, where small probabilities keep their digits.
-        lower = special.betaincinv(goal.a[k], goal.b[k], special.betainc(own.a[k], own.b[k], x))
+        lower: Floats = special.betaincinv(goal.a[k], goal.b[k], special.betainc(own.a[k], own.b[k], x))
         upper = 1 - special.betaincinv(goal.b[k], goal.a[k], special.betainc(own.b[k], own.a[k], 1 - x))
-        return np.where(x > own.a[k] / (own.a[k] + own.b[k]), upper, lower)
+        return np.where(x > centres[k], upper, lower)
 
     first_middle = values.searchsorted(own.cuts[0], "right")
-    above_mean = values.searchsorted(own.a[2] / (own.a[2] + own.b[2]), "right")
+    above_mean = values.searchsorted(centres[2], "right")
     first_high = max(values.searchsorted(own.cuts[1]), above_mean)
     if not 0 < first_middle < first_high - 1 < len(values) - 1:
         raise NoMixture
@@ -73,7 +75,7 @@ def calibrate(profile: Floats, betas: Floats, target: Target) -> Floats:
     joins = [low_end, low_end + edges[1] - edges[0], high_start - (edges[3] - edges[2]), high_start]
     if not joins[1] < joins[2]:
         raise NoMixture
-    calibrated = np.interp(betas, edges, joins)
+    calibrated: Floats = np.interp(betas, edges, joins)
     for k, side in ((0, betas <= edges[0]), (2, betas >= edges[3])):
         calibrated[side] = moved(betas[side], k)
     return calibrated

@@ -38,7 +38,7 @@ class Measured:
         if not self.rows:
             return self.block.take(list(probes))
         rows = np.fromiter(map(self.rows.get, probes, repeat(-1)), int, len(probes))
-        taken = self.block.values[rows]
+        taken: Floats = self.block.values[rows]
         taken[rows < 0] = np.nan
         return taken
 

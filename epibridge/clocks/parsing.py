@@ -99,7 +99,7 @@ def _check_examples(clock: Clock) -> None:
     for position, example in enumerate(clock.expected, start=1):
         lacking = [need for need in clock.needs if getattr(example, need) is None]
         if not isinstance(example.betas, float):
-            lacking += [probe for probe in clock.probes if probe not in example.betas]  # type: ignore[operator]
+            lacking += [probe for probe in clock.probes if probe not in example.betas]
         if lacking:
             raise InputError(f"expected: item {position} lacks {some(lacking)}.")
 

@@ -187,7 +187,7 @@ def _too_uncertain(setting: Setting) -> Bools:
 
 
 def _in_years(clock: Clock) -> bool:
-    return clock.unit.lower() in ("years", "year")
+    return clock.unit.lower().rstrip(".") in ("years", "year")
 
 
 def _note_training_ages(clock: Clock, scores: Scores, ages: Floats | None, covered: Bools) -> None:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from epibridge.clocks.yaml_text import Quoted
 from epibridge.errors import InputError, some, suggestion
-from epibridge.io.probes import canonical
+from epibridge.io.probes import canonical, is_probe
 
 Parser = Callable[[Any], Any]
 _NAME = re.compile(r"[^\W_][\w.+-]{0,99}")
@@ -128,7 +128,7 @@ def beta(value: Any) -> float:
 
 def betas_by_probe(value: Any) -> dict[str, float]:
     betas = by_probe(value)
-    if outside := [probe for probe, found in betas.items() if not -0.5 <= found <= 1.5]:
+    if outside := [probe for probe, found in betas.items() if not -0.5 <= found <= 1.5 and is_probe(probe)]:
         raise InputError(f"{some(outside)}: expected a beta value from 0 to 1.")
     return betas
 

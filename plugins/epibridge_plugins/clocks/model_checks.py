@@ -95,7 +95,7 @@ def _layers(name: str, r: RSession, matrix: Matrix | None) -> Iterator[Compariso
 
 def _calibration(r: RSession, matrix: Matrix | None) -> Iterator[Comparison]:
     """R finds the shapes with optim and the modes with density, so the two agree only closely."""
-    ids, means = (column[::50] for column in blood_profile())
+    ids, means = blood_profile()[0][::50], blood_profile()[1][::50]
     if matrix is None:
         noisy = 0.04 + 0.9 * means**1.1 + np.random.default_rng(1).normal(0, 0.01, len(means))
         sample = noisy.clip(0.001, 0.999)
