@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import repeat
+from typing import NamedTuple
 
 import numpy as np
 
@@ -43,8 +44,7 @@ class Measured:
         return taken
 
 
-@dataclass(frozen=True)
-class Covariates:
+class Covariates(NamedTuple):
     """What is known of a cohort's samples, NaN where unknown.
 
     ``ages`` (years) and ``females`` (1 or 0) have shape (samples,), and ``fractions`` (samples, cell types).

@@ -1,7 +1,7 @@
 """What a clock does to betas before it weighs them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,7 @@ LEAST_MEASURED_SHARE = 0.8
 _SPARE_SAMPLES = 2
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(NamedTuple):
     """One clock in one cohort. ``covered``, shape (samples,), marks the samples that will get a score."""
 
     clock: Clock
@@ -32,8 +31,7 @@ class Setting:
     covered: Bools
 
 
-@dataclass(frozen=True)
-class Normalized:
+class Normalized(NamedTuple):
     """``values`` has shape (probes, samples). ``reference`` takes means of shape (probes,) to the same scale."""
 
     values: Floats

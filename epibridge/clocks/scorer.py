@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from epibridge.clocks.loading import Choice
 from epibridge.clocks.measuring import Covariates, Measured
@@ -26,8 +25,7 @@ if TYPE_CHECKING:
 _MOST_TOLD_APART = 12
 
 
-@dataclass(frozen=True)
-class Scorer:
+class Scorer(NamedTuple):
     """With a ``calibration``, clocks take the ``calibrated`` betas unless they normalise in their own way."""
 
     measured: Measured

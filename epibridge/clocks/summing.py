@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +16,7 @@ from epibridge.clocks.model import Clock, WeightedSum, weighted
 Predictor = Callable[[Clock, Floats], Floats]
 
 
-@dataclass(frozen=True)
-class Total:
+class Total(NamedTuple):
     """A sum, the variance that filling added to it, and its components by name. Each has shape (samples,)."""
 
     value: Floats
