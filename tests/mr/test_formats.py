@@ -118,7 +118,7 @@ def test_eqtlgen(tmp_path):
         (PLAIN.partition("\n")[0], "no row"),
         (PLAIN.replace("0.5,", ""), "8 fields, not 9"),
         (PLAIN.replace("0.0625", "0,0625"), "10 fields, not 9"),
-        (PLAIN.replace(",", ";").replace(".", ","), "must hold numbers, but has '0,"),
+        (PLAIN.replace(",", ";").replace(".", ",").replace(";1000\n", ";1.000\n"), "must hold numbers, but has '0,"),
         (PLAIN.replace("0.75", "75"), "above 1"),
         (PLAIN.replace("200", "2.5"), "base pairs"),
         (PLAIN.replace("eaf", "beta"), "several columns"),

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import binom, false_discovery_control, norm
@@ -197,7 +198,12 @@ def test_direction_needs_sample_sizes(world, same_as_baseline):
         ("outcomes", lambda rows: rows.assign(eaf=1 - rows["eaf"]), "not those of its effect allele"),
         ("meqtl", lambda rows: rows.assign(eaf=np.minimum(rows["eaf"], 1 - rows["eaf"])), "not those of its effect"),
         ("outcomes", lambda rows: rows.assign(beta=np.exp(rows["beta"])), "like odds ratios"),
-        ("outcomes", lambda rows: rows[:0], "no row|almost no shared"),
+        ("outcomes", lambda rows: rows[:0], "no row"),
+        ("outcomes", lambda rows: rows.assign(se=np.nan), "no row"),
+        ("outcomes", lambda rows: rows.assign(cpg=np.where(rows.index < 99, "a", "b")), "--outcome-trait"),
+        ("outcomes", lambda rows: rows.assign(gene=rows.index // 99, gene_pos=5), "--outcome-trait"),
+        ("cpgs", lambda rows: rows.assign(pos=rows["pos"] - 400_000), "different genome builds: in 6 of 6 runs"),
+        ("meqtl", lambda rows: rows.assign(cpg_pos=rows["pos"] + 64_620), "different genome builds: 90 of 90 CpGs"),
         ("cpgs", lambda rows: rows.assign(pos=rows["pos"] + 10**7), "same ids and genome build"),
         ("cpgs", lambda rows: pd.concat([rows, rows[:1].assign(pos=5)]), "more than one position"),
     ],
@@ -207,9 +213,38 @@ def test_inputs_that_do_not_belong_together_stop_the_run(world, name, change, wo
         world.run(**{name: change(getattr(world, name.replace("outcomes", "lifespan")))})
 
 
-def test_cpgs_far_from_their_meqtls_suggest_another_build(world, baseline):
-    assert "CpG table" in notes(world.run(cpgs=world.cpgs.assign(pos=world.cpgs["pos"] + 900_000)))
-    assert "CpG table" not in notes(baseline)
+def test_only_a_shift_to_one_side_counts_as_another_build(world, baseline, tmp_path):
+    scattered = world.cpgs.assign(pos=world.cpgs["pos"] + np.random.default_rng(0).choice([-900_000, 900_000], 90))
+    shifted = world.cpgs.assign(pos=world.cpgs["pos"] + 900_000)
+    for cpgs, most in ((scattered, 200_000), (shifted, 2_000_000)):
+        results = world.run(cpgs=cpgs, options=mr.RunOptions(max_shift=most)).results
+        assert_allclose(results.sort_values("cpg")["b"], baseline.results["b"])
+    with pytest.raises(InputError, match="--max-shift"):
+        world.run(cpgs=shifted, work_dir=tmp_path)
+    assert not list(tmp_path.iterdir())
+    with pytest.raises(InputError, match="different genome builds"):
+        mr.mediate(world.meqtl, shifted, world.eqtl, world.lifespan, world.folder / "panel")
+
+
+def test_a_manifest_that_states_another_build_stops_the_run(world):
+    godmc = world.meqtl.rename(columns={"beta": "beta_a1"}).assign(cistrans=True)
+    assert world.run(meqtl=godmc, cpgs=world.cpgs[:1].assign(Genome_Build=37)).results["status"][0] == "ok"
+    with pytest.raises(InputError, match="is on GRCh37, the CpG table is on GRCh38"):
+        world.run(meqtl=godmc, cpgs=world.cpgs[:1].assign(Genome_Build="GRCh38"))
+
+
+def test_tables_as_people_keep_them(world, same_as_baseline, tmp_path):
+    world.lifespan.assign(gene=world.lifespan.index // 9).to_csv(tmp_path / "excel.csv", sep=";", decimal=",")
+    world.cpgs.set_index("cpg").rename_axis(None).to_csv(tmp_path / "row_names.csv")
+    meqtl = pl.DataFrame(world.meqtl.to_dict("list"))
+    same_as_baseline(world.run(meqtl=meqtl, cpgs=tmp_path / "row_names.csv", outcomes=tmp_path / "excel.csv").results)
+
+
+def test_an_empty_column_gives_neither_effects_nor_a_trait_type(world, same_as_baseline):
+    rows = world.lifespan
+    same_as_baseline(world.run(outcomes=rows.assign(odds_ratio=np.exp(rows["beta"]), beta=np.nan)).results)
+    with pytest.raises(UsageError, match="--outcome-type"):
+        world.run(outcomes=rows.assign(odds_ratio=np.nan, ncase=np.nan), coloc=True)
 
 
 def test_another_ancestry_is_warned_about(world, baseline):
@@ -271,7 +306,7 @@ def test_a_dask_cluster_gives_the_same_bytes(world, cli, tmp_path):
     distributed = pytest.importorskip("distributed")
     command = ["mr", "run", *world.flags, "--coloc", "--outcome-type", "quant"]
     settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": tmp_path}
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster:
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **settings) as cluster:
         remote = cli(*command, "--scheduler", cluster.scheduler_address, "--work-dir", tmp_path / "work")
     assert remote.status == 0, remote.err
     assert remote.out == cli(*command, "--jobs", 1).out

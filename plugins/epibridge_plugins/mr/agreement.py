@@ -7,7 +7,10 @@ import polars as pl
 
 from epibridge.arrays import Bools, Floats
 from epibridge.errors import InputError
+from epibridge.io.tables import read_table
+from epibridge_plugins.mr.files.blocks import Source
 from epibridge_plugins.mr.files.panel import Panel, among
+from epibridge_plugins.mr.files.positions import read_positions, stated_build
 from epibridge_plugins.mr.files.statistics import SNP_COLUMNS, Statistics
 from epibridge_plugins.mr.files.values import SITE, numbers
 from epibridge_plugins.mr.harmonisation import Aligner, Alignment
@@ -18,6 +21,7 @@ _SAMPLE = 5000
 # Sources can place one indel a few bases apart.
 _SAME_PLACE = 50
 _FEWEST_TO_JUDGE = 20
+_RUN_OF_CPGS = 15
 
 
 def sample_snps(rows: pl.DataFrame) -> pl.DataFrame:
@@ -25,23 +29,61 @@ def sample_snps(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.select(SNP_COLUMNS).filter(SITE.is_first_distinct()).bottom_k(_SAMPLE, by=SITE.hash())
 
 
-def check_stated_builds(studies: Iterable[Statistics]) -> None:
-    """Raise `InputError` if the files name different genome builds."""
-    stated = {study.build: study.name for study in studies if study.build}
+def check_stated_builds(studies: Iterable[Statistics], *tables: tuple[str | None, str]) -> None:
+    """Raise `InputError` if the files, or ``tables`` given as build and name, state different genome builds."""
+    stated = {build: name for build, name in (*((study.build, study.name) for study in studies), *tables) if build}
     if len(stated) > 1:
         builds = ", ".join(f"{name} is on {build}" for build, name in stated.items())
         raise InputError(f"The genome builds differ: {builds}. Lift them over to one build.")
 
 
-def check_positions(ours: pl.DataFrame, theirs: pl.DataFrame, our_name: str, their_name: str) -> None:
-    """Raise `InputError` if SNPs with the same id lie elsewhere in the two tables."""
+def checked_cpgs(source: Source, meqtl: Statistics, others: Iterable[Statistics]) -> pl.DataFrame:
+    """`read_positions` of the CpGs, or `InputError` if the files say that they are on different builds."""
+    table = read_table(source, "the CpG table")
+    check_stated_builds([meqtl, *others], (stated_build(table), table.name))
+    cpgs = read_positions(table, "CpG")
+    if "trait_pos" in meqtl.roles:
+        own = meqtl.peek().select(snp="trait", chr=pl.coalesce("trait_chr", "chr"), pos="trait_pos").unique()
+        check_positions(cpgs.rename({"trait": "snp"}), own, table.name, meqtl.name, "CpGs")
+    return cpgs
+
+
+def check_shift(leads: pl.DataFrame, most: int) -> None:
+    """Raise `InputError` if the CpGs lie as those of another build would.
+
+    ``leads`` has the ``chr`` and ``pos`` of CpGs, and the ``lead_distance`` to the best meQTL of each. True meQTLs
+    lie on both sides of their CpGs, however far. Another build moves whole stretches of CpGs one way.
+    """
+    distance = pl.col("lead_distance")
+    # Neighbouring CpGs often share their best meQTL, which must count once.
+    leads = leads.drop_nulls("lead_distance").sort(SITE, distance).filter((SITE + distance).is_first_distinct())
+    one_side = pl.max_horizontal((distance > most).sum(), (distance < -most).sum()) >= _RUN_OF_CPGS - 1
+
+    def runs(order: pl.Expr) -> pl.Series:
+        groups = leads.sort(order).group_by("chr", run=pl.int_range(pl.len()).over("chr") // _RUN_OF_CPGS)
+        return groups.agg(pl.len(), shifted=one_side).filter(len=_RUN_OF_CPGS)["shifted"]
+
+    # CpGs beyond the edge of the SNPs all look one way, and so do SNPs beyond the CpGs. Only a shift does both.
+    found = min(runs(SITE), runs(SITE + distance), key=pl.Series.sum)
+    if found.sum() > 0.1 * len(found):
+        raise InputError(
+            f"The CpG table and the meQTLs are on different genome builds: in {found.sum():,} of {len(found):,} runs "
+            f"of {_RUN_OF_CPGS} neighbouring CpGs, the best meQTLs lie over {most:,} base pairs to one side. "
+            "Lift them over to one build. If the positions are right, raise --max-shift."
+        )
+
+
+def check_positions(
+    ours: pl.DataFrame, theirs: pl.DataFrame, our_name: str, their_name: str, things: str = "SNPs"
+) -> None:
+    """Raise `InputError` if rows with the same id lie elsewhere in the two tables."""
     ours, theirs = (table.select("snp", site=SITE).drop_nulls() for table in (ours, theirs))
     gap = (pl.col("site") - pl.col("site_right")).abs().min()
     gaps = ours.join(theirs, on="snp").group_by("snp").agg(gap=gap)
     moved = gaps.filter(pl.col("gap") > _SAME_PLACE)["snp"].sort()
     if len(moved) > 0.2 * len(gaps) and (len(moved) > 2 or len(moved) == len(gaps)):
         raise InputError(
-            f"{our_name} and {their_name} are on different genome builds: {len(moved):,} of {len(gaps):,} SNPs "
+            f"{our_name} and {their_name} are on different genome builds: {len(moved):,} of {len(gaps):,} {things} "
             f"checked, such as {moved[0]}, have another position. Lift them over to one build."
         )
 

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from epibridge.errors import InputError, UsageError, some
+from epibridge.io.tables import read_table
 from epibridge.parallel import parallel_map
 from epibridge.record import detail, note, recorded
-from epibridge_plugins.mr.agreement import check_agreement, check_stated_builds, sample_snps
+from epibridge_plugins.mr.agreement import check_agreement, check_shift, checked_cpgs, sample_snps
 from epibridge_plugins.mr.files.blocks import Source
 from epibridge_plugins.mr.files.panel import Panel, among
 from epibridge_plugins.mr.files.positions import read_positions
@@ -71,18 +72,21 @@ def mediate(
     settings = options or MediationOptions()
     methylation, expression = Statistics(meqtl, "meqtl", many_traits=True), Statistics(eqtl, "eqtl", many_traits=True)
     gwas = Statistics(outcome, "outcome")
-    check_stated_builds([methylation, expression, gwas])
     if genes is None and not expression.roles.keys() >= {"trait_chr", "trait_pos"}:
         raise UsageError(f"{expression.name} does not say where its genes lie. Give their positions with --genes.")
-    sites, panel = read_positions(cpgs, "CpG"), Panel(ld)
+    sites, panel = checked_cpgs(cpgs, methylation, [expression, gwas]), Panel(ld)
     if only:
         only = [only] if isinstance(only, str) else list(only)
         sites = sites.filter(pl.col("trait").is_in(only))
         if unknown := set(only) - set(sites["trait"]):
             raise InputError(f"--only names {some(sorted(unknown))}, which the CpG table lacks.")
     pairs = _cis_pairs(methylation, CisFilter(sites, panel, settings.window))
-    centres = sites.select(SITE).to_series()
-    places = None if genes is None else Lookup(read_positions(genes, "gene").select("trait", site=SITE), "trait")
+    best = pairs.group_by("cpg").agg(lead=pl.col("pos").get((pl.col("beta") / pl.col("se")).abs().arg_max()))
+    leads = sites.with_row_index("cpg").join(best, on="cpg")
+    check_shift(leads.with_columns(lead_distance=pl.col("lead") - pl.col("pos")), settings.max_shift)
+    centres, places = sites.select(SITE).to_series(), None
+    if genes is not None:
+        places = Lookup(read_positions(read_table(genes, "the gene table"), "gene").select("trait", site=SITE), "trait")
 
     def near(site: pl.Series, distance: int) -> pl.Series:
         known = centres.drop_nulls()

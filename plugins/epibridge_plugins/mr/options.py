@@ -28,9 +28,10 @@ class LocusOptions:
         "mean", "Missing genotypes in LD: the SNP's mean, or leave the person out of that pair as PLINK does."
     )
     min_shared: float = option(0.05, "Stop if the outcome or the panel has less than this share of the meQTL SNPs.")
+    max_shift: int = option(200_000, "Stop if runs of CpGs all lie this far to one side of their best meQTLs.")
 
     def __post_init__(self) -> None:
-        require(self, "window", 0, 1e9)
+        require(self, "window max_shift", 0, 1e9)
         require(self, "clump_r2", 0, 1, above=True)
         require(self, "min_shared", 0, 1)
         if self.ld_missing not in ("mean", "pairwise"):

@@ -25,7 +25,7 @@ from epibridge_plugins.mr.files.values import MISSING
 if TYPE_CHECKING:
     import pandas as pd
 
-Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
+Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | pl.DataFrame"
 T = TypeVar("T")
 
 BLOCK_BYTES = 16 << 20
@@ -44,6 +44,7 @@ class LargeTable:
     path: Path | None = None
     separator: str = " "
     start: int = 0
+    decimal_comma: bool = False
     frame: pl.LazyFrame | None = None
 
     def map(self, columns: Sequence[str], work: Callable[[pl.DataFrame], T]) -> Iterator[T]:
@@ -81,6 +82,8 @@ class LargeTable:
     def _parse(self, data: bytes, columns: list[str]) -> pl.DataFrame:
         if self.separator == " ":
             data = _single_spaced(data)
+        if self.decimal_comma:
+            data = data.replace(b",", b".")
         # polars pads short rows, and ignores long ones when it reads only some columns.
         marks = data.translate(None, bytes(set(range(256)) - {ord(self.separator), ord("\n")}))
         if marks != (self.separator * (len(self.header) - 1) + "\n").encode() * marks.count(b"\n"):
@@ -123,7 +126,7 @@ def open_table(source: Source, name: str, header: Sequence[str] | None = None, s
     """
     if not isinstance(source, str | os.PathLike):
         with _readable(name):
-            frame = to_polars(source if source.index.name in (None, *source.columns) else source.reset_index())
+            frame = as_frame(source)
         return LargeTable(name, frame.columns, frame=frame.lazy())
     path = record_input(source)
     if not path.is_file():
@@ -139,6 +142,13 @@ def open_table(source: Source, name: str, header: Sequence[str] | None = None, s
             scan = pl.scan_parquet(path, glob=False)
             return LargeTable(path.name, scan.collect_schema().names(), frame=scan)
     return _open_text(path, spaced)
+
+
+def as_frame(source: pd.DataFrame | pl.DataFrame) -> pl.DataFrame:
+    """A data frame in polars. A named index counts as a column."""
+    if isinstance(source, pl.DataFrame):
+        return source
+    return to_polars(source if source.index.name in (None, *source.columns) else source.reset_index())
 
 
 @contextmanager
@@ -174,7 +184,10 @@ def _open_text(path: Path, spaced: bool) -> LargeTable:
             header.append("")
         elif first.startswith(b'"'):  # R's write.table gives its row names no heading
             header.insert(0, "")
-    return LargeTable(path.name, header, comments, path, separator, start)
+    # Only a fraction below 1 shows a decimal comma. 1,234 could be a count, and beside such commas so could 1.234.
+    commas, points = (any(re.fullmatch(number, cell) for cell in row) for number in (r"-?0,\d+", r"-?\d+\.\d+"))
+    decimal_comma = separator in ";\t" and commas and not points
+    return LargeTable(path.name, header, comments, path, separator, start, decimal_comma)
 
 
 def _line(file: BinaryIO, name: str) -> bytes:

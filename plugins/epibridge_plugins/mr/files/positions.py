@@ -1,14 +1,15 @@
 """Where the CpGs or genes lie."""
 
+from collections import Counter
 from typing import Literal
 
 import polars as pl
 
 from epibridge.errors import InputError, some
-from epibridge.io.tables import read_table
-from epibridge_plugins.mr.files.blocks import LargeTable, Source
-from epibridge_plugins.mr.files.columns import need_column
-from epibridge_plugins.mr.files.values import parse_chromosomes, parse_positions
+from epibridge.io.tables import Table
+from epibridge_plugins.mr.files.blocks import LargeTable
+from epibridge_plugins.mr.files.columns import find_column, need_column
+from epibridge_plugins.mr.files.values import parse_build, parse_chromosomes, parse_positions
 
 # An EPICv2 manifest's Name is the plain id that meQTL studies use; its IlmnID has a suffix.
 _IDS = {"CpG": "cpg probe_id probeid probe name ilmnid id", "gene": "gene gene_id probe_id probe name id"}
@@ -16,11 +17,13 @@ _CHROMOSOMES = "{0}_chr {0}chr {0}_chrm probe_chr chr chromosome chrom seqnames"
 _POSITIONS = "{0}_pos {0}pos probe_bp pos mapinfo position bp {0}_beg start"
 
 
-def read_positions(source: Source, kind: Literal["CpG", "gene"]) -> pl.DataFrame:
+def read_positions(table: Table, kind: Literal["CpG", "gene"]) -> pl.DataFrame:
     """``trait``, ``chr`` and ``pos``, once for each id and in genome order, with unplaced ones last."""
-    table = read_table(source, f"the {kind} table")
     header = LargeTable(table.name, table.columns)
-    columns = [need_column(header, names.format(kind.lower())) for names in (_IDS[kind], _CHROMOSOMES, _POSITIONS)]
+    # R saves ids as row names, and pandas as the index.
+    row_names = not find_column(header, _IDS[kind]) and table.columns[:1] in ([""], ["index"])
+    columns = [table.columns[0] if row_names else need_column(header, _IDS[kind])]
+    columns += [need_column(header, names.format(kind.lower())) for names in (_CHROMOSOMES, _POSITIONS)]
     ids, chromosomes, positions = (pl.Series(column, table.words(column), pl.String) for column in columns)
     places = pl.DataFrame(
         {"trait": ids, "chr": parse_chromosomes(chromosomes), "pos": parse_positions(positions, table.name)}
@@ -34,3 +37,10 @@ def read_positions(source: Source, kind: Literal["CpG", "gene"]) -> pl.DataFrame
         raise InputError(f"{table.name} has no row with an id, a chromosome and a position.")
     every = places.select("trait").unique().join(placed, on="trait", how="left")
     return every.sort("chr", "pos", "trait", nulls_last=True)
+
+
+def stated_build(table: Table) -> str | None:
+    """The build that most rows name, as those of an Illumina manifest do."""
+    column = table.find("genome_build")
+    builds = Counter(filter(None, table.words(column) if column else ()))
+    return parse_build(max(builds, key=builds.__getitem__, default=None))

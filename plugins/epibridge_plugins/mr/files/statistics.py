@@ -18,6 +18,7 @@ from epibridge_plugins.mr.files.columns import find_column, find_roles
 from epibridge_plugins.mr.files.companions import Metadata, SnpList, read_metadata
 from epibridge_plugins.mr.files.values import (
     parse_alleles,
+    parse_build,
     parse_chromosomes,
     parse_numbers,
     parse_positions,
@@ -60,8 +61,7 @@ class Statistics:
         self._metadata = read_metadata(path) if path and path.name else Metadata()
         build, shown = self._open(path)
         self.type: TraitType | None = self.study.type or shown
-        number = re.search(r"(?<!\d)(36|37|38|18|19)(?!\d)", build or "")
-        self.build = "GRCh" + {"18": "36", "19": "37"}.get(number[1], number[1]) if number else None
+        self.build = parse_build(build)
         self._snp_list = SnpList(self.study.snps) if self.study.snps else None
         self._check_roles()
 
@@ -81,12 +81,27 @@ class Statistics:
             self.roles = vcf.ROLES
             return self._vcf.build, self._vcf.type
         self.roles = find_roles(self._table, self.study.columns, gcta)
-        if not (self._many_traits or self.study.trait or self.role == "exposure"):
+        annotation = self.roles.get("trait", "").lower() in ("gene", "gene_id") and "trait_pos" not in self.roles
+        if annotation and not (self._many_traits or self.study.trait or self.role == "exposure"):
             # In a GWAS, a gene column only annotates the SNP.
-            self.roles.pop("trait", None)
+            del self.roles["trait"]
+        self._forget_empty_columns()
         binary = self._metadata.case_control or self.roles.keys() & {"ratio", "cases"}
         godmc = find_column(self._table, "beta_a1") and find_column(self._table, "cistrans")
         return "GRCh37" if godmc else self._metadata.build, "binary" if binary else None
+
+    def _forget_empty_columns(self) -> None:
+        """The GWAS Catalog's files have both a beta and an odds ratio column, and leave one of them empty."""
+        optional = {role: self.roles[role] for role in ("beta", "ratio", "z", "cases") if role in self.roles}
+        if len(optional) < 2:
+            return
+
+        def empty(block: pl.DataFrame) -> list[str]:
+            return [role for role, name in optional.items() if parse_numbers(block[name], self.name).is_null().all()]
+
+        for role in next(self._table.map(list(optional.values()), empty), []):
+            if self.roles.keys() & {"beta", "ratio", "z"} != {role}:
+                del self.roles[role]
 
     def _check_roles(self) -> None:
         has = self.roles.keys()
@@ -148,6 +163,11 @@ class Statistics:
         if self.study.trait and "trait" in self.roles:
             block = block.filter(parse_text(block[self.roles["trait"]]) == self.study.trait)
         rows = pl.DataFrame({role: self._column(role, block[column]) for role, column in self.roles.items()})
+        if self.role == "outcome" and "trait" in rows and len(traits := rows["trait"].drop_nulls().unique()) > 1:
+            raise InputError(
+                f"{self.name} holds several traits ({some(traits.sort().to_list())}). Choose one with "
+                "--outcome-trait, or ignore that column with --outcome-columns trait=none."
+            )
         rows = rows.with_columns(pl.lit(None, kind).alias(role) for role, kind in _SCHEMA.items() if role not in rows)
         if "pos" not in self.roles:
             # An id such as chr7:12345:SNP carries its position.

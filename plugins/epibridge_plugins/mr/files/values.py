@@ -1,5 +1,6 @@
 """Cells of text as numbers, chromosomes and alleles, and quick look-ups in large tables."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 
@@ -59,6 +60,12 @@ def parse_chromosomes(cells: pl.Series) -> pl.Series:
         plain = spellings.str.strip_chars().str.to_uppercase().str.strip_prefix("CHR").replace(_LETTERED)
         values = cells.replace_strict(spellings, plain.cast(pl.Float64, strict=False), default=None)
     return values.set(~values.is_between(1, 99).fill_null(True), None).cast(pl.Int8)
+
+
+def parse_build(text: str | None) -> str | None:
+    """GRCh36, GRCh37 or GRCh38, from any spelling such as hg19 or 37."""
+    number = re.search(r"(?<!\d)(36|37|38|18|19)(?!\d)", text or "")
+    return "GRCh" + {"18": "36", "19": "37"}.get(number[1], number[1]) if number else None
 
 
 def parse_text(cells: pl.Series) -> pl.Series:

@@ -11,7 +11,6 @@ from epibridge_plugins.mr.options import SIGNIFICANCE, RunOptions
 from epibridge_plugins.mr.pipeline.region import FATES
 
 ILL_CONDITIONED = 1000
-_FAR = 250_000
 HIT = (pl.col("status") == "ok") & (pl.col("p_fdr") < SIGNIFICANCE)
 _REPORTED = ("b", "se", "p", "p_bonferroni", "p_fdr", "lower", "upper", "log10_p")
 _DETAILS = ("fstat", "ld_condition", *IVW, *EGGER, "median_b", "median_se", "median_p")
@@ -76,11 +75,6 @@ def describe(table: pl.DataFrame, label: str) -> None:
         f"{label}: {len(estimated):,} of {count(len(table), 'CpG')} estimated, {len(table.filter(HIT)):,} at FDR < "
         f"{SIGNIFICANCE}" + "".join(f"; {cpgs:,} {status}" for status, cpgs in others.iter_rows()) + "."
     )
-    if len(estimated) >= 50 and (estimated["lead_distance"].abs() > _FAR).sum() > len(estimated) / 2:
-        note(
-            f"Most CpGs lie over {_FAR // 1000} kb from their strongest instrument. "
-            "Check that the CpG table is on the genome build of the meQTLs."
-        )
     if shaky := len(estimated.filter(pl.col("ld_condition") > ILL_CONDITIONED)):
         note(
             f"{label}: the LD matrix of {count(shaky, 'CpG')} has a condition number above {ILL_CONDITIONED:,}, so "

@@ -15,14 +15,12 @@ import polars as pl
 
 from epibridge.errors import InputError, UsageError, count, some
 from epibridge.io.atomic import whole_file
-from epibridge.io.results import to_polars
 from epibridge.parallel import parallel_map
 from epibridge.progress import progress
 from epibridge.record import detail, keep, note, recorded, recording
-from epibridge_plugins.mr.agreement import check_stated_builds
-from epibridge_plugins.mr.files.blocks import Source
+from epibridge_plugins.mr.agreement import check_shift, checked_cpgs
+from epibridge_plugins.mr.files.blocks import Source, as_frame
 from epibridge_plugins.mr.files.panel import Panel
-from epibridge_plugins.mr.files.positions import read_positions
 from epibridge_plugins.mr.files.statistics import Statistics
 from epibridge_plugins.mr.frames import to_pandas
 from epibridge_plugins.mr.methods.normal import p_value
@@ -77,8 +75,7 @@ def run(
     if len(set(labels)) < max(len(labels), 1):
         raise UsageError(f"Give outcomes with different names, not {some(labels) or 'none'}. Use --outcome-name.")
     scales = [Scale.of(exposure, "quant"), *map(Scale.of, studies)] if coloc_options else []
-    check_stated_builds([exposure, *studies])
-    sites, panel = read_positions(cpgs, "CpG"), Panel(ld)
+    sites, panel = checked_cpgs(cpgs, exposure, studies), Panel(ld)
     show = [show] if isinstance(show, str) else list(show)
     if unknown := set(show) - set(sites["trait"].filter(sites["trait"].is_in(show))):
         raise InputError(f"--show names {some(sorted(unknown))}, which the CpG table lacks.")
@@ -98,6 +95,11 @@ def run(
             )
             for number in range(len(labels))
         )
+        try:
+            check_shift(table.select("chr", "pos", "lead_distance"), options.max_shift)
+        except InputError:
+            store.discard()
+            raise
         if coloc_options:
             hits = table.filter(HIT).join(found.select("outcome", "cpg", "region"), on=["outcome", "cpg"])
             colocalised = _colocalise(
@@ -131,11 +133,7 @@ def _identity(studies: list[Statistics], sites: pl.DataFrame) -> list[object]:
         identity: list[object] = [record["inputs"], _digest(sites)]
     for study in studies:
         source = study.study.source
-        content = (
-            Path(source).resolve()
-            if isinstance(source, str | os.PathLike)
-            else _digest(to_polars(source.rename_axis(index=str(source.index.name) + " index").reset_index()))
-        )
+        content = Path(source).resolve() if isinstance(source, str | os.PathLike) else _digest(as_frame(source))
         identity.append(vars(study.study) | {"source": content})
     return identity
 

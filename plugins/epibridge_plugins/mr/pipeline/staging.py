@@ -90,19 +90,20 @@ def stage(
         variants.add(tiled(part))
     variants.flush()
 
-    def sift(block: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, int]:
+    def sift(block: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, int, int]:
         rows = panel.place(block).select(SNP_COLUMNS)
-        return tiled(rows), rows.filter(among(sample)), rows.select(SITE.null_count()).item()
+        return tiled(rows), rows.filter(among(sample)), rows.select(SITE.null_count()).item(), len(rows)
 
     filers, warnings = [], []
     for outcome in outcomes:
         filers.append(Filer(file))
-        shared = []
-        for rows, sampled, unplaced in outcome.map(sift):
+        shared, usable = [], 0
+        for rows, sampled, unplaced, read in outcome.map(sift):
+            usable += read
             filers[-1].add(rows)
             shared.append(sampled)
             outcome.dropped["snp_without_position"] += unplaced
-        if not shared:
+        if not usable:
             raise outcome.no_rows()
         filers[-1].flush()
         warnings += check_agreement(sample, meqtl, [(outcome, pl.concat(shared))], panel, options.min_shared)
