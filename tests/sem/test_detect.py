@@ -171,7 +171,7 @@ def test_replicate_probes_are_merged_and_written_once(simulate, tmp_path):
     assert len(pd.read_csv(tmp_path / "calls.csv")) == table["totalSEM"].sum()
 
 
-@pytest.mark.parametrize("layout", ["{probe}\n", '"{number}","{probe}"\r\n', "{probe}_BC11\tchr{number}\n"])
+@pytest.mark.parametrize("layout", ["{probe}\n", "{probe},", '"{number}","{probe}"\r\n', "{probe}_BC11\tchr{number}\n"])
 def test_probe_lists(layout, simulate, tmp_path):
     betas = simulate()
     (tmp_path / "list.txt").write_text(
@@ -190,6 +190,8 @@ def test_probe_lists(layout, simulate, tmp_path):
 MANIFESTS = {
     "minfi": '"","Name","Probe_rs","CpG_rs","SBE_rs"\n"a","cg00000001",NA,NA,"rs1"\n"b","cg00000002","rs2",NA,NA\n'
     '"c","cg00000003",NA,NA,NA\n',
+    "spreadsheet": "Name,SBE_rs,CpG_rs\ncg00000001,rs1,.\ncg00000002,#N/A,rs2\ncg00000003,#N/A,.\n",
+    "write.table": '"Name" "SBE_rs"\n"a" "cg00000001" "rs1"\n"b" "cg00000002" "rs2"\n"c" "cg00000003" NA\n',
     "450K": "Illumina, Inc.\n[Heading]\nLoci Count ,3\n[Assay]\nIlmnID,Name,Probe_SNPs,Probe_SNPs_10\n"
     "cg00000001,cg00000001,rs1,\ncg00000002,cg00000002,,rs2\ncg00000003,cg00000003,,\n[Controls]\n1,STAINING,Red,DNP,x\n",
     "EPIC": "IlmnID,SNP_ID,SNP_MinorAlleleFrequency\ncg00000001_TC21,rs1;rs4,0.0002;0.3\ncg00000002_TC21,,\n"
@@ -208,7 +210,8 @@ def test_snp_probes_from_a_manifest(kind, simulate, tmp_path):
 def test_chosen_snp_columns(simulate):
     betas = simulate(6, 200)
     manifest = pd.DataFrame({"MASK": [True, False], "SBE_rs": [None, "rs1"]}, betas.index[:2])
-    assert sem.detect(betas, manifest=manifest, snp_columns=["mask"]).equals(sem.detect(betas[1:]))
+    for columns in (["mask"], "mask"):
+        assert sem.detect(betas, manifest=manifest, snp_columns=columns).equals(sem.detect(betas[1:]))
 
 
 def test_a_saved_reference_holds_no_extremes_or_names(simulate, tmp_path):

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestRegressor
 
 from epibridge import InputError, UsageError, Workers
 from epibridge.cells import plan_cells
@@ -23,8 +23,8 @@ def test_votes_equal_scikit_learn():
     design = random.normal(size=(600, 4)).astype(np.float32)
     labels = design[:, 0] + random.normal(size=600) > 0
     design[random.random(design.shape) < 0.1] = np.nan
-    fitted = RandomForestClassifier(15, random_state=0).fit(design[:300], labels[:300])
-    expected = np.mean([tree.predict(design) for tree in fitted.estimators_], axis=0)
+    fitted = RandomForestRegressor(15, min_samples_leaf=2, random_state=0).fit(design[:300], labels[:300])
+    expected = np.mean([tree.predict(design) > 0.5 for tree in fitted.estimators_], axis=0)
     assert (Forest.from_fitted(list("abcd"), fitted.estimators_).votes(design) == expected).all()
 
 

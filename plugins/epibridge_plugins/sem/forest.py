@@ -31,12 +31,12 @@ class Forest:
 
     @classmethod
     def from_fitted(cls, columns: Sequence[str], fitted: Sequence[Any]) -> Forest:
-        """A forest of scikit-learn's decision trees, each fitted to true and false labels."""
+        """A forest of scikit-learn's regression trees, each fitted to labels of 0 and 1."""
         trees = [estimator.tree_ for estimator in fitted]
         roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])], dtype=np.int32)
         parts = []
-        for root, tree, estimator in zip(roots, trees, fitted, strict=True):
-            leaf, vote = tree.children_left < 0, estimator.classes_[tree.value[:, 0].argmax(axis=1)]
+        for root, tree in zip(roots, trees, strict=True):
+            leaf, vote = tree.children_left < 0, tree.value[:, 0, 0] > 0.5
             split = np.where(leaf, _LEAF, tree.feature), np.where(leaf, vote, tree.threshold)
             children = (np.where(leaf, _LEAF, side + root) for side in (tree.children_left, tree.children_right))
             parts.append((*split, *children, tree.missing_go_to_left & ~leaf))

@@ -20,13 +20,13 @@ _CLASS_OF = {
 
 
 def read_probes(source: str | os.PathLike[str] | Iterable[str]) -> list[str]:
-    """The ids in a collection, or in a file or table with one on each row."""
+    """The ids in a collection, or in a file or table."""
     if not isinstance(source, str | os.PathLike | pd.DataFrame):
         return canonical([str(probe).strip() for probe in source])
     table = read_table(source, "the list of probes")
-    column = _id_column(table)
-    # A bare list has no header, and a real header matches no probe.
-    return canonical([column, *table.typed(column)])
+    # A bare list has no header, and can have several ids on a line. A real header matches no probe.
+    columns = list(filter(is_probe, table.columns)) or [_id_column(table)]
+    return canonical([probe for column in columns for probe in (column, *table.typed(column))])
 
 
 def read_classes(source: TableLike) -> tuple[list[str], Ints]:

@@ -27,7 +27,7 @@ _ID_COLUMNS = ("name", "ilmnid", "probe", "probe_id", "probeid", "cpg", "id", "i
 _SNP_COLUMNS = ("sbe_rs", "cpg_rs", "probe_rs", "probe_snps", "probe_snps_10")
 # EPIC manifests list even the rarest variants, which touch most probes.
 _FREQUENCY_COLUMN, _COMMON = "snp_minorallelefrequency", 0.01
-_NOTHING = ["", "na", "nan", "<na>", "none", "false", "0", "0.0"]
+_NOTHING = ["", "na", "nan", "<na>", "n/a", "#n/a", "null", "none", ".", "-", "false", "0", "0.0"]
 _FEATURE_COLUMNS = {
     "island": ("relation_to_island", "relation_to_ucsc_cpg_island"),
     "source_cpgs": ("sourceseq",),
@@ -90,30 +90,25 @@ def read_manifest(source: TableLike, drop_snps: bool, snp_columns: Sequence[str]
 
 
 def _open(source: TableLike) -> tuple[str, pl.LazyFrame]:
-    """Text goes to polars, which reads only the few columns needed of a manifest's hundreds of megabytes."""
+    """A CSV goes to polars, which reads only the few columns needed, in a quarter of `read_table`'s memory."""
     import polars as pl
 
     from epibridge.io.tables import read_table
 
-    if isinstance(source, str | os.PathLike) and Path(source).name.lower().removesuffix(".gz").endswith(
-        (".csv", ".tsv", ".txt")
-    ):
+    if isinstance(source, str | os.PathLike) and Path(source).name.lower().endswith((".csv", ".csv.gz")):
         path = record_input(source)
         with open_bytes(path, path.name) as file:
             head = list(islice(file, _PREAMBLE_LINES))
         start = next((number for number, line in enumerate(head, 1) if line.startswith(b"[Assay]")), 0)
-        if len(head) <= start:
-            raise InputError(f"{path.name} lists no probes.")
-        separator = max(",\t;", key=head[start].decode(errors="replace").count)
-        return path.name, pl.scan_csv(
-            path,
-            separator=separator,
-            skip_lines=start,
-            infer_schema=False,
-            truncate_ragged_lines=bool(start),
-            encoding="utf8-lossy",
-            glob=False,
-        )
+        if len(head) > start and b"," in head[start]:
+            return path.name, pl.scan_csv(
+                path,
+                skip_lines=start,
+                infer_schema=False,
+                truncate_ragged_lines=bool(start),
+                encoding="utf8-lossy",
+                glob=False,
+            )
     table = read_table(source, "the manifest")
     columns = {column: table.text(column).fillna("").tolist() for column in table.columns}
     return table.name, pl.LazyFrame(columns, schema=dict.fromkeys(columns, pl.String))

@@ -162,6 +162,7 @@ def plan(
 def _selection(options: CallOptions) -> tuple[ProbeIndex | None, ProbeIndex | None, Manifest | None]:
     include, exclude = (_listed(source) for source in (options.get("probes"), options.get("exclude")))
     snp_columns, annotation, manifest = options.get("snp_columns") or (), options.get("manifest"), None
+    snp_columns = [snp_columns] if isinstance(snp_columns, str) else snp_columns
     drop_snps = options.get("drop_snps", False) or bool(snp_columns)
     if annotation is not None:
         manifest, snps = read_manifest(annotation, drop_snps, snp_columns)

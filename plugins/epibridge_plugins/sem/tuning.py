@@ -81,16 +81,20 @@ def _grow(examples: Examples, settings: Settings, seed: int) -> tuple[Forest, Fl
     """Trees on bootstrap samples, as ``RandomForestClassifier`` grows them.
 
     That class resets the process's warning filters for each tree, which goes wrong when threads grow forests at once.
+    On labels of 0 and 1 the squared error is half the Gini impurity, so a regression tree makes the same splits, and
+    it skips checks of the labels that cost more than a small tree.
     """
-    from sklearn.tree import DecisionTreeClassifier
+    from sklearn import config_context
+    from sklearn.tree import DecisionTreeRegressor
 
-    random, calls = np.random.default_rng(seed), len(examples.reliable)
+    random, labels = np.random.RandomState(np.random.PCG64(seed)), examples.reliable.astype(float)
     # scikit-learn finds missing values only while it checks its input, which is slow.
     gaps = bool(np.isnan(examples.design).any())
     trees = []
-    for _ in range(settings.trees):
-        draws = np.bincount(random.integers(calls, size=max(1, round(settings.rows_per_tree * calls))), minlength=calls)
-        tree = DecisionTreeClassifier(max_features=settings.features_per_split, random_state=random.integers(2**31))
-        trees.append(tree.fit(examples.design, examples.reliable, sample_weight=draws, check_input=gaps))
+    with config_context(skip_parameter_validation=True):
+        for _ in range(settings.trees):
+            rows = random.randint(len(labels), size=max(1, round(settings.rows_per_tree * len(labels))))
+            tree = DecisionTreeRegressor(max_features=settings.features_per_split, random_state=random)
+            trees.append(tree.fit(examples.design[rows], labels[rows], check_input=gaps))
     importance = np.mean([tree.tree_.compute_feature_importances() for tree in trees], axis=0)
     return Forest.from_fitted(examples.columns, trees), importance
