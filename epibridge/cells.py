@@ -27,13 +27,15 @@ from epibridge.stats import deconvolution
 CellsLike: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
 CellMethod = Literal["rpc", "cp"]
 _METHODS = {"rpc": deconvolution.rpc, "cp": deconvolution.cp}
+# With this share of its probes, a reference suits a sample's array.
+_SUITABLE = 0.7
 
 
 @dataclass(frozen=True)
 class CellReference:
     """Reference profiles: ``load`` returns betas of probes × cell types, as a block and the types' names.
 
-    The name of a ``tissue`` stands for the first of its references that the data cover.
+    The name of a ``tissue`` stands for the first of its references that suits the data's array.
     """
 
     name: str
@@ -55,7 +57,7 @@ def read_profiles(source: CellsLike) -> tuple[Block, list[str]]:
 
 
 class Deconvolution:
-    """Fractions estimated from the first of some references that the data cover."""
+    """Fractions estimated from the first of some references that suits the data's array."""
 
     def __init__(self, references: Sequence[CellReference], method: CellMethod, min_coverage: float) -> None:
         if method not in _METHODS:
@@ -67,22 +69,25 @@ class Deconvolution:
 
     def fractions(self, block: Block, samples: Sequence[str]) -> pd.DataFrame:
         """Fractions of samples × cell types from a block that has `probes`; NaN for a sample with too few."""
-        shortfalls = []
-        for reference, profiles, types in self._candidates:
-            betas = block.take(profiles.probes)
-            coverage = (~np.isnan(betas)).mean(axis=0)
-            covered = (coverage >= self._min_coverage) & (coverage * len(betas) > 2 * len(types))
-            if covered.any():
-                fractions = np.full((len(samples), len(types)), np.nan)
-                fractions[covered] = self._estimate(reference, betas[:, covered], profiles.values)
-                if lacking := list(compress(samples, np.isnan(fractions[:, 0]))):
-                    note(f"No cell fractions for {count(len(lacking), 'sample')} with too few values: {some(lacking)}.")
-                return pd.DataFrame(fractions, pd.Index(samples, name="sample"), types)
-            shortfalls.append(f"{coverage.max():.0%} of {reference.name}")
-        raise InputError(
-            f"Too few of the cell reference's probes have values: at most {' and '.join(shortfalls)}, "
-            f"and --min-coverage is {self._min_coverage:g}."
-        )
+        taken = [block.take(profiles.probes) for _, profiles, _ in self._candidates]
+        coverages = np.array([(~np.isnan(betas)).mean(axis=0) for betas in taken])
+        chosen = _suited(coverages, max(self._min_coverage, _SUITABLE))
+        (reference, profiles, types), betas, coverage = self._candidates[chosen], taken[chosen], coverages[chosen]
+        covered = (coverage >= self._min_coverage) & (coverage * len(betas) > 2 * len(types))
+        if not covered.any():
+            shares = (f"{row.max():.0%} of {one[0].name}" for row, one in zip(coverages, self._candidates, strict=True))
+            raise InputError(
+                f"Too few of the cell reference's probes have values: at most {' and '.join(shares)}, "
+                f"and --min-coverage is {self._min_coverage:g}."
+            )
+        # In a sample with one value throughout, RPC would scale rounding errors up to fractions.
+        covered &= np.fmax.reduce(betas) > np.fmin.reduce(betas)
+        fractions = np.full((len(samples), len(types)), np.nan)
+        if covered.any():
+            fractions[covered] = self._estimate(reference, betas[:, covered], profiles.values)
+        if lacking := list(compress(samples, np.isnan(fractions[:, 0]))):
+            note(f"No cell fractions for {count(len(lacking), 'sample')} with too few usable values: {some(lacking)}.")
+        return pd.DataFrame(fractions, pd.Index(samples, name="sample"), types)
 
     def _estimate(self, reference: CellReference, betas: Floats, profiles: Floats) -> Floats:
         shared = ~np.isnan(betas).all(axis=1)
@@ -98,6 +103,12 @@ class Deconvolution:
         self._used[reference.name] = self._method, reference
         keep("cell methods", list(self._used.values()))
         return _METHODS[self._method](betas[shared], profiles[shared])
+
+
+def _suited(coverages: Floats, needed: float) -> int:
+    """Of shape (references, samples): the first to suit nearly as many samples as any does, else the best covered."""
+    suited = (coverages >= needed).sum(axis=1)
+    return int(np.argmax(suited >= 0.9 * suited.max() if suited.any() else coverages.max(axis=1)))
 
 
 class KnownFractions:

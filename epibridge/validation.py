@@ -17,6 +17,9 @@ from epibridge.registry import registry
 
 if TYPE_CHECKING:
     from epibridge.io.matrix import Matrix, MatrixLike
+    from epibridge.io.options import ReadOptions
+
+_UNSUITABLE = "not run: unsuitable data"
 
 
 @dataclass(frozen=True)
@@ -58,20 +61,28 @@ class Check:
 
 
 @recorded("validate")
-def validate(betas: MatrixLike | None = None, *, only: Sequence[str] = ()) -> pd.DataFrame:
+def validate(
+    betas: MatrixLike | None = None, *, only: str | Sequence[str] = (), reading: ReadOptions | None = None
+) -> pd.DataFrame:
     """Run every registered check, or those whose names start with one of ``only``.
 
     Returns ``check``, ``reference``, ``max_difference``, ``tolerance`` and ``passed``. A check whose R packages
-    are not installed has an empty ``passed``, and so has one that cannot use ``betas``.
+    are not installed has an empty ``passed``, and so has one that cannot use ``betas``. One that stops with an
+    error has failed, and the others still run.
     """
     from epibridge.io.opening import open_matrix
 
-    checks = _chosen(registry().items("checks"), only)
-    matrix = None if betas is None else open_matrix(betas)
+    checks = _chosen(registry().items("checks"), [only] if isinstance(only, str) else only)
+    matrix = None if betas is None else open_matrix(betas, reading)
+    if matrix is not None:
+        # Inside a check, a fault of the file would pass for data that do not suit that check.
+        matrix.scan(id, list)
     with RSessions() as sessions:
         rows = [row for check in checks for row in _rows(check, sessions, matrix)]
     table = pd.DataFrame(rows, columns=["check", "reference", "max_difference", "tolerance", "passed"])
     if table["passed"].isna().all():
+        if (table["reference"] == _UNSUITABLE).all():
+            raise InputError("No check could use this matrix.")
         raise RError("No check could run. `epibridge r status` shows which R packages are missing.")
     return table.astype({"passed": "boolean"})
 
@@ -95,9 +106,13 @@ def _rows(check: Check, sessions: RSessions, matrix: Matrix | None) -> list[tupl
         for comparison in check.run(session, matrix):
             difference, tolerance = comparison.max_difference(), comparison.tolerance
             rows.append((comparison.check, comparison.reference, difference, tolerance, difference <= tolerance))
-    except InputError as error:
-        if matrix is None:
+    except Exception as error:  # a check may be anybody's plugin
+        if not session.running:
             raise
-        note(f"{check.name} was not run on this matrix: {error}")
-        rows.append((check.name, "not run: unsuitable data", np.nan, np.nan, None))
+        if matrix is not None and isinstance(error, InputError):
+            note(f"{check.name} was not run on this matrix: {error}")
+            rows.append((check.name, _UNSUITABLE, np.nan, np.nan, None))
+        else:
+            note(f"{check.name} stopped with an error ({type(error).__name__}: {error}).")
+            rows.append((check.name, "stopped with an error", np.nan, np.nan, False))
     return rows

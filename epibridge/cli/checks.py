@@ -7,6 +7,7 @@ import typer
 import epibridge
 from epibridge.cli.command import Output, command, group, split_commas
 from epibridge.errors import EpibridgeError, RError, count, some
+from epibridge.io.options import ReadOptions
 from epibridge.record import note
 
 r_app = group()
@@ -20,9 +21,10 @@ def validate(
     ] = None,
     *,
     output: Output,
+    reading: ReadOptions,
 ) -> None:
     """Run each method in Python and in R and print the largest difference. Exit 1 on a mismatch."""
-    table = epibridge.validate(betas, only=split_commas(only))
+    table = epibridge.validate(betas, only=split_commas(only), reading=reading)
     output.write(table)
     failed = table["check"][~table["passed"].fillna(True)]
     if len(failed):

@@ -60,6 +60,11 @@ class RSession:
             raise RError(f"R failed in {function}: {answer}")
         return answer
 
+    @property
+    def running(self) -> bool:
+        """False once R has quit or crashed."""
+        return self._process.poll() is None
+
     def versions(self, packages: Collection[str]) -> dict[str, str | None]:
         """The version of R and of each package; None for a package that is not installed."""
         found = self.call(script("session"), "versions", packages=list(packages))

@@ -8,10 +8,11 @@ from typing import Any
 import jinja2
 import pandas as pd
 
+from epibridge.errors import EpibridgeError
 from epibridge.io.atomic import whole_file
-from epibridge.record import run_record
+from epibridge.record import RunRecord, note, run_record
 from epibridge.registry import registry
-from epibridge.report.content import Plot, Section
+from epibridge.report.content import Plot, ReportSection, Section
 
 _MOST_ROWS = 250
 _DOTS_PER_INCH = 144
@@ -22,8 +23,19 @@ def report_sections(result: pd.DataFrame) -> list[Section]:
     """The sections of the report on ``result``, a data frame as epibridge returned it."""
     record = run_record(result)
     builders = [entry for entry in registry().items("report_sections") if record["command"] in entry.commands]
-    sections = (entry.build(result, record) for entry in sorted(builders, key=lambda entry: entry.order))
+    sections = (_built(entry, result, record) for entry in sorted(builders, key=lambda entry: entry.order))
     return [section for section in sections if section is not None]
+
+
+def _built(entry: ReportSection, result: pd.DataFrame, record: RunRecord) -> Section | None:
+    try:
+        return entry.build(result, record)
+    except EpibridgeError:
+        raise
+    except Exception as error:  # one plugin's broken section must not cost the run its results
+        message = f"The report section {entry.name} is broken and was skipped ({type(error).__name__}: {error})."
+        note(message)
+        return Section(entry.name, [message])
 
 
 def write_report(result: pd.DataFrame, path: str | os.PathLike[str]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -14,8 +15,13 @@ from epibridge.errors import InputError, some
 # Alphabetical order would make "case" the reference for "control", and so reverse the effect.
 _REFERENCE_WORDS = (
     *("control", "controls", "ctrl", "ctl", "healthy", "normal", "unaffected", "unexposed", "untreated", "placebo"),
-    *("never", "non-smoker", "nonsmoker", "none", "no", "false", "negative", "alive", "baseline", "before", "pre"),
+    *("never", "nonsmoker", "none", "no", "false", "negative", "alive", "baseline", "before", "pre"),
 )
+_REFERENCE_START = re.compile(r"(control|healthy|normal|never|no|non|not)[\W_]")
+_SEXES = {"female": "f", "male": "m"}
+# A straight line through the numbers of plates would fit without complaint and adjust for little.
+_BATCH = re.compile(r"(sample)?[\W_]?(plate|batch|slide|chip|sentrix)[\W_]?(id|no|number)?", re.IGNORECASE)
+_MISSING_CODES = (-9, -99, -999, -9999, 99, 999, 9999)
 _MOST_LEVELS = 30
 # As categories, "45 years", "46 years" and so on would fit without complaint and adjust for little.
 _QUANTITY, _MOST_BANDS = r"[<>]?\s*-?\d+([.,]\d+)?\s*([^\W\d]|[%+/])[^\d]*2?", 12
@@ -42,21 +48,33 @@ class Trait:
         return " vs ".join(self.levels) if self.levels else None
 
 
+def _key(category: str) -> str:
+    return _SEXES.get(category.lower(), category.lower())
+
+
 def categories(cells: pd.Series) -> pd.Series:
-    """Text as categories. Spellings that differ only in letter case are one, under the commonest of them."""
+    """Text as categories, in numerical and then alphabetical order.
+
+    Spellings that differ only in letter case are one, under the commonest of them, and so are M and male.
+    """
     text = cells.dropna().astype(str)
-    counts = text.value_counts().sort_index().sort_values(kind="stable")
-    spelling = {name.lower(): name for name in counts.index}
-    named = text.str.lower().map(spelling).reindex(cells.index)
-    return named.astype(pd.CategoricalDtype([spelling[key] for key in sorted(spelling)]))
+    keys = {name: _key(name) for name in text.value_counts().sort_index().sort_values(kind="stable").index}
+    spelling = {key: name for name, key in keys.items()}
+    order = pd.Series(sorted(spelling), dtype=object)
+    order = order.sort_values(key=lambda words: pd.to_numeric(words, errors="coerce"), kind="stable")
+    named = text.map(keys).map(spelling).reindex(cells.index)
+    return named.astype(pd.CategoricalDtype([spelling[key] for key in order]))
 
 
 def variable(name: str, cells: pd.Series) -> pd.Series:
-    """Numbers as they are, or text as `categories`. Numbers with stray text among them are an `InputError`."""
+    """Numbers as they are, or text and the numbers of plates as `categories`.
+
+    Numbers with stray text or a code for missing values among them are an `InputError`.
+    """
     if pd.api.types.is_float_dtype(cells):
-        if np.isinf(cells).any():
-            raise InputError(f"Column {name} has an infinite value.")
-        return cells
+        _check_numbers(name, cells.dropna())
+        is_batch = _BATCH.fullmatch(name) and not (cells % 1).any()
+        return categories(cells.map("{:.0f}".format, na_action="ignore")) if is_batch else cells
     distinct = pd.Series(cells.dropna().unique(), dtype=object)
     is_text = pd.to_numeric(distinct.str.replace(",", "."), errors="coerce").isna()
     if 2 * is_text.sum() <= len(distinct) > 0:
@@ -71,6 +89,18 @@ def variable(name: str, cells: pd.Series) -> pd.Series:
             f"or give --categorical {name} if its values are labels."
         )
     return categories(cells)
+
+
+def _check_numbers(name: str, known: pd.Series) -> None:
+    if np.isinf(known).any():
+        raise InputError(f"Column {name} has an infinite value.")
+    for code in _MISSING_CODES:
+        others = known[known != code]
+        if 0 < len(others) < len(known) and others.between(0, np.inf if code < 0 else code / 4).all():
+            raise InputError(
+                f"Column {name} has {code} among values from {others.min():g} to {others.max():g}, which looks like "
+                "a code for a missing value. Leave those cells empty."
+            )
 
 
 def traits_of(name: str, column: pd.Series, references: Collection[str] = (), *, linear: bool = False) -> list[Trait]:
@@ -91,9 +121,9 @@ def traits_of(name: str, column: pd.Series, references: Collection[str] = (), *,
         raise InputError(
             f"The trait {name} has {len(levels)} categories ({some(levels, 3)}); {_MOST_LEVELS} is the limit."
         )
-    spelling = {level.lower(): level for level in levels}
-    wanted = (word.lower() for word in (*references, *_REFERENCE_WORDS))
-    reference = next((spelling[word] for word in wanted if word in spelling), levels[0])
+    spelling = {_key(level): level for level in levels}
+    named = [spelling[word] for word in map(_key, (*references, *_REFERENCE_WORDS)) if word in spelling]
+    reference = [*named, *(level for level in levels if _REFERENCE_START.match(level.lower())), *levels][0]
     return [
         Trait(
             name,
@@ -108,8 +138,8 @@ def traits_of(name: str, column: pd.Series, references: Collection[str] = (), *,
 
 def check_references(references: Collection[str], traits: Collection[Trait]) -> None:
     """Raise `InputError` for a reference category that no trait took."""
-    taken = {trait.levels[1].lower() for trait in traits if trait.levels}
-    if unused := [reference for reference in references if reference.lower() not in taken]:
+    taken = {_key(trait.levels[1]) for trait in traits if trait.levels}
+    if unused := [reference for reference in references if _key(reference) not in taken]:
         levels = sorted({level for trait in traits for level in trait.levels or ()})
         raise InputError(
             f"--reference {unused[0]} is not the reference of any trait. Categories: {some(levels) or 'none'}."

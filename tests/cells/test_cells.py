@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import epibridge
+from epibridge.report.page import report_sections
 from epibridge.stats.deconvolution import cp, rpc
 from epibridge_plugins import cells
 from epibridge_plugins.cells.references import DATA
@@ -98,3 +99,30 @@ def test_validate(cli, r_with):
     table = cli("validate", "--only", "cells").table
     assert {"MASS::rlm", "quadprog::solve.QP", "stats::lm"} <= set(table["reference"])
     assert table["passed"].all()
+
+
+def test_a_lowered_floor_or_a_mix_of_arrays_still_gets_the_reference_that_suits():
+    six, shares = mixtures(shipped("blood-450k-6"))
+    twelve = mixtures(shipped("blood-epic-12"))[0].drop(six.index, errors="ignore")
+    # A 450K array has about a third of the EPIC reference's probes.
+    on_450k = pd.concat([six, twelve[::3]])
+    np.testing.assert_allclose(cells.estimate(on_450k, min_coverage=0.3).iloc[:, 1:], shares, atol=1e-9)
+    mixed = pd.concat([pd.concat([six, twelve])[["s0", "s1"]], on_450k[["s2", "s3", "s4"]]], axis=1)
+    np.testing.assert_allclose(cells.estimate(mixed).iloc[:, 1:], shares, atol=1e-9)
+
+
+def test_a_sample_with_one_value_gets_no_fractions():
+    table = cells.estimate(mixtures(shipped("blood-450k-6"))[0].assign(s0=0.5))
+    assert list(table["B"].isna()) == [True, False, False, False, False]
+
+
+def test_the_report_describes_the_rows_that_it_is_given():
+    table = cells.estimate(mixtures(shipped("blood-450k-6"))[0])[:2]
+    [section] = report_sections(table)
+    np.testing.assert_allclose(section.parts[1]["mean"], table.iloc[:, 1:].mean())
+
+
+def test_validate_refuses_a_cut_off_file(cli, tmp_path):
+    text = mixtures(shipped("blood-450k-6"), 400)[0].to_csv()
+    (tmp_path / "cut.csv").write_text(text[:-1000])
+    cli("validate", tmp_path / "cut.csv", "--only", "cells").refused("cut")

@@ -91,7 +91,10 @@ def test_rank_tests_are_not_pooled(run, study):
     assert table.reason[3:].str.startswith("not poolable").all()
 
 
-@pytest.mark.parametrize("labels", [("control", "case"), ("No", "Yes"), (False, True), (1, 2), ("Healthy", "AD")])
+@pytest.mark.parametrize(
+    "labels",
+    [("control", "case"), ("No", "Yes"), (False, True), (1, 2), ("Healthy", "AD"), ("Never smoker", "Current smoker")],
+)
 def test_the_reference_is_the_unaffected_group(run, study, labels):
     expected = run(study, "--trait", "disease").table.estimate[0]
     study["disease"] = study.disease.map(dict(enumerate(labels)))
@@ -118,6 +121,32 @@ def test_numeric_labels_and_ages_with_units(run, study):
     study = study.assign(site=study.site.map({"east": 7, "north": 1, "west": 2}), age=study.age.astype(str) + " years")
     outcome = run(study, "--trait", "bmi", "--adjust", "site,age", "--categorical", "site")
     assert outcome.table.estimate[0] == pytest.approx(expected)
+
+
+def test_plate_numbers_are_labels_and_a_sex_has_several_spellings(run, study):
+    expected = run(study, "--trait", "bmi", "--adjust", "site,sex").table.estimate[0]
+    study["Sample_Plate"] = study.site.map({"east": 7, "north": 1, "west": 2})
+    study.loc[:50, "sex"] = study.sex.map({"F": "female", "M": "Male"})
+    assert run(study, "--trait", "bmi", "--adjust", "Sample_Plate,sex").table.estimate[0] == pytest.approx(expected)
+    assert list(run(study, "--trait", "sex", "--reference", "male").table.contrast) == ["F vs M"]
+
+
+def test_numbers_as_categories_are_in_numerical_order(run, study):
+    study["dose"] = study.site.map({"east": 5, "north": 10, "west": 20})
+    assert list(run(study, "--trait", "dose", "--categorical", "dose").table.contrast) == ["10 vs 5", "20 vs 5"]
+
+
+def test_ages_are_in_years_unless_taken_as_they_stand(run, study):
+    expected = run(study, "--trait", "age").table.estimate[0]
+    for ages, options in ((study.age * 12, ("--age-unit", "months")), (study.age - 55, ("--age-column", "none"))):
+        assert run(study.assign(age=ages), "--trait", "age", *options).table.estimate[0] == pytest.approx(expected)
+
+
+def test_an_unknown_status_is_not_censoring(run, study):
+    coded = study.assign(event=study.event.map({0: "Alive", 1: "Dead"}).mask(study.index < 20, "Not Reported"))
+    pd.testing.assert_frame_equal(
+        run(coded, *SURVIVAL, "--event-value", "Dead").table, run(study[20:], *SURVIVAL).table
+    )
 
 
 def test_incomplete_samples_and_pairs_are_left_out(run, study):
@@ -161,6 +190,9 @@ def test_patterns_choose_scores_and_covariates_may_be_among_the_scores(study):
         (lambda s: {"time": s.time - 2}, SURVIVAL, 1, "negative"),
         (lambda s: {"bmi": s.bmi.astype(object).mask(s.index == 3, "refused")}, ("--trait", "bmi"), 1, "refused"),
         (lambda s: {"kg": s.age.astype(str) + " kg"}, ("--trait", "bmi", "--adjust", "kg"), 1, "units"),
+        (lambda s: {"disease": s.disease.mask(s.index < 3, -9)}, ("--trait", "disease"), 1, "missing value"),
+        (lambda s: {"bmi": s.bmi.mask(s.index < 3, 999)}, ("--trait", "bmi"), 1, "missing value"),
+        (lambda s: {"age": s.age.mask(s.index < 3, 200)}, ("--trait", "bmi", "--adjust", "age"), 1, "cannot be right"),
         (lambda s: {"sample": s.family}, ("--trait", "bmi"), 1, "repeated"),
     ],
 )

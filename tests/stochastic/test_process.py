@@ -132,3 +132,13 @@ def test_simulated_people_start_from_real_young_samples(ageing):
         distances = betas.sub(result.betas.set_index("probe")[sample], axis=0).abs().max()
         assert distances.min() < 1e-12
         assert sheet.set_index("sample").age[distances.idxmin()] <= 30
+
+
+def test_an_age_means_the_same_whichever_others_are_simulated(cli, ageing, saved):
+    options = {"like": "Hannum", "young": 30, "old": 80, "per_age": 300}
+    alone = stochastic.simulate(*ageing(), ages=[80], **options).betas.filter(like="age80")
+    among = stochastic.simulate(*ageing(), ages=[25, 80], **options).betas.filter(like="age80")
+    np.testing.assert_allclose(alone.mean(axis=1), among.mean(axis=1), atol=0.015)
+    groups = (*saved(*ageing()), "--like", "Hannum", "--young", 30, "--old", 80)
+    cli("stochastic", "simulate", *groups, "--ages", "10,80").refused("below 25")
+    cli("stochastic", "build", *groups, "--name", "Twin", "-o", "twin.csv").refused(".yaml", status=2)

@@ -21,6 +21,7 @@ def _composition(result: pd.DataFrame, record: RunRecord) -> Section | None:
     fractions = record.kept.get("cell fractions")
     if fractions is None:
         return None
+    fractions = fractions.loc[result["sample"]]
     summary = fractions.agg(["mean", "std", "min", "max"]).T.rename(columns={"std": "SD"})
     plot = Plot(plot_composition(fractions), "Cell fractions of the samples, with their median and quartiles.")
     return Section("Cell composition", [plot, summary.rename_axis("cell type").reset_index()])

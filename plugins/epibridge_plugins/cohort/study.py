@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 import numpy as np
@@ -11,14 +13,17 @@ import pandas as pd
 
 from epibridge.arrays import Floats
 from epibridge.errors import InputError, count, some, suggestion
+from epibridge.io.sheet_ages import read_ages
 from epibridge.io.sheet_options import SheetOptions
-from epibridge.io.sheets import Sheet, join_sheet
+from epibridge.io.sheets import join_sheet
+from epibridge.io.table_numbers import NotANumber
 from epibridge.io.tables import Table, TableLike, read_table
 from epibridge.record import note
 from epibridge.stats.variables import Trait, categories, variable
 
-_EVENT_WORDS = dict.fromkeys(("1", "true", "yes", "dead", "died", "deceased", "death", "event"), 1.0)
-_EVENT_WORDS |= dict.fromkeys(("0", "false", "no", "alive", "living", "censored"), 0.0)
+_EVENT_WORDS = dict.fromkeys(("1", "true", "yes", "y", "dead", "died", "deceased", "death", "event"), 1.0)
+_EVENT_WORDS |= dict.fromkeys(("0", "false", "no", "n", "alive", "living", "censored"), 0.0)
+_UNKNOWN_EVENT = ("unknown", "not reported", "not available", "missing")
 
 
 class Study:
@@ -38,21 +43,26 @@ class Study:
             self._check_ids(ids)
         if samples is not None:
             self._tables.insert(0, join_sheet(samples, ids, options))
+        self._ids, self._options = ids, options or SheetOptions()
         self._categorical = {self.name(column) for column in categorical}
 
     def scores(self, requests: Sequence[str]) -> dict[str, Floats]:
         """The columns named, or matched by a pattern such as ``*_EAA``."""
         table = self._scores
-        names = []
+        scores = {}
         for request in requests:
             if table.find(request) or not set(request) & set("*?"):
-                names.append(table.find(request) or request)
+                scores[table.find(request) or request] = table.numbers(request)
                 continue
-            matches = [name for name in table.columns if fnmatchcase(name.lower(), request.lower())]
-            if not (matches := [name for name in matches if name != self._id_column and table.is_numeric(name)]):
+            matches = {}
+            for name in table.columns:
+                if name != self._id_column and fnmatchcase(name.lower(), request.lower()):
+                    with suppress(NotANumber):
+                        matches[name] = table.numbers(name)
+            if not matches:
                 raise InputError(f"No column of numbers in {table.name} matches {request}.")
-            names += matches
-        return {name: table.numbers(name) for name in names}
+            scores |= matches
+        return scores
 
     def name(self, column: str) -> str:
         """``column`` as its table spells it."""
@@ -61,14 +71,14 @@ class Study:
     def variable(self, column: str) -> pd.Series:
         """A trait or covariate: floats, or categories."""
         table, name = self._table(column), self.name(column)
-        if name not in self._categorical and table.is_numeric(name):
+        if name in self._categorical:
+            return self.categories(name)
+        if name.lower() == (self._options.age_column or "age").lower():
+            ages = read_ages(table, self._ids, replace(self._options, age_column=name))
+            return pd.Series(ages, range(len(table)), dtype=float)
+        if table.is_numeric(name):
             return variable(name, pd.Series(table.numbers(name)))
-        if name not in self._categorical and name.lower() == "age" and isinstance(table, Sheet):
-            # A sheet understands ages such as "45 years".
-            return pd.Series(table.ages(), dtype=float)
-        return (
-            self.categories(name) if name in self._categorical else self._noted(name, variable(name, self._text(name)))
-        )
+        return self._noted(name, variable(name, self._text(name)))
 
     def categories(self, column: str) -> pd.Series:
         """A column as categories, whatever it holds."""
@@ -98,10 +108,13 @@ class Study:
         table, words = self._table(column), self._text(column).str.lower()
         if table.is_numeric(column):
             words = pd.Series(table.numbers(column)).map("{:g}".format, na_action="ignore")
+        words = words.mask(words.isin(_UNKNOWN_EVENT))
         found = sorted(set(words.dropna()))
         if event_value is not None:
             if event_value.lower() not in found:
                 raise InputError(f"Column {column} never has the value {event_value}. It has {some(found)}.")
+            if len(found) > 2:
+                note(f"In column {column}, {some([w for w in found if w != event_value.lower()])} count as censoring.")
             return np.where(words.isna(), np.nan, words == event_value.lower())
         if not set(found) <= set(_EVENT_WORDS):
             raise InputError(f"Cannot tell which of {some(found)} in column {column} is the event. Give --event-value.")
@@ -114,7 +127,7 @@ class Study:
 
     def _noted(self, column: str, values: pd.Series) -> pd.Series:
         if values.nunique() < self._text(column).nunique():
-            note(f"In column {column}, spellings that differ only in letter case count as one category.")
+            note(f"In column {column}, spellings were merged into the categories {some(values.cat.categories)}.")
         return values
 
     def _table(self, column: str) -> Table:

@@ -85,7 +85,7 @@ def build(
     measured = measure_effects(betas, samples, like, (young, old), top, options, reading)
     fit = fit_effects(measured, options, gamma, sigma)
     ages = age_grid(*measured.mean_ages())
-    population = Population(fit.process, measured.young_profiles(), ages, per_age, options, exact)
+    population = Population(fit.process, measured.young_profiles(), ages[0], ages, per_age, options, exact)
     *seeds, split_seed = np.random.SeedSequence(seed).spawn(4)
     roles = ("simulated training", "simulated selection", "simulated test")
     cohorts = dict(zip(roles, map(population.cohort, seeds), strict=True))

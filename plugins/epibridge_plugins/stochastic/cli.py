@@ -59,7 +59,7 @@ def simulate(
     effects: Annotated[Path | None, typer.Option(help="A table of probe, young and effect.")] = None,
     gamma: Gamma = None,
     sigma: Sigma = None,
-    ages: Annotated[str | None, typer.Option(help="Such as 45:83 or 30,60,90. Ageing starts at the first.")] = None,
+    ages: Annotated[str | None, typer.Option(help="The ages to simulate, such as 45:83 or 40,60,80.")] = None,
     per_age: PerAge = 5,
     longitudinal: Annotated[bool, typer.Option("--longitudinal", help="See the same people at every age.")] = False,
     exact: Exact = False,
@@ -157,6 +157,8 @@ def build(
     workers: Workers,
 ) -> None:
     """Build the stochastic twin of a clock, and write it as a clock file."""
+    if output.suffix.lower() not in (".yaml", ".yml"):
+        raise UsageError("Name the clock file to write, such as -o MyClock.yaml.")
     for path in filter(None, (output, report)):
         check_writable(path)
     twin = stochastic.build(

@@ -35,10 +35,11 @@ class Simulation:
 
 @dataclass(frozen=True)
 class Population:
-    """People who each start from one of the ``profiles``, shape (probes, profiles), at the first of ``ages``."""
+    """People who each start from one of the ``profiles``, shape (probes, profiles), at the age ``start``."""
 
     process: Process
     profiles: Floats
+    start: float
     ages: Floats
     per_age: int
     options: EffectOptions
@@ -54,7 +55,7 @@ class Population:
             )
         ages = np.tile(self.ages, (self.per_age, 1)) if longitudinal else np.repeat(self.ages, self.per_age)
         starts = self.profiles[:, np.random.default_rng(seed).integers(self.profiles.shape[1], size=len(ages))]
-        betas = self.process.run(starts, steps_between(self.ages[0], ages, self.options), seed, exact=self.exact)
+        betas = self.process.run(starts, steps_between(self.start, ages, self.options), seed, exact=self.exact)
         return betas.reshape(len(betas), -1), ages.ravel()
 
 
@@ -85,11 +86,12 @@ def simulate(
     options: EffectOptions | None = None,
     reading: ReadOptions | None = None,
 ) -> Simulation:
-    """Simulate ``per_age`` people at each of ``ages`` (years), the first of which is where ageing starts.
+    """Simulate ``per_age`` people at each of ``ages`` (years).
 
     With ``betas``, the effects and any rate that is not given are found as by `fit`, each person starts from a real
-    young sample, and ``ages`` default to the years between the groups' means. With a table of ``effects``
-    (``probe``, ``young``, ``effect``) everyone starts from ``young``, and ``gamma``, ``sigma`` and ``ages`` are needed.
+    young sample at that group's mean age, and ``ages`` default to the years between the groups' means. With a table
+    of ``effects`` (``probe``, ``young``, ``effect``) everyone starts from ``young`` at the first of ``ages``, and
+    ``gamma``, ``sigma`` and ``ages`` are needed.
     With ``longitudinal`` the same people are seen at every age. ``exact`` sums every change, however many.
     """
     check_positive(gamma=gamma, sigma=sigma, per_age=per_age)
@@ -104,15 +106,18 @@ def simulate(
             raise UsageError("With --effects, give --gamma, --sigma and --ages.")
         table = read_effects(effects, ["young", "effect"])
         probes, profiles = list(table.index), table[["young"]].to_numpy()
-        process = Process(table["effect"].to_numpy(), gamma, sigma)
+        process, start = Process(table["effect"].to_numpy(), gamma, sigma), grid[0]
     else:
         if betas is None or young is None or old is None:
             raise UsageError("Give a matrix with --samples, --like, --young and --old; or --effects.")
         measured = measure_effects(betas, samples, like, (young, old), top, options, reading)
         probes, profiles = measured.probes, measured.young_profiles()
         process = fit_effects(measured, options, gamma, sigma).process
-        grid = age_grid(*measured.mean_ages()) if grid is None else grid
-    values, sample_ages = Population(process, profiles, grid, per_age, options, exact).cohort(
+        usual = age_grid(*measured.mean_ages())
+        start, grid = usual[0], usual if grid is None else grid
+        if grid[0] < start:
+            raise InputError(f"--ages cannot be below {start:g}, the young group's mean age, at which ageing starts.")
+    values, sample_ages = Population(process, profiles, start, grid, per_age, options, exact).cohort(
         seed, longitudinal=longitudinal
     )
     numbers = np.arange(len(sample_ages))
