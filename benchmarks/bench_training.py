@@ -140,24 +140,36 @@ def screen():
 
 
 def accuracy():
-    """Median errors in GSE40279 over twenty quarters held out, and a knockout curve."""
+    """Median errors in GSE40279 for every fourth sample and for twenty random quarters, and a knockout curve."""
     if not (reference := os.environ.get("EPIBRIDGE_REFERENCE_DATA")):
         print("Skipped: EPIBRIDGE_REFERENCE_DATA is not set.")
         return
     betas = pd.read_csv(Path(reference, "clocks/betas/gse40279_blood.csv.gz"), index_col=0)
     sheet = pd.read_csv(Path(reference, "clocks/pheno/gse40279_blood.csv"), index_col=0)
-    errors = []
+
+    def median_errors(r, clock, tested, seed=0):
+        train, ages = sheet.index.drop(tested), sheet["age"]
+        predicted = {"epibridge": clock.linear_score(betas.loc[clock.probes, tested].to_numpy())}
+        if r:
+            x, new, folds = betas[train].T.to_numpy(), betas[tested].T.to_numpy(), assign_folds(len(train), seed=seed)
+            predicted["cv.glmnet"] = r("glmnet_cv", x=x, y=ages[train].to_numpy(), folds=folds + 1, new=new)[
+                "predicted"
+            ]
+        return {program: (scores - ages[tested]).abs().median() for program, scores in predicted.items()}
+
+    regular, random = {}, []
     with glmnet() as r:
+        for first in range(4):
+            tested = sheet.index[first::4]
+            clock = training.fit(betas.drop(columns=tested), sheet.drop(tested), name="Blood").clock
+            regular[f"every fourth from sample {first + 1}"] = median_errors(r, clock, tested)
         for seed in range(20):
             trained = training.fit(betas, sheet, name="Blood", holdout=0.25, seed=seed)
-            (_, train), (_, test) = trained.predictions.groupby("evaluation")
-            errors.append({"epibridge": trained.accuracy["median_error"].iloc[-1]})
-            if r:
-                x, new = (betas[part["sample"]].T.to_numpy() for part in (train, test))
-                folds = assign_folds(len(x), seed=seed) + 1
-                fit = r("glmnet_cv", x=x, y=train["observed"].to_numpy(), folds=folds, new=new)
-                errors[-1]["cv.glmnet"] = np.median(np.abs(fit["predicted"] - test["observed"]))
-    print(pd.DataFrame(errors).describe().round(2))
+            tested = trained.predictions.query("evaluation == 'holdout'")["sample"].tolist()
+            random.append(median_errors(r, trained.clock, tested, seed))
+    errors = pd.DataFrame(random)
+    print(pd.DataFrame(regular).T.round(2), errors.head(1).round(2), errors.describe().round(2), sep="\n")
+    print("Random splits under 3 years:", (errors < 3).sum().to_dict())
     print(training.knockout(betas, sheet).clocks.groupby("round").mean().round(2).to_string())
 
 

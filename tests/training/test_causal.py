@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import epibridge
-from epibridge_plugins import training
+from epibridge_plugins import mr, training
 from epibridge_plugins.training.causal_clocks import causal_penalties
 
 
@@ -78,3 +78,29 @@ def test_a_sweep_keeps_the_largest_tau_that_is_accurate(cli, study, classified, 
 def test_refusals(study, classified, change, words):
     with pytest.raises(epibridge.InputError, match=words):
         training.causal(study.betas, study.sheet, sites=classified.assign(**change), name="C")
+
+
+@pytest.mark.parametrize("kind", ["causal", "damaging"])
+def test_a_screen_of_the_same_samples_does_not_leak_the_holdout(study, kind):
+    results = pd.DataFrame({"cpg": study.betas.index, "b": [0.05, -0.05] * 75, "p_fdr": 0.01, "PP.H4": 0.9})
+
+    def chain(screened):
+        effects = training.screen(study.betas, screened)
+        sites = mr.classify(results, effects, higher_is="healthier", permutations=100).sites
+        model = training.Model(penalty=0.1, folds=3)
+        return training.causal(study.betas, study.sheet, sites=sites, name="C", kind=kind, holdout=0.25, model=model)
+
+    first = chain(study.sheet)
+    held = first.predictions.query("evaluation == 'holdout'").set_index("sample")["predicted"]
+    np.testing.assert_allclose(epibridge.apply(study.betas[held.index], first.clock)["C"], held)
+    clean = chain(study.sheet[~study.sheet["sample"].isin(held.index)])
+    assert first.clock.coefficients == pytest.approx(clean.clock.coefficients)
+    assert "found again" not in " ".join(epibridge.run_record(clean.accuracy)["notes"])
+
+
+def test_sites_that_are_not_classified(study, classified):
+    with pytest.raises(epibridge.InputError, match="mr classify"):
+        training.causal(study.betas, study.sheet, sites=classified.drop(columns="b_mr"), name="C")
+    classified.loc[1, "b_age"] = np.nan
+    trained = training.causal(study.betas, study.sheet, sites=classified, name="C", model=training.Model(penalty=1))
+    assert "either sign: cg00000001" in " ".join(epibridge.run_record(trained.accuracy)["notes"])

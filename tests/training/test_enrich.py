@@ -137,3 +137,20 @@ def test_the_background_must_be_stated_and_hold_the_set(cli, files):
     cli("enrich", "set.txt", "--against", "Horvath").refused("--background", status=2)
     cli("enrich", "set.txt", "--against", "Horvath", "--background", "Hannum").refused("is in the background")
     cli("enrich", "set.txt", "--against", "Horvath", "--background", "set.txt").refused("whole background")
+
+
+@pytest.mark.parametrize(("name", "sites"), [("GrimAge1", 1030), ("DunedinPACE", 173), ("epiTOC1", 385)])
+def test_any_kind_of_clock_is_its_sites_even_beside_a_folder_of_its_name(files, tmp_path, name, sites):
+    (tmp_path / name).mkdir()
+    background = [*epibridge.load_clock(name).probes, *epibridge.load_clock(name).background, *SITES]
+    assert training.enrich(name, background=background, against=[SITES])["n_set"].item() == sites
+
+
+def test_an_r_file_of_fits_is_read_as_clocks(reference):
+    with pytest.raises(epibridge.InputError, match="several clocks"):
+        training.enrich(reference / "clocks/published/glmStocALL.Rd", background=SITES, against=[SITES])
+
+
+def test_a_table_with_nothing_significant():
+    with pytest.raises(epibridge.InputError, match="no significant site"):
+        training.enrich(pd.DataFrame({"cpg": SITES, "p_fdr": 0.5}), against=[SITES[:5]])

@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 
 from epibridge.arrays import Floats
-from epibridge.errors import InputError, UsageError, some
+from epibridge.errors import InputError, UsageError, count, some
 from epibridge.io.matrix import MatrixLike
 from epibridge.io.options import ReadOptions
 from epibridge.io.tables import TableLike, read_table
 from epibridge.record import note, recorded
 from epibridge.stats.elastic_net.path import default_ratio, elastic_net_path
-from epibridge_plugins.training.cohort import open_study
+from epibridge_plugins.training.cohort import Cohort, Study, open_study
 from epibridge_plugins.training.fitting import Trained, check_name, published, start_run
+from epibridge_plugins.training.linear_tests import line_tests, site_sums
 from epibridge_plugins.training.options import Model, Preparation
 from epibridge_plugins.training.penalties import Penalties, read_penalties
 from epibridge_plugins.training.site_lists import outcome_rows, site_ids
@@ -64,9 +65,15 @@ def causal(
     given, table = read_penalties(penalties), _causal_sites(sites, kind, fdr, outcome)
     _check_scores(table["score"].to_numpy(), taus)
     study = open_study(betas, samples, None, model, preparation, reading)
+    if holdout:
+        table = _without_holdout(table, study, study.cohort.split(holdout, seed)[0])
+    if kind != "causal" and (table := table[table["class"] == kind]).empty:
+        raise InputError(f"No site with p_fdr under {fdr:g} is {kind}.")
     run = start_run(study, holdout, frozenset(table.index), model, preparation, seed)
     table = table.loc[run.data.sites]
     _check_scores(table["score"].to_numpy(), taus)
+    if limits != "none" and len(free := table.index[table["b_age"].isna()]):
+        note(f"With no b_age, the weight of {count(len(free), 'site')} may take either sign: {some(free, 3)}.")
     lower, upper = weight_limits(table["b_age"].to_numpy(), table["b_mr"].to_numpy(), limits)
     clocks, grid = [], _plain_grid(run.data, model)
     for value in taus:
@@ -76,6 +83,23 @@ def causal(
     chosen = _chosen([trained.accuracy["median_error"].iloc[0] for trained in clocks], taus, max_error)
     sweep = [trained.accuracy.assign(tau=taus[at], chosen=at == chosen) for at, trained in enumerate(clocks)]
     return published(replace(clocks[chosen], accuracy=pd.concat(sweep, ignore_index=True)))
+
+
+def _without_holdout(table: pd.DataFrame, study: Study, training: Cohort) -> pd.DataFrame:
+    """If ``b_age`` was screened in these very samples, it and the classes come from the training ones instead."""
+    values = study.matrix.select(table.index).take(list(table.index))
+    everyone, trained = (
+        line_tests(site_sums(values[:, part.columns], part.target))["b_age"] for part in (study.cohort, training)
+    )
+    given = table["b_age"].to_numpy()
+    known = ~np.isnan(given + everyone)
+    # Three digits allow for a table that was rounded, and no other cohort agrees so well at most sites.
+    if np.isclose(given, everyone, rtol=5e-3, atol=0).sum() <= known.sum() / 2:
+        return table
+    note("b_age was screened with the held-out samples, so it and the classes were found again without them.")
+    table = table.assign(b_age=np.where(known, trained, given))
+    effects = table["b_age"] * table["b_mr"]
+    return table.assign(**{"class": np.select([effects > 0, effects < 0], ["protective", "damaging"], "")})
 
 
 def _plain_grid(data: TrainingSet, model: Model) -> Floats:
@@ -102,14 +126,16 @@ def _causal_sites(sites: TableLike, kind: Kind, fdr: float, outcome: str | None)
     if not 0 < fdr <= 1:
         raise UsageError("--fdr is above 0 and at most 1.")
     table = read_table(sites, "the table of sites")
+    if not table.find("b_mr"):
+        raise InputError(f"{table.name} has no column b_mr. --sites takes the table that `mr classify` writes.")
     columns = {"b_age": "b_age", "b_mr": "b_mr", "score": "causality_score"}
     frame = pd.DataFrame({name: table.numbers(column) for name, column in columns.items()}, index=site_ids(table))
     rows = outcome_rows(table, outcome) & (table.numbers("p_fdr") < fdr)
     if kind != "causal":
-        rows &= (table.text("class").str.lower() == kind).to_numpy(bool)
+        frame["class"] = [cell.lower() for cell in table.typed("class")]
     frame = frame[rows].fillna({"score": 0})
     if frame.empty:
-        raise InputError(f"{table.name} has no {kind} site with p_fdr under {fdr:g}.")
+        raise InputError(f"{table.name} has no causal site with p_fdr under {fdr:g}.")
     if frame.index.has_duplicates:
         raise InputError(f"{table.name} repeats {some(frame.index[frame.index.duplicated()].unique())}.")
     if not frame["score"].between(0, np.inf, inclusive="left").all():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,17 +13,17 @@ from epibridge.arrays import Bools, Floats, Ints
 from epibridge.clocks.transforms import find_transform
 from epibridge.errors import InputError, UsageError, count, some
 from epibridge.io.matrix import Matrix, MatrixLike
-from epibridge.io.opening import open_matrix
 from epibridge.io.options import ReadOptions
 from epibridge.io.sheets import Sheet
-from epibridge.io.tables import TableLike
+from epibridge.io.tables import TableLike, plain_name
 from epibridge.record import note
 from epibridge.stats.elastic_net import assign_folds
 from epibridge.stats.variables import categories, variable
 from epibridge_plugins.training.options import Model, Preparation
-from epibridge_plugins.training.sheet_columns import check_varies, require_ages, require_sheet
+from epibridge_plugins.training.sheet_columns import check_varies, open_with_sheet, require_ages
 
 FEWEST_SAMPLES = 10
+_PERSON = re.compile(r"(subject|donor|individual|participant|patient|person)( ?id)?")
 
 
 @dataclass(frozen=True)
@@ -99,8 +100,7 @@ def open_study(
 ) -> Study:
     """Join the sheet and check it, before the matrix is read. Without a ``target``, it is age."""
     reading = reading or ReadOptions()
-    matrix = open_matrix(betas, reading, any_features=True)
-    sheet = require_sheet(matrix, samples)
+    matrix, sheet = open_with_sheet(betas, samples, reading)
     name = target or "age"
     if not target or (sheet.find(target) and target.lower() == (reading.age_column or "age").lower()):
         values = ages = require_ages(sheet)
@@ -117,6 +117,8 @@ def open_study(
         return found
 
     groups = codes(model.group) if model.group else np.arange(len(columns))
+    if not model.group:
+        _note_repeated_people(sheet, columns)
     batches = codes(preparation.combat) if preparation.combat else np.zeros(len(columns), np.int64)
     if preparation.combat:
         _check_batches(batches, preparation.combat, names)
@@ -131,6 +133,12 @@ def open_study(
             protected.append(levels[:, None] == np.unique(levels)[1:])
     cohort = Cohort(columns, names, values, response, groups, batches, np.hstack(protected))
     return Study(matrix, sheet, name, is_age, ages, cohort)
+
+
+def _note_repeated_people(sheet: Sheet, columns: Ints) -> None:
+    for column in sheet.columns:
+        if _PERSON.fullmatch(plain_name(column)) and sheet.text(column).iloc[columns].dropna().duplicated().any():
+            note(f"Column {column} repeats. If it names people, give --group {column}, or the error will be too low.")
 
 
 def _any_ages(sheet: Sheet) -> Floats:

@@ -12,14 +12,13 @@ import pandas as pd
 from epibridge.arrays import Floats, Ints
 from epibridge.errors import InputError, UsageError
 from epibridge.io.matrix import Block, MatrixLike
-from epibridge.io.opening import open_matrix
 from epibridge.io.options import ReadOptions
 from epibridge.io.results import Columns
 from epibridge.io.tables import TableLike
 from epibridge.record import keep, recorded
 from epibridge.stats.elastic_net.kernels import products
 from epibridge_plugins.training.linear_tests import f_test, ratio, site_sums
-from epibridge_plugins.training.sheet_columns import check_varies, require_ages, require_sheet
+from epibridge_plugins.training.sheet_columns import check_varies, open_with_sheet, require_ages
 from epibridge_plugins.training.site_lists import SitesLike, present_sites
 from epibridge_plugins.training.site_tables import joined
 
@@ -56,8 +55,8 @@ def trajectories(
     """
     if not 0 < span <= 1:
         raise UsageError("--span is a share of the samples, above 0 and at most 1.")
-    matrix = open_matrix(betas, reading, any_features=True)
-    ages = require_ages(require_sheet(matrix, samples))
+    matrix, sheet = open_with_sheet(betas, samples, reading)
+    ages = require_ages(sheet)
     check_varies(ages, "age", matrix.samples, _FEWEST_SAMPLES)
     columns = np.flatnonzero(~np.isnan(ages))
     work = Curves(columns, ages[columns], span)

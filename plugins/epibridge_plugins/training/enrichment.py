@@ -79,6 +79,8 @@ def enrich(
     members, tested = significant(chosen, fdr, outcome)
     if site_class:
         members &= _of_class(chosen, site_class)
+    if not members.any():
+        raise InputError(f"{chosen.name} has no {site_class or 'significant'} site to test. See --fdr and --class.")
     array = None if manifest is None else read_table(manifest, "the manifest")
     if all(isinstance(file, str | os.PathLike) for file in (background, manifest)):
         # A manifest is slow to read, and is often the background too.

@@ -139,7 +139,7 @@ class Run:
     def _predictions(self, learned: Learned) -> pd.DataFrame:
         parts = [("cross-validation", self.data.cohort, learned.cross_validated)]
         if len(self.held_out):
-            scores = predict(self.study.matrix, [learned.clock])[0, self.held_out.columns]
+            scores = predict(self.study.matrix, [learned.clock], self.held_out)[0]
             parts.append(("holdout", self.held_out, scores))
         tables = (
             pd.DataFrame({"sample": cohort.names, "evaluation": kind, "observed": cohort.target, "predicted": scores})

@@ -83,9 +83,9 @@ def knockout(
         settings = asdict(model) | asdict(preparation) | asdict(study.cohort) | {"probes": sorted(wanted or ())}
         settings |= {"clocks": clocks, "subsample": subsample, "holdout": holdout, "seed": seed}
         saved = Checkpoint(Path(checkpoint), study.matrix, settings)
-    # Data in memory or from a pipe cannot be read by a cluster, and stay on this machine's threads.
+    # Data in memory or from a pipe cannot be read by a cluster, and other features than probes may have been turned.
     path = Path(betas).resolve() if on_cluster() and isinstance(betas, str | os.PathLike) else None
-    path = path if path and (path.is_file() or path.is_dir()) else None
+    path = path if path and study.matrix.has_probe_ids and (path.is_file() or path.is_dir()) else None
     recipe = _Recipe(uuid.uuid4().hex, path, reading, training, wanted, preparation, seed)
     data = recipe.load(study.matrix)
 
@@ -190,7 +190,7 @@ def _fit_round(fit: _Fit, data: TrainingSet, plans: list[_Plan]) -> list[Learned
 
 
 def _summary(fits: list[Learned], matrix: Matrix, held_out: Cohort, number: int, removed: Bools) -> dict[str, Any]:
-    scores = predict(matrix, [fit.clock for fit in fits])[:, held_out.columns]
+    scores = predict(matrix, [fit.clock for fit in fits], held_out)
     before = {"removed": int(removed.sum()), "fraction_removed": float(removed.mean())}
     rows = [
         {"round": number, "clock": at + 1, **before, "sites": len(fit.clock.probes), "lambda": fit.penalty}

@@ -12,11 +12,14 @@ from epibridge.arrays import Floats, Ints
 from epibridge.clocks.missing import Policy
 from epibridge.clocks.model import Clock
 from epibridge.clocks.transforms import find_transform
+from epibridge.errors import count, some
 from epibridge.io.matrix import Matrix
 from epibridge.parallel import parallel_map
 from epibridge.progress import progress
+from epibridge.record import note
 from epibridge.stats.elastic_net import CrossValidation, ElasticNetPath, elastic_net_path
 from epibridge.stats.elastic_net.cross_validation import FoldFit, fit_fold, fold_members, pool_folds
+from epibridge_plugins.training.cohort import Cohort
 from epibridge_plugins.training.options import Model, Preparation
 from epibridge_plugins.training.penalties import Penalties
 from epibridge_plugins.training.training_set import TrainingSet, prepare
@@ -107,18 +110,23 @@ def choose(validation: CrossValidation, data: TrainingSet, model: Model) -> Lear
     return Learned(clock, validation, index)
 
 
-def predict(matrix: Matrix, clocks: Sequence[Clock]) -> Floats:
-    """Scores of all the matrix's samples, shape (clocks, samples), with gaps at the training means.
+def predict(matrix: Matrix, clocks: Sequence[Clock], cohort: Cohort) -> Floats:
+    """Scores of the cohort's samples, shape (clocks, samples), with gaps at the training means.
 
     A sample with too few of a clock's sites for ``apply`` has no score.
     """
     block = matrix.select(probe for clock in clocks for probe in clock.probes)
     scores = []
     for clock in clocks:
-        values, means = block.take(clock.probes), np.array(list(clock.reference_means.values()))
+        values, means = block.take(clock.probes)[:, cohort.columns], np.array(list(clock.reference_means.values()))
         gaps = np.isnan(values)
         score = find_transform(clock.transform).function(clock.linear_score(np.where(gaps, means[:, None], values)))
         scores.append(np.where((~gaps).sum(axis=0) >= Policy.min_coverage * len(values), score, np.nan))
+    if len(unscored := cohort.names[np.isnan(scores).any(axis=0)]):
+        note(
+            f"The accuracy leaves out {count(len(unscored), 'sample')} with under {Policy.min_coverage:.0%} of a "
+            f"clock's sites: {some(unscored)}."
+        )
     return np.array(scores)
 
 

@@ -10,14 +10,13 @@ import numpy as np
 from epibridge.arrays import Floats, Ints
 from epibridge.errors import InputError
 from epibridge.io.matrix import Block, MatrixLike
-from epibridge.io.opening import open_matrix
 from epibridge.io.options import ReadOptions
 from epibridge.io.results import Columns, returning_frame
 from epibridge.record import detail, note, recorded
 from epibridge_plugins.training import information
 from epibridge_plugins.training.linear_tests import age_groups, group_changes, line_tests, site_sums, tissue_tests
 from epibridge_plugins.training.options import AgeContrast
-from epibridge_plugins.training.sheet_columns import check_varies, require_ages, require_sheet
+from epibridge_plugins.training.sheet_columns import check_varies, open_with_sheet, require_ages
 from epibridge_plugins.training.site_tables import joined
 
 if TYPE_CHECKING:
@@ -63,8 +62,7 @@ def screen_columns(
     the F-tests of age, tissue and their interaction. ``docs/screen.md`` defines them.
     """
     contrast = contrast or AgeContrast()
-    matrix = open_matrix(betas, reading, any_features=True)
-    sheet = require_sheet(matrix, samples)
+    matrix, sheet = open_with_sheet(betas, samples, reading)
     ages, levels = require_ages(sheet), np.zeros(len(matrix.samples), np.int64)
     if tissue:
         from epibridge.stats.variables import categories

@@ -10,20 +10,49 @@ import numpy as np
 
 from epibridge.arrays import Floats
 from epibridge.errors import InputError, UsageError, count, some
+from epibridge.io.opening import open_matrix
 from epibridge.record import note
 
 if TYPE_CHECKING:
-    from epibridge.io.matrix import Matrix
+    from epibridge.io.matrix import Matrix, MatrixLike
+    from epibridge.io.options import ReadOptions
     from epibridge.io.sheets import Sheet
     from epibridge.io.tables import TableLike
 
 
-def require_sheet(matrix: Matrix, samples: TableLike | None) -> Sheet:
-    """The sheet ``samples``, or the one that the matrix carries."""
-    sheet = matrix.join_sheet(samples)
+def open_with_sheet(betas: MatrixLike, samples: TableLike | None, reading: ReadOptions | None) -> tuple[Matrix, Sheet]:
+    """A matrix of any features, with the sheet ``samples`` or the one that it carries."""
+    matrix = open_matrix(betas, reading, any_features=True)
+    try:
+        sheet = matrix.join_sheet(samples)
+    except InputError:
+        if matrix.has_probe_ids or samples is None or not (turned := _turned(betas, matrix, samples, reading)):
+            raise
+        matrix, sheet = turned, turned.join_sheet(samples)
     if sheet is None:
         raise UsageError("Give a sample sheet with --samples.")
-    return sheet
+    return matrix, sheet
+
+
+def _turned(betas: MatrixLike, matrix: Matrix, samples: TableLike, reading: ReadOptions | None) -> Matrix | None:
+    """The transpose, if the sheet names the matrix's rows. Without probe ids nothing else shows the orientation."""
+    import pandas as pd
+
+    from epibridge.io.tables import read_table
+
+    sheet, rows = read_table(samples, "the sample sheet", reading), set(matrix.preview_ids)
+    if not any(len(rows.intersection(sheet.typed(column))) > len(rows) / 2 for column in sheet.columns):
+        return None
+    table = read_table(betas, matrix.name)
+    ids = max(map(table.typed, table.columns), key=lambda cells: len(rows.intersection(cells)))
+    # A column that the sheet has too may be the target itself.
+    shared = [column for column in matrix.samples if sheet.find(column)]
+    features = {column: table.numbers(column) for column in matrix.samples if column not in shared}
+    note(
+        f"The sheet names the rows of {matrix.name}, so those are the samples instead, and its columns the features."
+        + (f" Left out, as the sheet has them too: {some(shared)}." if shared else "")
+    )
+    return open_matrix(pd.DataFrame(features, ids).T, reading, any_features=True)
 
 
 def require_ages(sheet: Sheet) -> Floats:

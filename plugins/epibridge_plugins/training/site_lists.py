@@ -12,11 +12,13 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from epibridge.arrays import Bools
+from epibridge.clocks.glmnet import read_glmnet_clocks
 from epibridge.clocks.loading import load_clock
 from epibridge.clocks.model import Clock
 from epibridge.errors import InputError, UsageError, count, some
 from epibridge.io.matrix import Block, Matrix
 from epibridge.io.probes import canonical, is_probe
+from epibridge.io.rfile import is_r_file
 from epibridge.io.tables import Table, read_table
 from epibridge.record import note
 
@@ -37,10 +39,8 @@ class SiteList:
 
 def read_sites(sites: SitesLike, name: str = "the set") -> SiteList:
     """The sites of a clock (its name, file or object), a table (its file or a data frame), or a collection of ids."""
-    if isinstance(sites, str | os.PathLike):
-        path = Path(sites)
-        if path.suffix.lower() in (".yaml", ".yml") or not (path.exists() or path.suffix):
-            sites = load_clock(sites)
+    if isinstance(sites, str | os.PathLike) and _is_clock(Path(sites)):
+        sites = load_clock(sites)
     if isinstance(sites, Clock):
         return SiteList(sites.name, sites.probes)
     if not (isinstance(sites, str | os.PathLike | Mapping) or hasattr(sites, "columns")):
@@ -57,6 +57,17 @@ def read_sites(sites: SitesLike, name: str = "the set") -> SiteList:
     if not any(found.ids):
         raise InputError(f"{found.name} lists no sites.")
     return found
+
+
+def _is_clock(path: Path) -> bool:
+    if not os.path.isfile(path):  # noqa: PTH113 (Path raises if long)
+        return not path.suffix
+    if not is_r_file(path):
+        return path.suffix.lower() in (".yaml", ".yml")
+    try:
+        return bool(read_glmnet_clocks(path))
+    except InputError:
+        return False
 
 
 def site_ids(table: Table) -> list[str]:

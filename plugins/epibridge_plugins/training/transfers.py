@@ -64,13 +64,14 @@ def transfer(
 
     clocks = {name: clock_of(part) for name, part in training.items()}
     rows = []
-    for (name, clock), scores in zip(clocks.items(), predict(study.matrix, list(clocks.values())), strict=True):
+    predicted = predict(study.matrix, list(clocks.values()), cohort)
+    for (name, clock), scores in zip(clocks.items(), predicted, strict=True):
         unseen = ~np.isin(cohort.groups, training[name].groups)
         for other, members in strata.items():
-            tested = cohort.take(members & unseen)
+            tested = members & unseen
             rows.append(
                 {"train": name, "test": other, "n_train": len(training[name]), "sites": len(clock.probes)}
-                | accuracy(scores[tested.columns], tested.target)
+                | accuracy(scores[tested], cohort.target[tested])
                 | _overlap(clock, clocks.get(other))
             )
     return pd.DataFrame(rows).astype({"shared_sites": "Int64"})
