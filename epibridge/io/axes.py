@@ -39,11 +39,15 @@ _ANNOTATION = re.compile(
 # These could also be samples, so they are annotation only beside other annotation or Illumina's columns.
 _PLACE = re.compile(r"index|pos|position|start|end|gene|symbol", re.IGNORECASE)
 _ID_NAME = re.compile(
-    r"(?:# ?(?=\w))?(?:|x|v1|unnamed: 0|\.\.\.1|index|row.?names?|id.ref|(?:\w+.)?ref|basename|barcode|(?:geo.)?accession|"
+    r"(?:# ?(?=\w))?(?:|x|v1|unnamed: 0|\.\.\.1|index|row.?names?|id.ref|(?:\w+.)?ref|basename|barcode|"
+    r"(?:geo.)?accession|"
     r"(?:cpg|cg|probe|target|ilmn|site|marker|feature|sample|subject|participant)?s?[ ._-]?(?:id|name|site)?s?)",
     re.IGNORECASE,
 )
 _DEFAULT_NAME = re.compile(r"|x|v1|unnamed: 0|\.\.\.1|index", re.IGNORECASE)
+# Several samples may share one of these.
+_DONOR_NAME = re.compile(r"subject|participant|site", re.IGNORECASE)
+_FRACTION = re.compile(r"-?\d[.,]\d{3,}")
 _NOT_A_CPG = re.compile(r"\n(?!cg\d{8}(?:_[TB][CO]\d\d)?\n|\Z)")
 _NUMBER = re.compile(r"-?\d*[.,]?\d+")
 
@@ -97,10 +101,11 @@ def sample_id_column(columns: Sequence[tuple[str, Sequence[str]]]) -> int | None
         name, cells = columns[at]
         numbers, distinct = all(map(_NUMBER.fullmatch, cells)), len(set(cells)) == len(cells)
         if _DEFAULT_NAME.fullmatch(name):
-            return 0 if not any(cells) else 1 if numbers else 3
+            return 0 if not any(cells) else 1 if numbers else 5
         if is_id_name(name):
-            return 3
-        return 2 if distinct and not numbers else 0
+            return 5 if not _DONOR_NAME.match(name) else 4 if distinct else 2
+        numbered = name.lower().endswith("id") and all(map(str.isdigit, cells))
+        return 3 if distinct and (numbered or not numbers) else 0
 
     best = max(range(len(columns)), key=rank, default=None)
     return best if best is not None and rank(best) else None
@@ -130,6 +135,8 @@ def probe_columns(names: Sequence[str], source: str) -> list[int]:
 
 def sample_columns(names: Sequence[str], source: str) -> SampleColumns:
     """Tell samples from detection p-values, signals and annotation by the names of the columns."""
+    if names and all(map(_FRACTION.fullmatch, names)):
+        raise no_header(source)
     kinds = _kinds(names)
     plain, betas, methylated = kinds["plain"], kinds["beta"], kinds["methylated"]
     signals = bool(methylated and kinds["unmethylated"])
@@ -153,6 +160,11 @@ def sample_columns(names: Sequence[str], source: str) -> SampleColumns:
     columns = SampleColumns(samples, values, unmethylated, _paired(chosen, kinds["p"]))
     _report(columns, names, source)
     return columns
+
+
+def no_header(source: str) -> InputError:
+    """The error for a table whose first line is data."""
+    return InputError(f"{source} has no header, so its samples have no names. Add a first line that names them.")
 
 
 def _kinds(names: Sequence[str]) -> dict[str, list[tuple[str, int]]]:

@@ -7,7 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import compress
+from functools import cached_property
+from itertools import chain, compress
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -79,20 +80,25 @@ class Matrix:
         self._options = options
         self._source = source
         _check_samples(self.name, self.samples)
-        preview = source.preview()
-        if not preview.ids:
+        preview = None if source.deferred_preview else source.preview()
+        self.preview_ids = preview.ids if preview else source.deferred_preview or []
+        if not self.preview_ids:
             raise InputError(f"{self.name} has sample names but no probes.")
-        self.preview_ids = preview.ids
-        self.has_probe_ids = probe_evidence(preview.ids) > NO_PROBES
+        self.has_probe_ids = probe_evidence(self.preview_ids) > NO_PROBES
         if not (self.has_probe_ids or any_features):
             raise InputError(
                 f"{self.name} has no probe ids such as cg00000029: its rows are named {some(self.first_ids())}, … "
                 f"and its columns {some(self.samples[:3])}, …"
             )
         if not source.decoded:
-            self._note_ids(preview.ids)
-        self._decoder = find_decoder(source, preview, options, self.has_probe_ids)
+            self._note_ids(self.preview_ids)
+        if preview:
+            self._decoder = find_decoder(source, preview, options, self.has_probe_ids)
         self._repeats: dict[str, int] | None = None
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        return find_decoder(self._source, self._source.preview(), self._options, self.has_probe_ids)
 
     def _note_ids(self, ids: list[str]) -> None:
         if not self.has_probe_ids:
@@ -116,8 +122,8 @@ class Matrix:
     def select(self, probes: Iterable[str]) -> Block:
         """Those of ``probes`` that the matrix has, in its own order. Few other rows are parsed."""
         wanted = frozenset(probes)
-        task = _Task(self._decoder, hold=wanted)
-        results = list(self._read(task, len(wanted), self._source.narrowed(wanted)))
+        source = self._source.narrowed(wanted)
+        results = list(self._read(_Task(self._decoder, hold=wanted), len(wanted), source))
         stored = [name for result in results for name in result.held_ids]
         nothing = np.empty((0, len(self.samples)))
         return self._merged(stored, np.concatenate([nothing, *(result.held for result in results)]))
@@ -128,7 +134,7 @@ class Matrix:
 
     def probes(self) -> list[str]:
         """Every distinct probe id, in order."""
-        return list(self._count_probes())
+        return list(dict.fromkeys(chain.from_iterable(self._probe_lists())))
 
     def first_ids(self) -> list[str]:
         """The first few row names as stored, for a message."""
@@ -145,19 +151,20 @@ class Matrix:
             try:
                 return gather(self._parts_unless_repeated(work))
             except _Repeated:
-                self._repeats = {probe: rows for probe, rows in self._count_probes().items() if rows > 1}
+                self._repeats = Counter(chain.from_iterable(map(SeenProbes().add, self._probe_lists())))
         return gather(self._parts(work, self._repeats))
 
     def _parts_unless_repeated(self, work: Callable[[Block], Part]) -> Iterator[Part]:
         seen = SeenProbes()
         with closing(self._read(_Task(self._decoder, work=work, list_probes=True), None)) as results:
             for result in results:
-                if not seen.add_if_new(result.probes):
+                if seen.add(result.probes):
                     raise _Repeated
                 yield from result.parts
         self._repeats = {}
 
     def _parts(self, work: Callable[[Block], Part], repeats: dict[str, int]) -> Iterator[Part]:
+        """``repeats`` is how many rows of a probe, at most, follow its first."""
         waiting: dict[str, list[tuple[str, Floats]]] = defaultdict(list)
         ready: list[tuple[str, Floats]] = []
 
@@ -170,10 +177,11 @@ class Matrix:
             yield from result.parts
             for probe, name, row in zip(canonical(result.held_ids), result.held_ids, result.held, strict=True):
                 waiting[probe].append((name, row))
-                if len(waiting[probe]) == repeats[probe]:
+                if len(waiting[probe]) > repeats[probe]:
                     ready += waiting.pop(probe)
             if len(ready) * len(self.samples) >= _BLOCK_VALUES:
                 yield merged()
+        ready += chain.from_iterable(waiting.values())
         if ready:
             yield merged()
 
@@ -183,9 +191,8 @@ class Matrix:
             note(f"{self.name}: rows of the same CpG were merged, averaging replicate probes.")
         return Block(probes, merged)
 
-    def _count_probes(self) -> Counter[str]:
-        results = self._read(_Task(self._decoder, list_probes=True), 0)
-        return Counter(probe for result in results for probe in result.probes)
+    def _probe_lists(self) -> Iterator[list[str]]:
+        return (result.probes for result in self._read(_Task(self._decoder, list_probes=True), 0))
 
     def _read(self, task: _Task, wanted: int | None, source: Source | None = None) -> Generator[_Result, None, None]:
         source = source or self._source
@@ -229,7 +236,7 @@ class _Task:
         probes, hold = canonical(rows.ids), self.hold
         if self.list_probes and not self.work:
             return _Result(piece.done, probes, [], np.empty((0, 0)), [], 0, 0)
-        held = list(compress(range(len(probes)), map(hold.__contains__, probes)))
+        held = list(compress(range(len(probes)), map(hold.__contains__, probes))) if hold else []
         # Reading the last row of every piece finds a cut-off or misshapen file.
         every = range(len(probes))
         read = every if self.work else sorted({*held, *every[-1:]})
@@ -238,7 +245,10 @@ class _Task:
         parts = []
         if self.work:
             block = Block(probes, values)
-            block = block.only(frozenset(probes) - hold) if held else block
+            if held:
+                others = np.ones(len(probes), bool)
+                others[held] = False
+                block = Block(list(compress(probes, others.tolist())), values[others])
             if block.probes and len(set(block.probes)) == len(block.probes):
                 parts.append(self.work(block))
         places = np.array(held, dtype=int) if self.work else np.searchsorted(read, held)

@@ -23,6 +23,7 @@ from epibridge.io.axes import (
 from epibridge.io.options import ReadOptions
 from epibridge.io.probes import NO_PROBES, probe_evidence
 from epibridge.io.source import Extra, InOrder, Piece, Preview, Source, preview_rows, spread
+from epibridge.io.text.cells import are_words
 from epibridge.record import note
 
 if TYPE_CHECKING:
@@ -138,11 +139,7 @@ def _frame_source(name: str, frame: pd.DataFrame, sheet: TableLike | None) -> So
 
 
 def _is_words(column: pd.Series) -> bool:
-    import pandas as pd
-
-    cells = column.dropna().iloc[:1000].astype(str).str.replace(",", ".")
-    cells = cells[~cells.isin(["", "NA"])]
-    return len(cells) > 1 and bool(pd.to_numeric(cells, errors="coerce").isna().all())
+    return are_words(_names(column.dropna().iloc[:1000]))
 
 
 def _probes_in_rows(
@@ -175,10 +172,19 @@ def _names(labels: Iterable[object]) -> list[str]:
 
 def _numbers(table: NDArray[Any] | pd.DataFrame, columns: Sequence[int], name: str) -> NDArray[Any]:
     whole = list(columns) == list(range(table.shape[1]))
+    if not whole:
+        table = table[:, list(columns)] if isinstance(table, np.ndarray) else table.iloc[:, list(columns)]
+    if any(dtype.kind == "b" for dtype in ([table.dtype] if isinstance(table, np.ndarray) else set(table.dtypes))):
+        raise InputError(f"{name} holds true and false, where numbers are expected.")
     try:
         if isinstance(table, np.ndarray):
-            array = table if whole else table[:, list(columns)]
-            return array if array.dtype.kind in "fiu" else array.astype(float)
-        return np.asarray((table if whole else table.iloc[:, list(columns)]).to_numpy(dtype=float, na_value=np.nan))
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} has text among its values ({error}).") from None
+            return table if table.dtype.kind in "fiu" else table.astype(float)
+        return np.asarray(table.to_numpy(dtype=float, na_value=np.nan))
+    except (TypeError, ValueError):
+        from epibridge.io.table_files import as_columns
+        from epibridge.io.tables import column_numbers
+
+        named = (
+            zip((at + 1 for at in columns), table.T, strict=True) if isinstance(table, np.ndarray) else table.items()
+        )
+        return np.column_stack([column_numbers(as_columns([column])[0], name) for column in named])

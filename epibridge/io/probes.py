@@ -52,16 +52,19 @@ class SeenProbes:
         # Sorted arrays of falling sizes, merged as they meet, so that there are only ever a few.
         self._levels: list[Ints] = []
 
-    def add_if_new(self, probes: Sequence[str]) -> bool:
-        """Add ``probes``, unless one of them may have been met already."""
-        new = np.sort(np.fromiter(map(hash, probes), np.int64, len(probes)))
-        known = (level.take(np.searchsorted(level, new), mode="clip") == new for level in self._levels)
-        if (new[1:] == new[:-1]).any() or any(map(np.any, known)):
-            return False
+    def add(self, probes: Sequence[str]) -> list[str]:
+        """Add ``probes``, and return each of them that may have been met already."""
+        hashes = np.fromiter(map(hash, probes), np.int64, len(probes))
+        order = np.argsort(hashes)
+        new = hashes[order]
+        known = np.zeros(len(new), bool)
+        known[1:] = new[1:] == new[:-1]
+        for level in self._levels:
+            known |= level.take(np.searchsorted(level, new), mode="clip") == new
         while self._levels and len(self._levels[-1]) <= 2 * len(new):
             new = np.sort(np.concatenate([self._levels.pop(), new]))
         self._levels += [new] if len(new) else []
-        return True
+        return [probes[row] for row in order[known].tolist()]
 
 
 def merge_repeats(stored: Sequence[str], values: Floats, source: str) -> tuple[list[str], Floats]:
@@ -76,7 +79,12 @@ def merge_repeats(stored: Sequence[str], values: Floats, source: str) -> tuple[l
             if (np.abs(first - row) > _AGREEMENT).any():
                 raise InputError(f"{source}: {spelling} is repeated with different values. Keep one of its rows.")
             rows[probe][spelling.lower()] = np.where(np.isnan(first), row, first)
-    return list(rows), np.array([row_means(np.array(list(found.values())).T) for found in rows.values()])
+    kept = np.array([row for found in rows.values() for row in found.values()])
+    starts = np.cumsum([0, *map(len, rows.values())])[:-1]
+    measured = ~np.isnan(kept)
+    with np.errstate(invalid="ignore"):
+        means = np.add.reduceat(np.where(measured, kept, 0), starts) / np.add.reduceat(measured, starts, dtype=int)
+    return list(rows), means
 
 
 def row_means(values: Floats) -> Floats:

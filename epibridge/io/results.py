@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _XLSX_ROWS, _XLSX_COLUMNS, _XLSX_TEXT = 1_048_575, 16_384, 32_767
 # Below this, the table is written before polars would have been imported.
 _POLARS_FROM_CELLS = 200_000
-_ROWS_AT_ONCE = 100_000
+_ROWS_AT_ONCE = 10_000
 
 
 class Columns(dict[str, Any]):

@@ -68,6 +68,8 @@ class Source(ABC):
     extras: tuple[Extra, ...] = ()
     # True where the values come from a `Matrix`, and so need no conversion.
     decoded: bool = False
+    # The preview's ids, where its values are costly alone and `narrowed` reads them along with its own.
+    deferred_preview: list[str] | None = None
 
     @abstractmethod
     def pieces(self, wanted: int | None) -> Iterator[Piece]:

@@ -164,6 +164,9 @@ def _split_header(rows: list[Row], name: str) -> tuple[list[str], list[Row]]:
 
 def _is_title(row: Row, following: Row, usual: int, rest: list[Row]) -> bool:
     """Whether ``row`` stands above the header. A header is at least as full as a usual row, but for R's gap."""
+    unnamed = next(at for at, cell in enumerate(row.cells) if cell)
+    if 0 < unnamed < row.filled and unnamed + row.filled >= usual and following.has_number:
+        return False
     if row.filled < usual - 1 or (row.cells[0].startswith("#") and not following.has_number):
         return True
     if not row.cells[0] and row.filled > 1:

@@ -167,6 +167,12 @@ def read_table(
     return Table(columns, name, decimal=options.sheet_decimal, separator=separator)
 
 
+def column_numbers(column: pl.Series, name: str) -> Floats:
+    """A column of text from the table ``name`` as numbers, NaN where missing."""
+    table = Table([column], name)
+    return table.numbers(table.columns[0])
+
+
 def plain_name(column: str) -> str:
     """A column's name as lower-case words: ``Age_(Years)``, ``age.years`` and ``AgeYears`` are ``age years``.
 

@@ -80,6 +80,77 @@ def test_other_number_types(frame, betas):
         open_matrix(frame.with_columns(pl.Series("label", ["0.5", "high"] * 35 + ["0.5"])))
 
 
+def test_selecting_reads_a_file_once_and_keeps_every_spelling(betas, tmp_path, monkeypatch):
+    monkeypatch.setattr(columnar, "_HEAD_ROWS", 30)
+    probe, last = betas.index[-2:]
+    stored = betas.rename({probe: f"{probe.upper()}_TC21", last: "ch.1.1234567R"})
+    stored.loc[f"{probe}_BC11"] = betas.iloc[0]
+    to_polars((stored * 100).reset_index(names="cpg")).write_parquet(tmp_path / "b.parquet")
+    matrix, reads, read = open_matrix(tmp_path / "b.parquet"), [], columnar._Table.read
+    monkeypatch.setattr(columnar._Table, "read", lambda *arguments: reads.append(1) or read(*arguments))
+    block = matrix.select([probe, "ch.1.1234567R", "rs10"])
+    assert block.probes == [probe, "ch.1.1234567R"] and len(reads) == 1
+    assert_allclose(block.values, [(betas.loc[probe] + betas.iloc[0]) / 2, betas.loc[last]])
+    assert matrix.select([]).probes == []
+
+
+@pytest.fixture(params=["pandas", "csv", "parquet", "xlsx"])
+def stored(request, tmp_path):
+    """A pandas frame's columns in each kind of table."""
+
+    def store(table):
+        if request.param == "pandas":
+            return table
+        epibridge.write_table(table, path := tmp_path / f"b.{request.param}")
+        return path
+
+    return store
+
+
+@pytest.mark.parametrize("gap", ["NA", "NaN", "null"])
+def test_every_format_keeps_a_failed_sample_and_sets_gene_names_aside(betas, stored, gap):
+    table = betas.assign(**{"007": gap}).reset_index(names="cpg")
+    matrix = open_matrix(stored(table.assign(nearest="TP53", again=table["cpg"])))
+    assert matrix.samples == list(betas)
+    assert_allclose(matrix.load().values, betas.assign(**{"007": np.nan}), rtol=1e-15)
+
+
+def test_every_format_refuses_a_table_with_no_header(betas, stored):
+    table = betas.reset_index()
+    with pytest.raises(InputError, match="no header"):
+        open_matrix(stored(table.iloc[1:].set_axis(list(map(str, table.iloc[0])), axis=1)))
+
+
+@pytest.mark.parametrize(
+    "about",
+    [
+        {"site": list("aabb"), "sample": list("wxyz")},
+        {"subject": list("abcd"), "sample": list("wxyz")},
+        {"subject": list("aabb"), "array": list("wxyz")},
+        {"age": [1, 5, 7, 9], "eid": ["1007", "1003", "1009", "1001"]},
+    ],
+)
+def test_every_format_names_samples_by_their_own_ids(betas, stored, about):
+    table = betas.T.reset_index(drop=True).assign(**about)[[*about, *betas.index]]
+    assert open_matrix(stored(table)).samples == list(about.values())[1]
+
+
+def test_numbered_samples_in_an_index_stored_by_pandas(betas, tmp_path):
+    pytest.importorskip("pyarrow")
+    betas.T.set_axis([11, 14, 12, 19]).to_parquet(tmp_path / "b.parquet")
+    assert open_matrix(tmp_path / "b.parquet").samples == ["11", "14", "12", "19"]
+
+
+def test_a_mask_is_not_betas(betas):
+    with pytest.raises(InputError, match="true and false"):
+        open_matrix(betas > 0.5)
+
+
+def test_a_workbook_with_row_numbers(betas, tmp_path):
+    betas.reset_index(names="cpg").to_excel(tmp_path / "b.xlsx", engine="xlsxwriter")
+    assert open_matrix(tmp_path / "b.xlsx").samples == list(betas)
+
+
 def test_a_workbook(betas, tmp_path):
     epibridge.write_table(betas.reset_index(names=""), tmp_path / "b.xlsx")
     matrix = open_matrix(tmp_path / "b.xlsx")
@@ -88,7 +159,7 @@ def test_a_workbook(betas, tmp_path):
 
 
 def test_on_a_cluster_workers_read_their_own_part(frame, betas, tmp_path, monkeypatch):
-    monkeypatch.setattr(columnar, "_PIECE_VALUES", 100)
+    monkeypatch.setattr(columnar, "_PIECE_VALUES", 350)
     frame.write_parquet(tmp_path / "b.parquet")
     source = columnar.file_source(tmp_path / "b.parquet", "parquet")
     monkeypatch.setattr(columnar, "on_cluster", lambda: True)

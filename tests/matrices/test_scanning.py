@@ -5,9 +5,11 @@ import sys
 
 import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
 
 import epibridge
 from epibridge import Workers, open_matrix
+from epibridge.io import probes
 from epibridge.io.matrix import unchanged
 from epibridge.io.text import lines
 
@@ -20,6 +22,12 @@ def test_replicates_far_apart_are_averaged_and_equal_repeats_merged(simulate, sa
     stored.values[60, 1], stored.values[62] = np.nan, stored.values[3]
     merged.values[0] = np.nanmean(stored.values[[0, 60, 61]], axis=0)
     assert "averaging replicate" in merged.check(save(stored.text(transpose=transpose)), tolerance=1e-15)
+
+
+def test_ids_with_one_hash_are_neither_merged_nor_lost(simulate, save, small_pieces, monkeypatch):
+    monkeypatch.setattr(probes, "hash", lambda probe: int(probe[2:]) % 40, raising=False)
+    betas = simulate(60)
+    assert_array_equal(open_matrix(save(betas.text())).load().take(betas.probes), betas.values)
 
 
 def test_a_repeat_that_disagrees_is_refused(simulate, save, small_pieces, refusal):

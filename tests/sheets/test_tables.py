@@ -217,3 +217,8 @@ def test_the_reader_of_large_tables_agrees_with_the_plain_one(rows):
                 return str(error)
 
     assert outcome(0) == outcome(1 << 30)
+
+
+def test_a_header_with_several_unnamed_columns_is_not_a_title(tmp_path):
+    (tmp_path / "t.csv").write_text(",,age,sex,bmi\nA,1,40,F,22\nB,2,50,M,23\nC,3,60,F,24\n")
+    assert read_table(tmp_path / "t.csv").numbers("age").tolist() == [40, 50, 60]

@@ -57,7 +57,10 @@ def matrix_values(value: RValue) -> NDArray[Any]:
     shape = value.attributes["dim"].numbers().astype(int)
     if value.type == "STR":
         return np.array([text or "nan" for text in value.strings()], dtype=object).reshape(shape, order="F")
-    return value.numbers().reshape(shape, order="F")
+    cells = value.numbers().reshape(shape, order="F")
+    if value.type == "LGL":
+        return np.array(["FALSE", "TRUE", "nan"], dtype=object)[np.where(np.isnan(cells), 2, cells != 0)]
+    return cells
 
 
 def matrix_names(value: RValue) -> list[list[str] | None]:

@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import orjson
@@ -72,6 +73,17 @@ def number(cell: bytes, decimal: bytes) -> float | None:
         return float(text.replace(decimal, b"."))
     except ValueError:
         return None
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number with either decimal mark, or a word for a missing one."""
+    return bool(cell) and number(cell.replace(",", ".").removeprefix("<").encode(), b".") is not None
+
+
+def are_words(cells: Sequence[str]) -> bool:
+    """Whether a column's first cells are annotation. One with any number, or with only gaps, is a sample."""
+    words = [cell for cell in cells if cell and cell != "NA"]
+    return len(cells) > 1 and bool(words) and not any(map(is_number, words))
 
 
 def parse_plain(lines: bytes, layout: Layout) -> Floats | None:

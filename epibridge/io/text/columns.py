@@ -6,7 +6,8 @@ from dataclasses import replace
 from epibridge.errors import InputError, count, some
 from epibridge.io.axes import SampleColumns, is_id_name, sample_columns
 from epibridge.io.probes import NO_PROBES, probe_evidence
-from epibridge.io.text.head import decimal_mark, is_number
+from epibridge.io.text.cells import are_words
+from epibridge.io.text.head import decimal_mark
 from epibridge.io.text.header import UNUSED, Table
 from epibridge.io.text.layout import Layout
 from epibridge.record import note
@@ -35,10 +36,6 @@ def find_layout(table: Table, lone_sample: str) -> tuple[Layout, SampleColumns]:
 def _value_columns(table: Table, names: list[str], cells: list[tuple[str, ...]]) -> list[int]:
     """All columns but the ids, row numbers, empty ones with no name, and text before or after the numbers."""
 
-    def is_text(at: int) -> bool:
-        words = [cell for cell in cells[at] if cell and cell != "NA"]
-        return len(cells[at]) > 1 and bool(words) and not any(map(is_number, words))
-
     def is_numbering(at: int) -> bool:
         distinct = all(map(str.isdigit, cells[at])) and len(set(cells[at])) == len(cells[at]) > 2
         return at < table.id_column and (not names[at] or distinct)
@@ -47,10 +44,10 @@ def _value_columns(table: Table, names: list[str], cells: list[tuple[str, ...]])
         return names[at] == UNUSED or not (names[at] or any(cells[at])) or is_numbering(at)
 
     usable = [at for at in range(len(names)) if at != table.id_column and not is_filler(at)]
-    first = next((place for place, at in enumerate(usable) if not is_text(at)), None)
+    first = next((place for place, at in enumerate(usable) if not are_words(cells[at])), None)
     if first is None:
         return usable
-    last = next(place for place in reversed(range(len(usable))) if not is_text(usable[place]))
+    last = next(place for place in reversed(range(len(usable))) if not are_words(cells[usable[place]]))
     if text := [names[at] or "one with no name" for at in usable[:first] + usable[last + 1 :]]:
         note(f"{table.name}: set aside {count(len(text), 'column')} of text: {some(text)}.")
     if not names[usable[last]] and not is_id_name(names[table.id_column]):

@@ -13,7 +13,7 @@ from epibridge.errors import InputError
 from epibridge.io.foreign import refuse_foreign
 from epibridge.io.probes import is_probe
 from epibridge.io.text import geo
-from epibridge.io.text.cells import LineError, number, split_line
+from epibridge.io.text.cells import LineError, is_number, split_line
 from epibridge.io.text.files import read_line
 from epibridge.io.text.layout import Dialect
 from epibridge.io.text.lines import unpadded
@@ -95,11 +95,6 @@ class Line:
             return split_line(self._text[:end], self._dialect.separator)
         except LineError:
             return self._text[:end].split(self._dialect.separator)
-
-
-def is_number(cell: str) -> bool:
-    """Whether a cell is a number with either decimal mark, or a word for a missing one."""
-    return bool(cell) and number(cell.replace(",", ".").removeprefix("<").encode(), b".") is not None
 
 
 def read_head(file: BinaryIO, name: str) -> Head:

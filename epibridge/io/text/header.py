@@ -1,6 +1,5 @@
 """From a table's first lines to its header and its orientation."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -8,18 +7,19 @@ from epibridge.errors import InputError, count, some
 from epibridge.io.axes import (
     ID_COLUMNS,
     is_id_name,
+    no_header,
     probes_are_columns,
     sample_id_column,
     states_ids,
 )
 from epibridge.io.probes import NO_PROBES, is_probe, probe_evidence
 from epibridge.io.text import geo
-from epibridge.io.text.head import Head, Line, find_dialect, is_number
+from epibridge.io.text.cells import is_number
+from epibridge.io.text.head import Head, Line, find_dialect
 from epibridge.io.text.layout import Dialect
 from epibridge.record import note
 
 _TCGA_SECOND_HEADER = "composite element ref"
-_FRACTION = re.compile(r"-?\d[.,]\d{3,}")
 # Stands for the name of a column that is not read. No cell of a line can hold a line break.
 UNUSED = "\n"
 
@@ -66,7 +66,7 @@ def find_table(head: Head, name: str) -> Table:
         raise InputError(f"{name} has no rows of numbers below its first line, which starts {lines[0].lead[0][:60]!r}.")
     if first == 0:
         if lines[0].width != 2:
-            raise _no_header(name)
+            raise no_header(name)
         return Table(name, dialect, [], lines, id_column=id_column)
     width = _width(lines[first:])
     at = max(range(first), key=lambda at: _header_rank(lines[at], width))
@@ -150,8 +150,6 @@ def _names(header: Line, rows: list[Line], name: str, transposed: bool = False) 
     names, where = header.cells, f"{name}, line {header.raw.number}"
     if not header.raw.text.isascii() and any("\ufffd" in cell for cell in names):
         raise InputError(f"{where}: the header is not in UTF-8. Save the file as UTF-8.")
-    if all(map(_FRACTION.fullmatch, names[1:] or [""])):
-        raise _no_header(name)
     width = len(names) if rows[0].width == len(names) else _width(rows)
     if width == len(names) or (width < len(names) and not any(names[width:])):
         return names[:width]
@@ -173,7 +171,3 @@ def _names(header: Line, rows: list[Line], name: str, transposed: bool = False) 
         )
     note(f"{name}: the header has no name for the first column, as R writes it.")
     return ["", *names]
-
-
-def _no_header(name: str) -> InputError:
-    return InputError(f"{name} has no header, so its samples have no names. Add a first line that names them.")
