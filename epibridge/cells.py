@@ -19,7 +19,7 @@ from epibridge.io.opening import open_matrix
 from epibridge.io.probes import canonical, is_probe
 from epibridge.io.rfile import is_r_file
 from epibridge.io.sheets import join_sheet
-from epibridge.io.tables import read_table
+from epibridge.io.tables import plain_name, read_table
 from epibridge.record import keep, note, record_input
 from epibridge.registry import registry
 from epibridge.stats import deconvolution
@@ -29,6 +29,8 @@ CellMethod = Literal["rpc", "cp"]
 _METHODS = {"rpc": deconvolution.rpc, "cp": deconvolution.cp}
 # With this share of its probes, a reference suits a sample's array.
 _SUITABLE = 0.7
+# Row numbers, and the measures of fit that deconvolution programs write beside their fractions.
+_NOT_CELLS = ("", "rmse", "error", "correlation", "p", "pval", "pvalue", "p value", "total", "sum")
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ class Deconvolution:
         described = f" ({reference.description})" if reference.description else ""
         note(
             f"Cell fractions: {self._method.upper()} with the reference {reference.name}{described}, "
-            f"on {shared.sum():,} of its {count(len(shared), 'probe')}."
+            f"on {shared.sum():,} of its {count(len(betas), 'probe')}."
         )
         self._used[reference.name] = self._method, reference
         keep("cell methods", list(self._used.values()))
@@ -122,7 +124,8 @@ class KnownFractions:
     def fractions(self, block: Block, samples: Sequence[str]) -> pd.DataFrame:
         """The table's numeric columns for ``samples``; NaN for a sample that it lacks."""
         sheet = join_sheet(self._table, samples)
-        numeric = [name for name in sheet.columns if sheet.is_numeric(name) and sheet.text(name).notna().any()]
+        named = [name for name in sheet.columns if plain_name(name) not in _NOT_CELLS]
+        numeric = [name for name in named if sheet.is_numeric(name) and sheet.text(name).notna().any()]
         types = [name for name in numeric if not sheet.text(name).dropna().isin(samples).all()]
         table = pd.DataFrame({name: sheet.numbers(name) for name in types}, pd.Index(samples, name="sample"))
         totals = table.dropna().sum(axis=1)

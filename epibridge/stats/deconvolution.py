@@ -64,7 +64,7 @@ def _weighted_fit(
     gram = np.empty((len(betas), terms, terms))
     gram[:, rows, columns] = gram[:, columns, rows] = weights @ products
     weights *= betas
-    coefficients = np.linalg.solve(gram, (weights @ design)[:, :, None])[:, :, 0]
+    coefficients = np.linalg.solve(gram, (weights @ design)[:, :, None])[:, :, 0].astype(float, copy=False)
     residuals = coefficients @ design.T
     np.subtract(betas, residuals, out=residuals)
     if measured is not None:

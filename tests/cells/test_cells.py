@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import epibridge
+from epibridge.cells import plan_cells
 from epibridge.report.page import report_sections
 from epibridge.stats.deconvolution import cp, rpc
 from epibridge_plugins import cells
@@ -126,3 +127,10 @@ def test_validate_refuses_a_cut_off_file(cli, tmp_path):
     text = mixtures(shipped("blood-450k-6"), 400)[0].to_csv()
     (tmp_path / "cut.csv").write_text(text[:-1000])
     cli("validate", tmp_path / "cut.csv", "--only", "cells").refused("cut")
+
+
+def test_row_numbers_and_measures_of_fit_are_not_cell_types(tmp_path):
+    table = pd.DataFrame({"sample": ["a", "b", "c"], "B": [0.2, 0.3, 0.4], "NK": [0.8, 0.7, 0.6]})
+    table.assign(RMSE=[0.1, 0.2, 0.05], **{"P-value": 0.01}).to_csv(tmp_path / "fractions.csv")
+    found = plan_cells(tmp_path / "fractions.csv").fractions(None, ["a", "b", "c"])
+    pd.testing.assert_frame_equal(found, table.set_index("sample"))

@@ -37,6 +37,7 @@ def test_many_cohorts_and_pairs_with_a_trait(cli, ageing, saved, tmp_path):
     options = ("--pair", "StocH:Horvath,StocP:PhenoAge", "--trait", "sex,<b>smoking", "--report", tmp_path / "r.html")
     table = cli("stochastic", "rr2", *arguments, *options).table
     summary, tests, traits = map(pd.read_csv, files.values())
+    assert "StocP" in (tmp_path / "r.html").read_text().split("Associations</h2>")[1].split("<h2")[0]
 
     betas, sheet = cohorts[1]
     scores = epibridge.apply(betas, ["StocH", "Horvath"], samples=sheet)

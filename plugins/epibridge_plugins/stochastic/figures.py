@@ -112,7 +112,7 @@ def association_plot(result: RR2) -> Figure:
         panel.plot(strength, range(len(rows)), marker, ms=5, label=role)
     panel.axvspan(np.log10(0.05), -np.log10(0.05), color=GREY, alpha=0.15, lw=0)
     traits = rows["contrast"].where(rows["contrast"].notna(), rows["trait"])
-    labels = zip(rows["original"], rows["measure"], traits, rows["cohort"], strict=True)
+    labels = zip(rows["stochastic"] + " / " + rows["original"], rows["measure"], traits, rows["cohort"], strict=True)
     panel.set_yticks(range(len(rows)), [literal(" · ".join(part[:24] for part in parts)) for parts in labels])
     panel.set(xlabel="−log10 p, with the sign of the estimate", ylim=(len(rows) - 0.4, -0.6))
     figure.legend(loc="outside upper center", ncols=2, frameon=False, fontsize=8)

@@ -77,7 +77,7 @@ def _associations(result: pd.DataFrame, record: RunRecord) -> Section | None:
     plots = []
     if run.associations["seen_in"].notna().any():
         plots.append(Plot(stochastic.association_plot(run), "Inside the grey band p is above 0.05."))
-    table = run.associations.drop(columns=["stochastic", "model", "se_original", "se_stochastic"])
+    table = run.associations.drop(columns=["model", "se_original", "se_stochastic"])
     return Section("Associations", [reading, *plots, table.dropna(axis=1, how="all")])
 
 

@@ -49,7 +49,7 @@ def _acceleration(result: pd.DataFrame, record: RunRecord) -> Section | None:
         for names in _in_figures([c.name for c in tables.clocks_of(result) if f"{c.name}_{kind}" in result])
         if groups <= _MOST_GROUPS
     ]
-    parts = [*plots, *([table] if len(table := tables.by_group(result)) else [])]
+    parts = [*plots, *([table] if groups > 1 and len(table := tables.by_group(result)) else [])]
     return Section("Age acceleration", parts) if parts else None
 
 

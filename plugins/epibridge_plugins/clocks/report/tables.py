@@ -88,7 +88,7 @@ def outliers(result: pd.DataFrame) -> pd.DataFrame | None:
     """Samples far from the median of a clock's EAA, or of its score where there is none; None with too few."""
     if len(result) < _FEWEST_FOR_OUTLIERS:
         return None
-    found = []
+    found: list[tuple[str, float, str]] = []
     for clock in clocks_of(result):
         column = f"{clock.name}_EAA" if f"{clock.name}_EAA" in result else clock.name
         distance = result[column] - result[column].median()
