@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -64,7 +65,7 @@ def _years(sheet: Table, column: str, samples: Sequence[str], stated: str | None
     usual = stated or (in_name.lastgroup if in_name else None)
     where = f"{sheet.name}: column {column}"
     words = [None if word is None or word.lower() in _UNKNOWN else word for word in sheet.words(column)]
-    beside = next((title for title in sheet.columns if plain_name(title) in ("age unit", "age units")), None)
+    beside = _unit_column(sheet, column)
     if beside and not usual:
         words = [_with_unit(word, unit) for word, unit in zip(words, sheet.words(beside), strict=True)]
     parts = [_WITH_UNIT.fullmatch(word or "") for word in words]
@@ -88,6 +89,18 @@ def _years(sheet: Table, column: str, samples: Sequence[str], stated: str | None
             f"{samples[wrong[0]]}. Leave unknown ages empty, or give their unit with --age-unit."
         )
     return years
+
+
+def _unit_column(sheet: Table, ages: str) -> str | None:
+    """A column called ``age unit``, or one called ``unit`` that follows the ages and holds units of time."""
+    for before, title in pairwise(["", *sheet.columns]):
+        name = plain_name(title).removesuffix("s")
+        if name == "age unit":
+            return title
+        follows = name == "unit" and before == sheet.find(ages)
+        if follows and any(_UNIT_WORD.fullmatch(word.lower()) for word in sheet.typed(title)):
+            return title
+    return None
 
 
 def _with_unit(word: str | None, unit: str | None) -> str | None:

@@ -17,11 +17,13 @@ _WORDS = {
     **dict.fromkeys(("u", "unknown", "other", "not reported", "not available", "missing", "?", "-", "."), "unknown"),
 }
 _FEMALE = {"female": 1.0, "male": 0.0, "unknown": math.nan}
-_YES, _NO = ("1", "true", "t", "yes", "y"), ("0", "false", "no", "n")
+_YES, _NO = ("1", "true", "t", "yes", "y"), ("0", "false", "f", "no", "n")
+_ONE_SEX = re.compile(r"(?:(?!no[nt]? |(?:fe)?male )[^\W\d]+ )*((?:fe)?male)")
+_BOTH_SEXES = "(?: m ?f| f ?m| male female| female male)?"
 _CODE = re.compile(r"([\w.-]+)\s*[=:]\s*([\w.-]+)")
 # In order of preference.
 _NAMES = [
-    re.compile(rf"(?:(?:reported|biological|donor|patient|subject|participant|sample) )?{word}(?: mf| fm| m f| f m)?")
+    re.compile(rf"(?:(?:reported|biological|donor|patient|subject|participant|sample) )?{word}{_BOTH_SEXES}")
     for word in ("sex", "gender", "(?:is |sex |gender )?(?:fe)?male")
 ]
 
@@ -52,13 +54,19 @@ def _sex_columns(sheet: Table) -> list[str]:
 
 
 def _females(sheet: Table, column: str, stated: str | None) -> Floats:
+    words = sheet.words(column)
+    typed = {word.lower() for word in words if word}
     meanings = _WORDS | _meanings_in_name(column)
+    # Under the name Female, F is false beside T and female beside M.
+    if _ONE_SEX.fullmatch(plain_name(column)) and meanings["f"] == "male" and "t" not in typed:
+        meanings["f"] = "female"
+        if "m" not in typed:
+            del meanings["f"]
     if stated is not None:
         codes = _codes(stated)
         if not codes or len(codes) != len(stated.split(",")):
             raise UsageError(f"--sex-codes takes codes and their meanings, such as 1=male,2=female, not {stated}.")
         meanings = _WORDS | codes
-    words = sheet.words(column)
     used = {word: meanings.get(word.lower().removesuffix(".0")) for word in sorted(set(filter(None, words)))}
     if unclear := [word for word, meaning in used.items() if meaning is None]:
         raise InputError(
@@ -72,10 +80,10 @@ def _females(sheet: Table, column: str, stated: str | None) -> Floats:
 
 def _meanings_in_name(column: str) -> dict[str, str]:
     """What a name such as ``Female`` or ``sex (1=male, 2=female)`` says about its column's codes."""
-    named = plain_name(column).rpartition(" ")[2]
-    if (codes := _codes(column)) or named not in ("female", "male"):
+    named = _ONE_SEX.fullmatch(plain_name(column))
+    if (codes := _codes(column)) or not named:
         return codes
-    return dict.fromkeys(_YES, named) | dict.fromkeys(_NO, "male" if named == "female" else "female")
+    return dict.fromkeys(_YES, named[1]) | dict.fromkeys(_NO, "male" if named[1] == "female" else "female")
 
 
 def _codes(text: str) -> dict[str, str]:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import polars as pl
 
 from epibridge.errors import InputError, count
+from epibridge.io.axes import states_ids
 from epibridge.record import note
 
 MOST_COLUMNS = 50_000
@@ -57,11 +58,24 @@ def parse_text(text: str, name: str) -> tuple[list[pl.Series], str]:
         raise InputError(f"{name} has a line longer than the limit for a table, {3 * _HEAD_CHARACTERS >> 20} MB.")
     separator = _separator(head)
     first = _head_rows(head, separator)
+    if separator == "," and _splits_decimals(first):
+        raise InputError(
+            f"{name}: its rows have one field more than its header, so commas may mark decimals as well as "
+            "separate cells. Use decimal points, or name every column."
+        )
     if len(text) >= _POLARS_FROM_CHARACTERS and len(first) > 1:
         header, body = _split_header(first, name)
         if (quick := _regular_columns(text, separator, header, body[0] if body else first[-1])) is not None:
             return quick, separator
     return columns_of(_rows(text, separator, name), name), separator
+
+
+def _splits_decimals(rows: list[Row]) -> bool:
+    """Whether rows such as ``S1,40,5`` stand under ``id,age``, which would pass for R's short header."""
+    if len(rows) < 2 or not states_ids(rows[0].cells[0]) or all(row.cells[0].isdigit() for row in rows[1:]):
+        return False
+    width = len(rows[0].cells) + 1
+    return all(len(cells) == width and cells[-1] and cells[1].isdigit() for _, cells in rows[1:])
 
 
 def columns_of(rows: Iterable[Row], name: str) -> list[pl.Series]:

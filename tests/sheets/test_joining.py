@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from epibridge import InputError, UsageError
 from epibridge.io.sheet_ids import r_name
+from epibridge.io.sheet_options import SheetOptions
 from epibridge.io.sheets import join_sheet
 
 ILLUMINA = """[Header],,,,
@@ -167,3 +168,39 @@ def test_bare_sex_codes_need_a_meaning(joined):
         joined("id,sex\nA,1\nB,0\n").females()
     with pytest.raises(UsageError):
         joined("id,sex\nA,1\nB,0\n", sex_codes="1=tall").females()
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "females"),
+    [
+        ("Female", "TF", [1, 0]),
+        ("Female", "MF", [0, 1]),
+        ("Male", "TF", [0, 1]),
+        ("sex (male/female)", "FM", [1, 0]),
+        ("Female", "FF", None),
+        ("Male/Female", "10", None),
+        ("sex 1 male 0 female", "10", None),
+        ("not female", "10", None),
+    ],
+)
+def test_a_name_gives_sex_codes_only_where_it_is_plain(column, cells, females):
+    sheet = join_sheet({"id": ["a", "b"], column: list(cells)}, ["a", "b"], SheetOptions(sex_column=column))
+    if females:
+        assert sheet.females().tolist() == females
+    else:
+        with pytest.raises(InputError, match="--sex-codes"):
+            sheet.females()
+
+
+def test_a_column_of_units_after_the_ages():
+    def ages(**columns):
+        return join_sheet({"id": ["a", "b"], "age": [6, 3]} | columns, ["a", "b"]).ages().tolist()
+
+    assert ages(Unit=["months", "years"]) == [0.5, 3]
+    assert ages(unit=["ICU", "ward"]) == ages(time=[1, 2], unit=["months", "months"]) == [6, 3]
+
+
+def test_unquoted_decimal_commas_are_not_row_names(tmp_path):
+    (tmp_path / "s.csv").write_text("id,age\na,40,5\nb,50,2\n")
+    with pytest.raises(InputError, match="commas may mark decimals"):
+        join_sheet(tmp_path / "s.csv", ["a", "b"])
