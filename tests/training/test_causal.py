@@ -98,6 +98,18 @@ def test_a_screen_of_the_same_samples_does_not_leak_the_holdout(study, kind):
     assert "found again" not in " ".join(epibridge.run_record(clean.accuracy)["notes"])
 
 
+def test_a_screen_of_the_same_samples_does_not_leak_into_the_folds(study, classified):
+    def predicted():
+        sites = classified.assign(b_age=training.screen(study.betas, study.sheet)["b_age"])
+        model = training.Model(penalty=0.1, folds=3)
+        return training.causal(study.betas, study.sheet, sites=sites, name="C", model=model).predictions["predicted"]
+
+    before = predicted()
+    study.sheet.loc[0, "age"] = 110
+    after = predicted()
+    assert after[0] == pytest.approx(before[0]) and (after - before).abs().max() > 1
+
+
 def test_sites_that_are_not_classified(study, classified):
     with pytest.raises(epibridge.InputError, match="mr classify"):
         training.causal(study.betas, study.sheet, sites=classified.drop(columns="b_mr"), name="C")

@@ -63,7 +63,7 @@ def test_threads_and_a_cluster_give_the_same_results(cli, study):
     files = study.files
     commands = [["screen", "--mi", "--tissue", "tissue"], ["knockout", *QUICK, "--rounds", 2, "--combat", "tissue"]]
     with distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, worker_dashboard_address=None
+        n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None, worker_dashboard_address=None
     ) as cluster:
         for command in commands:
             serial = cli("train", *command, *files, "--jobs", 1)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
 
-from epibridge.arrays import Floats
+from epibridge.arrays import Floats, Ints
 from epibridge.errors import InputError, UsageError, count, some
-from epibridge.io.matrix import MatrixLike
+from epibridge.io.matrix import Block, MatrixLike
 from epibridge.io.options import ReadOptions
 from epibridge.io.tables import TableLike, read_table
 from epibridge.record import note, recorded
@@ -20,7 +21,7 @@ from epibridge_plugins.training.cohort import Cohort, Study, open_study
 from epibridge_plugins.training.fitting import Trained, check_name, published, start_run
 from epibridge_plugins.training.linear_tests import line_tests, site_sums
 from epibridge_plugins.training.options import Model, Preparation
-from epibridge_plugins.training.penalties import Penalties, read_penalties
+from epibridge_plugins.training.penalties import Penalties, read_penalties, stated_penalties
 from epibridge_plugins.training.site_lists import outcome_rows, site_ids
 from epibridge_plugins.training.training_set import TrainingSet
 
@@ -65,41 +66,52 @@ def causal(
     given, table = read_penalties(penalties), _causal_sites(sites, kind, fdr, outcome)
     _check_scores(table["score"].to_numpy(), taus)
     study = open_study(betas, samples, None, model, preparation, reading)
-    if holdout:
-        table = _without_holdout(table, study, study.cohort.split(holdout, seed)[0])
+    screened = _screened_here(table, study)
+    if screened is not None:
+        table = _reclassified(table, _slopes(screened, table, study.cohort.split(holdout, seed)[0]))
     if kind != "causal" and (table := table[table["class"] == kind]).empty:
         raise InputError(f"No site with p_fdr under {fdr:g} is {kind}.")
     run = start_run(study, holdout, frozenset(table.index), model, preparation, seed)
-    table = table.loc[run.data.sites]
-    _check_scores(table["score"].to_numpy(), taus)
-    if limits != "none" and len(free := table.index[table["b_age"].isna()]):
+    table, stated = table.loc[run.data.sites], stated_penalties(given, run.data.sites)
+    scores, b_age, b_mr = (table[column].to_numpy() for column in ("score", "b_age", "b_mr"))
+    _check_scores(scores, taus)
+    if limits != "none" and len(free := table.index[np.isnan(b_age)]):
         note(f"With no b_age, the weight of {count(len(free), 'site')} may take either sign: {some(free, 3)}.")
-    lower, upper = weight_limits(table["b_age"].to_numpy(), table["b_mr"].to_numpy(), limits)
+
+    def penalties_of(value: float, rows: Ints) -> Penalties:
+        slopes = b_age if screened is None else _slopes(screened, table, run.data.cohort.take(rows))
+        return Penalties(causal_penalties(scores, value), *weight_limits(slopes, b_mr, limits)).overridden(stated)
+
     clocks, grid = [], _plain_grid(run.data, model)
     for value in taus:
-        own = Penalties(causal_penalties(table["score"].to_numpy(), value), lower, upper)
         facts = {"causal": {"kind": kind, "tau": value, "limits": limits, "fdr": fdr}}
-        clocks.append(run.train(name, own.overridden(given, run.data.sites), None, grid, **facts))
+        clocks.append(run.train(name, partial(penalties_of, value), None, grid, **facts))
     chosen = _chosen([trained.accuracy["median_error"].iloc[0] for trained in clocks], taus, max_error)
     sweep = [trained.accuracy.assign(tau=taus[at], chosen=at == chosen) for at, trained in enumerate(clocks)]
     return published(replace(clocks[chosen], accuracy=pd.concat(sweep, ignore_index=True)))
 
 
-def _without_holdout(table: pd.DataFrame, study: Study, training: Cohort) -> pd.DataFrame:
-    """If ``b_age`` was screened in these very samples, it and the classes come from the training ones instead."""
-    values = study.matrix.select(table.index).take(list(table.index))
-    everyone, trained = (
-        line_tests(site_sums(values[:, part.columns], part.target))["b_age"] for part in (study.cohort, training)
-    )
-    given = table["b_age"].to_numpy()
-    known = ~np.isnan(given + everyone)
+def _screened_here(table: pd.DataFrame, study: Study) -> Block | None:
+    """The sites' values, if ``b_age`` is their slope in these very samples and so has seen every age."""
+    block = study.matrix.select(table.index)
+    given, own = table["b_age"].to_numpy(), _slopes(block, table, study.cohort)
     # Three digits allow for a table that was rounded, and no other cohort agrees so well at most sites.
-    if np.isclose(given, everyone, rtol=5e-3, atol=0).sum() <= known.sum() / 2:
-        return table
-    note("b_age was screened with the held-out samples, so it and the classes were found again without them.")
-    table = table.assign(b_age=np.where(known, trained, given))
-    effects = table["b_age"] * table["b_mr"]
-    return table.assign(**{"class": np.select([effects > 0, effects < 0], ["protective", "damaging"], "")})
+    if np.isclose(given, own, rtol=5e-3, atol=0).sum() <= (~np.isnan(given + own)).sum() / 2:
+        return None
+    note("b_age was screened in these samples, so it is found again without each fold and any holdout.")
+    return block
+
+
+def _slopes(block: Block, table: pd.DataFrame, cohort: Cohort) -> Floats:
+    """``b_age`` of the table's sites, in the cohort's samples."""
+    return line_tests(site_sums(block.take(list(table.index))[:, cohort.columns], cohort.target))["b_age"]
+
+
+def _reclassified(table: pd.DataFrame, b_age: Floats) -> pd.DataFrame:
+    """The table with new slopes where they are known, and the other class wherever one changed its sign."""
+    b_age = np.where(np.isnan(b_age), table["b_age"], b_age)
+    other = table["class"].replace({"protective": "damaging", "damaging": "protective"})
+    return table.assign(b_age=b_age, **{"class": other.where(b_age * table["b_age"] < 0, table["class"])})
 
 
 def _plain_grid(data: TrainingSet, model: Model) -> Floats:
@@ -131,8 +143,7 @@ def _causal_sites(sites: TableLike, kind: Kind, fdr: float, outcome: str | None)
     columns = {"b_age": "b_age", "b_mr": "b_mr", "score": "causality_score"}
     frame = pd.DataFrame({name: table.numbers(column) for name, column in columns.items()}, index=site_ids(table))
     rows = outcome_rows(table, outcome) & (table.numbers("p_fdr") < fdr)
-    if kind != "causal":
-        frame["class"] = [cell.lower() for cell in table.typed("class")]
+    frame["class"] = kind if kind == "causal" else [cell.lower() for cell in table.typed("class")]
     frame = frame[rows].fillna({"score": 0})
     if frame.empty:
         raise InputError(f"{table.name} has no causal site with p_fdr under {fdr:g}.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -19,7 +20,7 @@ from epibridge.record import detail, keep, note, recorded
 from epibridge_plugins.training.cohort import Cohort, Study, open_study
 from epibridge_plugins.training.learning import Learned, accuracy, learn, predict
 from epibridge_plugins.training.options import Model, Preparation
-from epibridge_plugins.training.penalties import Penalties, read_penalties
+from epibridge_plugins.training.penalties import Penalties, read_penalties, stated_penalties
 from epibridge_plugins.training.site_lists import SitesLike, wanted_sites
 from epibridge_plugins.training.training_set import TrainingSet, load_training_set
 
@@ -60,7 +61,8 @@ def fit(
     given, wanted = read_penalties(penalties), wanted_sites(probes)
     study = open_study(betas, samples, target, model, preparation, reading)
     run = start_run(study, holdout, wanted, model, preparation, seed)
-    return published(run.train(name, Penalties.plain(len(run.data.sites)).overridden(given, run.data.sites), unit))
+    own = Penalties.plain(len(run.data.sites)).overridden(stated_penalties(given, run.data.sites))
+    return published(run.train(name, lambda _: own, unit))
 
 
 def check_name(name: str) -> None:
@@ -107,9 +109,14 @@ class Run:
     seed: int
 
     def train(
-        self, name: str, penalties: Penalties, unit: str | None = None, grid: Floats | None = None, **facts: Any
+        self,
+        name: str,
+        penalties: Callable[[Ints], Penalties],
+        unit: str | None = None,
+        grid: Floats | None = None,
+        **facts: Any,
     ) -> Trained:
-        """Train and test one clock. ``facts`` go into its provenance."""
+        """Train and test one clock, with ``penalties`` as in `learn`. ``facts`` go into its provenance."""
         learned = learn(self.data, self.folds, penalties, self.model, self.preparation, self.seed, grid)
         predictions = self._predictions(learned)
         figures = {

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -58,7 +58,7 @@ def solver_settings(model: Model, grid: Floats | None = None) -> dict[str, Any]:
 def learn(
     data: TrainingSet,
     folds: Ints,
-    penalties: Penalties,
+    penalties: Callable[[Ints], Penalties],
     model: Model,
     preparation: Preparation,
     seed: int,
@@ -66,22 +66,24 @@ def learn(
 ) -> Learned:
     """Fit and cross-validate, on glmnet's lambdas or on ``grid``.
 
-    ComBat and selection see the target, so every fold learns its own.
+    ComBat, selection and ``penalties(samples)`` may see the target, so every fold learns its own.
     """
     everyone, response, settings = np.arange(len(data.cohort)), data.cohort.response, solver_settings(model, grid)
     prepares = bool(preparation.combat or preparation.select)
 
     def prepared_path(samples: Ints) -> ElasticNetPath:
-        rows, values = prepare(data, samples, preparation, penalties.penalty_factors == 0, seed)
-        path = elastic_net_path(values.T, response[samples], **settings, **vars(penalties.take(rows)))
+        own = penalties(samples)
+        rows, values = prepare(data, samples, preparation, own.penalty_factors == 0, seed)
+        path = elastic_net_path(values.T, response[samples], **settings, **vars(own.take(rows)))
         return replace(path, used=rows[path.used], feature_count=len(data.sites))
 
     def fit(left_out: Ints | None) -> Any:
         if left_out is None:
             return prepared_path(everyone)
+        kept = np.setdiff1d(everyone, left_out)
         if not prepares:
-            return fit_fold(data.values.T, response, left_out, **settings, **vars(penalties))
-        path = prepared_path(np.setdiff1d(everyone, left_out))
+            return fit_fold(data.values.T, response, left_out, **settings, **vars(penalties(kept)))
+        path = prepared_path(kept)
         return FoldFit(left_out, path.lambdas, path.predict(data.values.T, left_out))
 
     # A fold that prepares its own values holds a copy of them.

@@ -34,16 +34,21 @@ class Penalties:
         """Those of some sites."""
         return Penalties(*(values[rows] for values in vars(self).values()))
 
-    def overridden(self, given: pd.DataFrame | None, sites: Sequence[str]) -> Penalties:
-        """These penalties, replaced wherever the table of `read_penalties` has a value."""
-        if given is None:
-            return self
-        if len(unknown := given.index.difference(sites)):
-            if len(unknown) == len(given):
-                raise InputError(f"None of the features with penalties ({some(unknown, 3)}) is among the sites.")
-            note(f"Penalties were given for {count(len(unknown), 'feature')} not trained on: {some(unknown, 3)}.")
-        stated = given.reindex(sites).to_numpy().T
+    def overridden(self, stated: Floats) -> Penalties:
+        """These penalties, replaced wherever `stated_penalties` has a value."""
         return Penalties(*np.where(np.isnan(stated), list(vars(self).values()), stated))
+
+
+def stated_penalties(given: pd.DataFrame | None, sites: Sequence[str]) -> Floats:
+    """The table of `read_penalties` for these sites, shape (3, sites), NaN where it has no value."""
+    if given is None:
+        return np.full((len(_COLUMNS), len(sites)), np.nan)
+    if len(unknown := given.index.difference(sites)):
+        if len(unknown) == len(given):
+            raise InputError(f"None of the features with penalties ({some(unknown, 3)}) is among the sites.")
+        note(f"Penalties were given for {count(len(unknown), 'feature')} not trained on: {some(unknown, 3)}.")
+    stated: Floats = given.reindex(sites).to_numpy().T
+    return stated
 
 
 def read_penalties(penalties: TableLike | None) -> pd.DataFrame | None:

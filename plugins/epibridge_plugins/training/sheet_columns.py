@@ -10,12 +10,13 @@ import numpy as np
 
 from epibridge.arrays import Floats
 from epibridge.errors import InputError, UsageError, count, some
+from epibridge.io.matrix import Matrix, MatrixLike
+from epibridge.io.memory import ArraySource
 from epibridge.io.opening import open_matrix
+from epibridge.io.options import ReadOptions
 from epibridge.record import note
 
 if TYPE_CHECKING:
-    from epibridge.io.matrix import Matrix, MatrixLike
-    from epibridge.io.options import ReadOptions
     from epibridge.io.sheets import Sheet
     from epibridge.io.tables import TableLike
 
@@ -36,8 +37,6 @@ def open_with_sheet(betas: MatrixLike, samples: TableLike | None, reading: ReadO
 
 def _turned(betas: MatrixLike, matrix: Matrix, samples: TableLike, reading: ReadOptions | None) -> Matrix | None:
     """The transpose, if the sheet names the matrix's rows. Without probe ids nothing else shows the orientation."""
-    import pandas as pd
-
     from epibridge.io.tables import read_table
 
     sheet, rows = read_table(samples, "the sample sheet", reading), set(matrix.preview_ids)
@@ -52,7 +51,8 @@ def _turned(betas: MatrixLike, matrix: Matrix, samples: TableLike, reading: Read
         f"The sheet names the rows of {matrix.name}, so those are the samples instead, and its columns the features."
         + (f" Left out, as the sheet has them too: {some(shared)}." if shared else "")
     )
-    return open_matrix(pd.DataFrame(features, ids).T, reading, any_features=True)
+    source = ArraySource(matrix.name, list(features), ids, np.array(list(features.values())))
+    return Matrix(source, reading or ReadOptions(), any_features=True)
 
 
 def require_ages(sheet: Sheet) -> Floats:

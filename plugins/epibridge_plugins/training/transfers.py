@@ -60,7 +60,8 @@ def transfer(
 
     def clock_of(part: Cohort) -> Clock:
         data = load_training_set(study.matrix, part, wanted, preparation, seed)
-        return learn(data, part.folds(model, seed), Penalties.plain(len(data.sites)), model, preparation, seed).clock
+        plain = Penalties.plain(len(data.sites))
+        return learn(data, part.folds(model, seed), lambda _: plain, model, preparation, seed).clock
 
     clocks = {name: clock_of(part) for name, part in training.items()}
     rows = []
