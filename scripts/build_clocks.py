@@ -53,7 +53,8 @@ def clocks(name, build, table, **facts):
             # With their means in the file, the most used clocks need not load the whole array's.
             probes = list(keys["coefficients"])
             keys["reference_means"] = pd.Series(blood_means(probes), probes).dropna().to_dict()
-            keys["source"] += "; reference means from biolearn 0.9.1, which suit blood"
+            keys["source"] += "; reference means from biolearn 0.9.1"
+            keys["provenance"] = {"means_suit": "blood"}
         yield Clock(**keys)
 
 

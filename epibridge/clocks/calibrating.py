@@ -17,7 +17,7 @@ from epibridge.clocks.measuring import Measured
 from epibridge.clocks.missing import Unscorable
 from epibridge.clocks.model import Clock
 from epibridge.errors import InputError, UsageError, count, some
-from epibridge.io.matrix import Block, Matrix
+from epibridge.io.matrix import Matrix
 from epibridge.io.probes import canonical, is_probe, row_means
 from epibridge.io.source import spread
 from epibridge.parallel import parallel_map
@@ -79,7 +79,7 @@ class Calibration:
             target = bmiq.fit_target(np.array([self.target[probe] for probe in compress(fit_on, shared)]))
         except bmiq.NoMixture:
             raise InputError(f"{self.name} is no calibration target: it needs low, middle and high betas.") from None
-        wanted = measured.block.only(frozenset(probes))
+        wanted = measured.only(probes)
 
         def calibrated(sample: int) -> Floats | None:
             profile = profiles[shared, sample]
@@ -98,7 +98,7 @@ class Calibration:
         note(f"{matrix.name} was calibrated to {self.name} on {count(int(shared.sum()), 'probe')}.")
         detail(f"calibration of {matrix.name}", {"target": self.name, "probes": shared.sum(), "failed": failed})
         empty = np.full(len(wanted.probes), np.nan)
-        return Measured(Block(wanted.probes, np.column_stack([empty if c is None else c for c in columns])))
+        return Measured(wanted.probes, np.column_stack([empty if c is None else c for c in columns]))
 
 
 def _profile(table: Table, column: str | None) -> dict[str, float]:

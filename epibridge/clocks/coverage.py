@@ -86,7 +86,7 @@ def _row(choice: Choice, outcome: Scores | Unscorable, measured: Measured) -> di
 
 
 def _absent_probes(clocks: list[Clock], measured: Measured) -> Columns:
-    present = set(compress(measured.block.probes, ~np.isnan(row_means(measured.block.values))))
+    present = set(compress(measured.probes, ~np.isnan(row_means(measured.take(measured.probes)))))
     rows = [
         (clock.name, probe, role)
         for clock in clocks

@@ -140,4 +140,4 @@ def _sparse_column(slots: dict[str, RValue], column: int) -> Floats:
 def _described(clock: GlmnetClock, known: Clock) -> GlmnetClock:
     """A published fit with the name and description that the catalogue has for it."""
     keys = ("name", "description", "kind", "unit", "tissue", "training_ages", "citation", "doi", "terms")
-    return dataclasses.replace(clock, **{key: getattr(known, key) for key in (*keys, "reference_means")})
+    return dataclasses.replace(clock, **{key: getattr(known, key) for key in (*keys, "reference_means", "provenance")})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from epibridge.clocks.model import Clock
 from epibridge.errors import InputError
 from epibridge.io.matrix import MatrixLike
 from epibridge.io.opening import open_matrix
-from epibridge.io.probes import row_means
+from epibridge.io.probes import is_probe, row_means
 
 BLOOD_MEANS = Path(__file__).with_name("blood_means.npz")
 
@@ -34,11 +34,11 @@ def blood_means(probes: Sequence[str]) -> Floats:
     return np.where(ids[rows] == wanted, means[rows], np.nan)
 
 
-def users_means(source: MatrixLike | None, probes: Iterable[str]) -> dict[str, float]:
+def users_means(source: MatrixLike | None, probes: Collection[str]) -> dict[str, float]:
     """The row means of the user's matrix at those of ``probes`` that it has."""
     if source is None:
         return {}
-    matrix = open_matrix(source)
+    matrix = open_matrix(source, any_features=not any(map(is_probe, probes)))
     block = matrix.select(probes)
     means = zip(block.probes, row_means(block.values).tolist(), strict=True)
     known = {probe: mean for probe, mean in means if not np.isnan(mean)}
@@ -53,7 +53,9 @@ def reference_means(clock: Clock, users: Mapping[str, float]) -> tuple[Floats, l
     The user's means come first, then the clock file's. A clock file with none takes the shipped ones.
     """
     if own := clock.reference_means or clock.background:
-        origin, defaults = "the clock's means", [own.get(probe, np.nan) for probe in clock.probes]
+        tissue = clock.provenance.get("means_suit")
+        origin = f"the clock's means, which suit {tissue}" if tissue else "the clock's means"
+        defaults = [own.get(probe, np.nan) for probe in clock.probes]
     else:
         origin, defaults = "the shipped means, which suit blood", blood_means(clock.probes).tolist()
     means = [users.get(probe, default) for probe, default in zip(clock.probes, defaults, strict=True)]

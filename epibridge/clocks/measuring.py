@@ -10,7 +10,10 @@ import numpy as np
 
 from epibridge.arrays import Floats
 from epibridge.clocks.missing import fill_gaps
-from epibridge.io.matrix import Block, Matrix, stack
+from epibridge.clocks.row_file import RowFile
+from epibridge.io.matrix import Block, Matrix
+
+MOST_VALUES_IN_MEMORY = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -26,22 +29,28 @@ class ArrayMoments:
 class Measured:
     """The wanted rows of a matrix, and its moments if they were asked for."""
 
-    block: Block
+    probes: list[str]
+    values: Floats | RowFile
     moments: ArrayMoments | None = None
 
     @cached_property
     def rows(self) -> dict[str, int]:
         """The row of each probe, found once for all the clocks of a run."""
-        return dict(zip(self.block.probes, range(len(self.block.probes)), strict=True))
+        return dict(zip(self.probes, range(len(self.probes)), strict=True))
 
     def take(self, probes: Collection[str]) -> Floats:
         """As `Block.take`."""
         if not self.rows:
-            return self.block.take(list(probes))
+            return np.full((len(probes), self.values.shape[1]), np.nan)
         rows = np.fromiter(map(self.rows.get, probes, repeat(-1)), int, len(probes))
-        taken: Floats = self.block.values[rows]
+        taken: Floats = self.values[rows.clip(min=0)]
         taken[rows < 0] = np.nan
         return taken
+
+    def only(self, probes: Iterable[str]) -> Block:
+        """As `Block.only`."""
+        present = sorted(self.rows.keys() & probes, key=self.rows.__getitem__)
+        return Block(present, self.take(present))
 
 
 class Covariates(NamedTuple):
@@ -62,14 +71,15 @@ def measure(matrix: Matrix, probes: Iterable[str], *, moments: bool) -> Measured
     """Read ``probes``. With ``moments`` every value streams through; without, other rows are not parsed."""
     if moments:
         return matrix.scan(partial(_sums, frozenset(probes)), _gather)
-    return Measured(matrix.select(probes))
+    block = matrix.select(probes)
+    return Measured(block.probes, block.values)
 
 
 def _sums(probes: frozenset[str], block: Block) -> tuple[Block, int, Floats]:
     values = block.values
     sums = values.sum(axis=0)
     if np.isnan(sums).any():
-        values = fill_gaps(values)
+        values = fill_gaps(values.copy())
         values = values[~np.isnan(values[:, 0])]
         sums = values.sum(axis=0)
     return block.only(probes), len(values), np.array([sums, np.einsum("ps,ps->s", values, values)])
@@ -77,13 +87,19 @@ def _sums(probes: frozenset[str], block: Block) -> tuple[Block, int, Floats]:
 
 def _gather(parts: Iterator[tuple[Block, int, Floats]]) -> Measured:
     first, probes, sums = next(parts)
-    blocks = [first]
+    ids, waiting, samples = list(first.probes), [first.values], first.values.shape[1]
+    file = None
     for block, rows, more in parts:
-        blocks.append(block)
+        ids += block.probes
+        waiting.append(block.values)
         probes += rows
         sums += more
+        if len(ids) * samples > MOST_VALUES_IN_MEMORY:
+            file = file or RowFile(samples)
+            while waiting:
+                file.append(waiting.pop(0))
     with np.errstate(invalid="ignore", divide="ignore"):
         mean = sums[0] / probes
         sd = np.sqrt((sums[1] - probes * mean**2) / (probes - 1))
     # A constant sample has no z-scores; rounding can leave its SD a little above 0.
-    return Measured(stack(blocks), ArrayMoments(probes, mean, np.where(sd > 1e-6, sd, np.nan)))
+    return Measured(ids, file or np.concatenate(waiting), ArrayMoments(probes, mean, np.where(sd > 1e-6, sd, np.nan)))

@@ -12,6 +12,7 @@ from epibridge.io.probes import row_means
 
 MissingRule = Literal["fill", "mean", "drop", "error"]
 LARGEST_FILL_SE_YEARS = 10
+_ROWS_AT_ONCE = 1024
 
 
 class Unscorable(InputError):
@@ -39,10 +40,11 @@ class Policy:
 
 
 def fill_gaps(values: Floats) -> Floats:
-    """``values``, shape (probes, samples), with each gap at its probe's mean. An absent probe stays NaN."""
-    means = row_means(values)
-    gaps = np.isnan(values)
-    return np.where(gaps, means[:, None], values) if gaps.any() else values
+    """Set each gap of ``values``, shape (probes, samples), to its probe's mean, in place. An absent probe stays NaN."""
+    for start in range(0, len(values), _ROWS_AT_ONCE):
+        rows = values[start : start + _ROWS_AT_ONCE]
+        np.copyto(rows, row_means(rows)[:, None], where=np.isnan(rows))
+    return values
 
 
 def fill_absent(values: Floats, means: Floats, weights: Floats, absent: Bools) -> tuple[Floats, Floats]:

@@ -101,9 +101,8 @@ def _to_quantiles(setting: Setting, betas: Floats) -> Normalized:
     background = _background(setting)
     position = {probe: row for row, probe in enumerate(clock.background)}
     own = background[[position[probe] for probe in clock.probes]]
-    ordered = np.ascontiguousarray(background.T)
-    ordered.sort(axis=1)
-    ordered = ordered[:, : (~np.isnan(ordered[0])).sum()]
+    background.sort(axis=0)
+    ordered = background[: (~np.isnan(background[:, 0])).sum()].T
     quantiles, places = np.sort(target), np.linspace(0, ordered.shape[1] - 1, len(target))
 
     def to_target(values: Floats) -> Floats:

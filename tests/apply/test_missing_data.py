@@ -108,3 +108,16 @@ def test_order_of_rows_and_samples_changes_nothing_and_the_input_is_untouched(be
     assert list(again.index) == list(shuffled.columns)
     pd.testing.assert_frame_equal(again.loc[table.index], table, rtol=1e-12)
     pd.testing.assert_frame_equal(betas, before)
+
+
+def test_a_core_clocks_own_means_are_said_to_suit_blood(betas):
+    table = epibridge.apply(betas.drop(epibridge.load_clock("Horvath").probes[:5]), "Horvath")
+    assert "the clock's means, which suit blood" in epibridge.run_record(table)["notes"][0]
+
+
+def test_fill_from_takes_features_that_are_not_probes():
+    names = [f"protein{n}" for n in range(10)]
+    clock = Clock(name="Toy", unit="score", coefficients=dict(zip(names, WEIGHTS, strict=True)))
+    levels = frame(100 * MEANS).set_axis(names)
+    table = epibridge.apply(levels[1:], clock, fill_from=levels)
+    assert table["Toy"][0] == pytest.approx(100 * WEIGHTS @ MEANS)

@@ -43,7 +43,7 @@ def test_the_remaining_reference_rows(expected, clock_data):
         ).set_index("sample")
         for name, part in wanted.groupby("clock"):
             ours = table.loc[part["sample"].replace("(cohort)", table.index[0]), column(name)]
-            np.testing.assert_allclose(ours, part["value"], rtol=1e-8, err_msg=f"{name} on {dataset}")
+            np.testing.assert_allclose(ours, part["value"], rtol=1e-8, equal_nan=False, err_msg=f"{name} on {dataset}")
 
 
 def test_the_other_entries(compared_arrays, catalogue):
@@ -64,5 +64,6 @@ def test_no_entry_is_uncompared(expected, catalogue):
 def test_the_defaults_give_the_authors_scores(name, expected, clock_data):
     dataset = "gse55763_pace" if name == "DunedinPACE" else "lunginv"
     rows = expected[(expected["clock"] == name) & (expected["dataset"] == dataset)]
+    assert len(rows)
     table = epibridge.apply(clock_data / f"betas/{dataset}.csv.gz", name).set_index("sample")
     np.testing.assert_allclose(table.loc[rows["sample"], name], rows["value"], rtol=1e-12)

@@ -5,6 +5,7 @@ import runpy
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import epibridge
@@ -68,6 +69,17 @@ def test_all_is_brief_and_equals_each_clock_alone(simulate):
     assert any(message.startswith("Knight was skipped") for message in record["details"]["notes by clock"])
     for name in names:
         assert table[name].equals(epibridge.apply(betas, name, samples=sheet)[name])
+
+
+def test_all_on_epic_v2_ids_and_on_several_cohorts(simulate):
+    betas, sheet = simulate("GrimAge2", "Hannum", "EpiTOC2")
+    first, second = betas.iloc[:, :6], betas.iloc[::-1, 6:].drop(epibridge.load_clock("Hannum").probes[:40])
+    replicated = pd.concat([second.add_suffix("_TC21", axis=0), second[::9].add_suffix("_BC11", axis=0)])
+    table = epibridge.apply([first, replicated], "all", samples=sheet)
+    assert table["Hannum"].isna().tolist() == [False] * 6 + [True] * 6
+    for name in ("GrimAge2", "EpiTOC2"):
+        alone = epibridge.apply(second, name, samples=sheet).drop(columns="sample")
+        np.testing.assert_allclose(table.loc[6:, alone.columns], alone, 1e-9, 1e-9, equal_nan=False)
 
 
 def test_coverage_agrees_with_apply(cli, simulate, tmp_path):

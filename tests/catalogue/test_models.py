@@ -99,6 +99,13 @@ def test_a_failed_sample_changes_no_other(name, simulate):
     assert scores[12:].isna().all()
 
 
+def test_the_methods_count_absent_background_in_every_cohort(simulate):
+    betas = simulate("DunedinPACE", samples=4)[0]
+    others = betas.index.difference(epibridge.load_clock("DunedinPACE").probes)
+    table = epibridge.apply([betas.iloc[:, :2].drop(others[:50]), betas.iloc[:, 2:]], "DunedinPACE")
+    assert "Absent background probes (up to 50 for DunedinPACE)" in methods_paragraph(table)
+
+
 def test_clocks_relative_to_a_cohort_need_one(simulate):
     with pytest.raises(InputError, match="at least 3"):
         epibridge.apply(simulate("SmokingIndex", samples=2)[0], "SmokingIndex")

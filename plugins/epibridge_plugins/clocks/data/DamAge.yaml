@@ -6,9 +6,11 @@ unit: years
 tissue: blood
 citation: Ying et al. 2024, Nature Aging 4:231-246
 doi: 10.1038/s43587-023-00557-0
-source: omniage 0.99.5, DamAge.csv; reference means from biolearn 0.9.1, which suit blood
+source: omniage 0.99.5, DamAge.csv; reference means from biolearn 0.9.1
 terms: patent application
 verified: independent
+provenance:
+  means_suit: blood
 intercept: 543.4315887
 coefficients:
   cg00003994: 0.111111111

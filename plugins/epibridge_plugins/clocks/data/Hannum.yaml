@@ -9,9 +9,11 @@ training_ages:
 - 101
 citation: Hannum et al. 2013, Molecular Cell 49:359-367
 doi: 10.1016/j.molcel.2012.10.016
-source: omniage 0.99.5, Hannum.csv; reference means from biolearn 0.9.1, which suit blood
+source: omniage 0.99.5, Hannum.csv; reference means from biolearn 0.9.1
 terms: none stated
 verified: independent
+provenance:
+  means_suit: blood
 intercept: 0.0
 coefficients:
   cg20822990: -15.7

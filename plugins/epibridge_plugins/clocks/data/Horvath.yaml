@@ -11,9 +11,11 @@ training_ages:
 - 100
 citation: Horvath 2013, Genome Biology 14:R115
 doi: 10.1186/gb-2013-14-10-r115
-source: omniage 0.99.5, Horvath2013.csv; reference means from biolearn 0.9.1, which suit blood
+source: omniage 0.99.5, Horvath2013.csv; reference means from biolearn 0.9.1
 terms: none stated
 verified: authors-code
+provenance:
+  means_suit: blood
 transform: horvath
 intercept: 0.695507258
 coefficients:

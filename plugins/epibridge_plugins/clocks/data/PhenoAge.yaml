@@ -8,9 +8,11 @@ unit: years
 tissue: blood
 citation: Levine et al. 2018, Aging 10:573-591
 doi: 10.18632/aging.101414
-source: omniage 0.99.5, PhenoAge.csv; reference means from biolearn 0.9.1, which suit blood
+source: omniage 0.99.5, PhenoAge.csv; reference means from biolearn 0.9.1
 terms: commercial use restricted
 verified: independent
+provenance:
+  means_suit: blood
 intercept: 60.664
 coefficients:
   cg15611364: 63.12415047

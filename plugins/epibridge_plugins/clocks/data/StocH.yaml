@@ -9,9 +9,11 @@ training_ages:
 - 83
 citation: Tong et al. 2024, Nature Aging 4:886-901
 doi: 10.1038/s43587-024-00600-8
-source: omniage 0.99.5, StocH.csv; reference means from biolearn 0.9.1, which suit blood
+source: omniage 0.99.5, StocH.csv; reference means from biolearn 0.9.1
 terms: none stated
 verified: authors-code
+provenance:
+  means_suit: blood
 intercept: 59.80156663142174
 coefficients:
   cg00075967: 3.585235365308685

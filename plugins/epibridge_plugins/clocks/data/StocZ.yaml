@@ -9,9 +9,11 @@ training_ages:
 - 83
 citation: Tong et al. 2024, Nature Aging 4:886-901
 doi: 10.1038/s43587-024-00600-8
-source: omniage 0.99.5, StocZ.csv; reference means from biolearn 0.9.1, which suit blood
+source: omniage 0.99.5, StocZ.csv; reference means from biolearn 0.9.1
 terms: none stated
 verified: authors-code
+provenance:
+  means_suit: blood
 intercept: 64.80771886948943
 coefficients:
   cg24611351: -3.3501793212291417

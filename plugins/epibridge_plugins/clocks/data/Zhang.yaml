@@ -11,9 +11,11 @@ training_ages:
 - 104
 citation: Zhang et al. 2019, Genome Medicine 11:54
 doi: 10.1186/s13073-019-0667-1
-source: omniage 0.99.5, ZhangClock.csv; reference means from biolearn 0.9.1, which suit blood
+source: omniage 0.99.5, ZhangClock.csv; reference means from biolearn 0.9.1
 terms: none stated
 verified: authors-code
+provenance:
+  means_suit: blood
 normalize: array-z-score
 intercept: 65.79295
 coefficients:

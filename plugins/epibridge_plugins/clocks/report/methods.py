@@ -73,8 +73,11 @@ def _models(result: pd.DataFrame, record: RunRecord) -> list[str]:
         if given := [need for need in clock.needs if need != "cells"]:
             steps[f"the model also takes each sample's recorded {_and(given)}"].append(clock.name)
     sentences = [f"For {_and(names)}, {step}." for step, names in steps.items()]
-    lacking = {name: scores.background_absent for cohort in run_of(result).scores for name, scores in cohort.items()}
-    if counts := [f"{absent:,} for {name}" for name, absent in lacking.items() if absent and name in result]:
+    lacking = defaultdict(set)
+    for cohort in run_of(result).scores:
+        for name, scores in cohort.items():
+            lacking[name].add(scores.background_absent)
+    if counts := [f"{'up to ' * (len(ns) > 1)}{max(ns):,} for {name}" for name, ns in lacking.items() if max(ns)]:
         rule = "drop" if record["options"]["missing"] == "drop" else "mean"
         sentences.append(f"Absent background probes ({_and(counts)}) {_ABSENT[rule]}.")
     return sentences
