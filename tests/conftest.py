@@ -1,5 +1,6 @@
 import io
 import os
+import re
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,6 +67,8 @@ def cli():
     def run_command(*arguments):
         with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
             status = run([str(argument) for argument in arguments])
+        # A report leaves out a section that raises, which must not hide a fault in one of ours.
+        assert not re.search(r"section (?!mine ).* is broken", err.getvalue()), err.getvalue()
         return Outcome(status, out.getvalue(), err.getvalue())
 
     return run_command

@@ -176,6 +176,6 @@ def _selection(options: CallOptions) -> tuple[ProbeIndex | None, ProbeIndex | No
 def _listed(source: ProbeList | None) -> list[str] | None:
     if source is None:
         return None
-    from epibridge_plugins.sem.lists import read_probes
+    from epibridge.sites import read_sites
 
-    return read_probes(source)
+    return read_sites(source, "the list of probes").ids

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
-from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -16,21 +14,21 @@ import numpy as np
 from epibridge.arrays import Bools, Floats, Ints
 from epibridge.clocks.accelerating import Lines
 from epibridge.clocks.cohorts import Cohorts
-from epibridge.clocks.loading import ClockLike, load_clock
+from epibridge.clocks.loading import ClockLike
 from epibridge.clocks.missing import fill_gaps
 from epibridge.errors import InputError, UsageError, count, some
 from epibridge.io.matrix import Block, Matrix, MatrixLike, stack
 from epibridge.io.options import ReadOptions
-from epibridge.io.probes import canonical, is_probe, row_means
-from epibridge.io.tables import TableLike, read_table
+from epibridge.io.probes import is_probe, row_means
+from epibridge.io.tables import TableLike
 from epibridge.record import note
+from epibridge.sites import read_sites
 from epibridge_plugins.stochastic.options import EffectOptions, check_positive
 
 Like: TypeAlias = "ClockLike | Sequence[str]"
 
 _FEWEST_SAMPLES, _FEW_SAMPLES = 3, 10
 _FEWEST_PROBES = 5
-_LIST_SUFFIXES = {".txt", ".csv", ".tsv", ".xlsx", ".parquet"}
 
 
 @dataclass(frozen=True)
@@ -146,21 +144,10 @@ def measure_effects(
 
 def _probes_of(like: Like) -> tuple[str, list[str]]:
     """A name for ``like`` and its distinct probes."""
-    if isinstance(like, str | os.PathLike) and Path(like).suffix.lower() in _LIST_SUFFIXES:
-        table = read_table(like)
-        # A plain list has no header, so its first CpG is read as the column's name.
-        columns = [[column, *table.typed(column)] for column in table.columns]
-        name, listed = table.name, max(([cell for cell in cells if is_probe(cell)] for cells in columns), key=len)
-    elif isinstance(like, str) and is_probe(like.partition(",")[0].strip()):
-        name, listed = "the list", [probe.strip() for probe in like.split(",") if probe.strip()]
-    elif isinstance(like, str | os.PathLike) or hasattr(like, "coefficients"):
-        clock = load_clock(like)  # type: ignore[arg-type]
-        name, listed = clock.name, clock.probes
-    else:
-        name, listed = "the list", list(like)
-    if not listed:
-        raise InputError(f"--like: {name} holds no CpG ids such as cg00075967.")
-    return name, list(dict.fromkeys(canonical(listed)))
+    sites = read_sites(like, "the list")
+    if not any(map(is_probe, sites.ids)):
+        raise InputError(f"--like: {sites.name} holds no CpG ids such as cg00075967.")
+    return sites.name, list(dict.fromkeys(filter(is_probe, sites.ids)))
 
 
 def _age_groups(

@@ -16,13 +16,14 @@ from epibridge.io.matrix import Block, MatrixLike
 from epibridge.io.options import ReadOptions
 from epibridge.io.tables import TableLike, read_table
 from epibridge.record import note, recorded
+from epibridge.sites import site_ids
 from epibridge.stats.elastic_net.path import default_ratio, elastic_net_path
 from epibridge_plugins.training.cohort import Cohort, Study, open_study
 from epibridge_plugins.training.fitting import Trained, check_name, published, start_run
 from epibridge_plugins.training.linear_tests import line_tests, site_sums
 from epibridge_plugins.training.options import Model, Preparation
 from epibridge_plugins.training.penalties import Penalties, read_penalties, stated_penalties
-from epibridge_plugins.training.site_lists import outcome_rows, site_ids
+from epibridge_plugins.training.site_lists import outcome_rows
 from epibridge_plugins.training.training_set import TrainingSet
 
 Kind = Literal["causal", "damaging", "protective"]

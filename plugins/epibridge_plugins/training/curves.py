@@ -16,10 +16,11 @@ from epibridge.io.options import ReadOptions
 from epibridge.io.results import Columns
 from epibridge.io.tables import TableLike
 from epibridge.record import keep, recorded
+from epibridge.sites import SitesLike
 from epibridge.stats.elastic_net.kernels import products
 from epibridge_plugins.training.linear_tests import f_test, ratio, site_sums
 from epibridge_plugins.training.sheet_columns import check_varies, open_with_sheet, require_ages
-from epibridge_plugins.training.site_lists import SitesLike, present_sites
+from epibridge_plugins.training.site_lists import present_sites
 from epibridge_plugins.training.site_tables import joined
 
 _GRID_POINTS, _EXAMPLES = 25, 6

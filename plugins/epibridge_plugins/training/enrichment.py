@@ -19,11 +19,12 @@ from epibridge.io.opening import open_matrix
 from epibridge.io.options import ReadOptions
 from epibridge.io.tables import Table, TableLike, read_table
 from epibridge.record import note, recorded
+from epibridge.sites import SiteList, SitesLike, read_sites, site_ids
 from epibridge.stats import multiple_testing
 from epibridge_plugins.training.manifests import positions, write_fasta
 from epibridge_plugins.training.overlaps import Test, numeric_test, overlap_test
 from epibridge_plugins.training.regions import gene_zones, island_zones, read_bed
-from epibridge_plugins.training.site_lists import SiteList, SitesLike, read_sites, significant, site_ids
+from epibridge_plugins.training.site_lists import significant
 
 PathLike: TypeAlias = "str | os.PathLike[str]"
 _Row: TypeAlias = dict[str, Any]

@@ -17,11 +17,12 @@ from epibridge.io.matrix import MatrixLike
 from epibridge.io.options import ReadOptions
 from epibridge.io.tables import TableLike
 from epibridge.record import detail, keep, note, recorded
+from epibridge.sites import SitesLike
 from epibridge_plugins.training.cohort import Cohort, Study, open_study
 from epibridge_plugins.training.learning import Learned, accuracy, learn, predict
 from epibridge_plugins.training.options import Model, Preparation
 from epibridge_plugins.training.penalties import Penalties, read_penalties, stated_penalties
-from epibridge_plugins.training.site_lists import SitesLike, wanted_sites
+from epibridge_plugins.training.site_lists import wanted_sites
 from epibridge_plugins.training.training_set import TrainingSet, load_training_set
 
 

@@ -22,6 +22,7 @@ from epibridge.io.tables import TableLike
 from epibridge.parallel import on_cluster, parallel_map
 from epibridge.progress import progress
 from epibridge.record import note, recorded
+from epibridge.sites import SitesLike
 from epibridge.stats.elastic_net import elastic_net_path
 from epibridge.stats.elastic_net.cross_validation import FoldFit, fold_members, pool_folds
 from epibridge.stats.elastic_net.path import default_ratio
@@ -29,7 +30,7 @@ from epibridge_plugins.training.checkpoints import Checkpoint
 from epibridge_plugins.training.cohort import Cohort, open_study
 from epibridge_plugins.training.learning import Learned, accuracy, choose, predict, solver_settings
 from epibridge_plugins.training.options import Model, Preparation
-from epibridge_plugins.training.site_lists import SitesLike, wanted_sites
+from epibridge_plugins.training.site_lists import wanted_sites
 from epibridge_plugins.training.training_set import TrainingSet, load_training_set, prepare
 
 # A cluster's worker reads the matrix once, and keeps it for the following rounds.

@@ -12,8 +12,8 @@ from epibridge.errors import InputError, count, some
 from epibridge.io.atomic import whole_file
 from epibridge.io.tables import Table
 from epibridge.record import note
+from epibridge.sites import site_ids
 from epibridge_plugins.training.regions import plain_chromosomes
-from epibridge_plugins.training.site_lists import site_ids
 
 # Chromosome and position columns that belong together, and what makes the position count from 1.
 _PLACES = (

@@ -15,13 +15,14 @@ from epibridge.io.matrix import MatrixLike
 from epibridge.io.options import ReadOptions
 from epibridge.io.tables import TableLike
 from epibridge.record import note, recorded
+from epibridge.sites import SitesLike
 from epibridge.stats.variables import categories
 from epibridge_plugins.training.cohort import Cohort, Study, open_study
 from epibridge_plugins.training.learning import accuracy, correlation, learn, predict
 from epibridge_plugins.training.options import Model, Preparation, age_window
 from epibridge_plugins.training.penalties import Penalties
 from epibridge_plugins.training.sheet_columns import require_ages
-from epibridge_plugins.training.site_lists import SitesLike, wanted_sites
+from epibridge_plugins.training.site_lists import wanted_sites
 from epibridge_plugins.training.training_set import load_training_set
 
 
