@@ -144,3 +144,7 @@ def import_clock(
     )
     epibridge.write_clock(clock, output)
     note(f"Wrote {clock.name}, with {count(len(clock.probes), 'probe')}, to {output}.")
+    if transform is None:
+        note(
+            "It is a plain sum of raw betas. If the model was fitted on another scale, add its transform or normalize."
+        )

@@ -32,7 +32,7 @@ ClocksLike: TypeAlias = "ClockLike | Iterable[ClockLike]"
 
 @dataclass(frozen=True)
 class Choice:
-    """A clock in a run. One that came with a group is ``optional``: it is skipped if it cannot be scored."""
+    """A clock in a run. One of a group, or of a file of several, is ``optional``: skipped if it cannot be scored."""
 
     clock: Clock
     optional: bool = False
@@ -43,7 +43,8 @@ def choose_clocks(clocks: ClocksLike) -> list[Choice]:
     requests = [clocks] if isinstance(clocks, str | os.PathLike | Clock) else list(clocks)
     if not requests:
         raise UsageError("Name at least one clock, such as --clock Horvath. `epibridge clocks list` shows them.")
-    choices = [choice for request in requests for choice in _choices(request)]
+    named = {request.lower() for request in requests if isinstance(request, str)}
+    choices = [choice for request in requests for choice in _choices(request, named)]
     # A clock that is named and also comes with a group is there once.
     seen = {choice.clock.name: choice.clock for choice in choices if not choice.optional}
     choices = [choice for choice in choices if not choice.optional or _is_new(choice.clock, seen)]
@@ -101,7 +102,7 @@ def _tables(clock: Clock) -> Iterator[tuple[str, Mapping[str, float]]]:
     yield "background", dict.fromkeys(clock.background, math.nan)
 
 
-def _choices(request: ClockLike) -> list[Choice]:
+def _choices(request: ClockLike, named: set[str]) -> list[Choice]:
     if isinstance(request, Clock):
         return [Choice(request)]
     if isinstance(request, str):
@@ -109,19 +110,24 @@ def _choices(request: ClockLike) -> list[Choice]:
             return [Choice(_registered(entry))]
         entries = registry().items("clocks")
         if group := [entry for entry in entries if request.lower() in ("all", entry.kind)]:
-            return _group(group)
-        if not Path(request).suffix and not os.path.isfile(request):  # noqa: PTH113 (Path raises if long)
+            return _group([entry for entry in group if not (_is_large(entry) and entry.name.lower() in named)])
+        if not Path(request).suffix[1:2].isalpha() and not os.path.isfile(request):  # noqa: PTH113 (Path raises if long)
             names = [name for entry in entries for name in (entry.name, *entry.aliases, entry.kind) if name]
             hint = suggestion(request, names) or " `epibridge clocks list` shows them."
             raise InputError(f"There is no clock named {request}.{hint}")
     path = record_input(request)
-    return [Choice(clock) for clock in (read_glmnet_clocks(path) if is_r_file(path) else [read_clock(path)])]
+    clocks = read_glmnet_clocks(path) if is_r_file(path) else [read_clock(path)]
+    return [Choice(clock, optional=len(clocks) > 1) for clock in clocks]
+
+
+def _is_large(entry: ClockEntry) -> bool:
+    return bool(entry.listing["probes"] > MOST_PROBES_IN_GROUP)
 
 
 def _group(entries: list[ClockEntry]) -> list[Choice]:
-    if large := [entry.name for entry in entries if entry.listing["probes"] > MOST_PROBES_IN_GROUP]:
+    if large := [entry.name for entry in entries if _is_large(entry)]:
         note(f"Left out of the group, with over {MOST_PROBES_IN_GROUP:,} probes: {some(large)}. Name one to run it.")
-    if len(large) == len(entries):
+    if large and len(large) == len(entries):
         raise InputError("The group has no other clock.")
     return [Choice(_registered(entry), optional=True) for entry in entries if entry.name not in large]
 

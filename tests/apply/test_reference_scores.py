@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import epibridge
+from epibridge.clocks.loading import needed_probes
 
 STOC = ["StocH", "StocZ", "StocP"]
 SUMS = {name: name for name in ["Hannum", "PhenoAge", "CausAge", "DamAge", "AdaptAge", *STOC]}
@@ -49,10 +50,24 @@ def test_published_glmnet_objects(engine, expected, clock_data, request):
     published = clock_data / "published/glmStocALL.Rd"
     fits = {clock.name: clock for clock in epibridge.load_clocks(published)}
     assert list(fits) == STOC
-    for dataset, rows in expected[expected["clock"].isin(STOC)].groupby("dataset"):
-        clocks = [fits[name] for name in rows["clock"].unique()]
-        table = epibridge.apply(clock_data / f"betas/{dataset}.csv.gz", clocks, engine=engine, **AS_IN_R)
-        assert_matches(table, rows, COLUMNS, 1e-9)
+    rows, probes = expected[expected["clock"].isin(STOC)], needed_probes(fits.values())
+    # As cohorts of one run, the datasets share one start of R.
+    cohorts = []
+    for dataset in rows["dataset"].unique():
+        matrix = epibridge.open_matrix(clock_data / f"betas/{dataset}.csv.gz")
+        block = matrix.select(probes)
+        cohorts.append(pd.DataFrame(block.values, block.probes, [f"{dataset} {name}" for name in matrix.samples]))
+    table = epibridge.apply(cohorts, fits.values(), engine=engine, missing="drop", min_coverage=0)
+    assert_matches(table, rows.assign(sample=rows["dataset"] + " " + rows["sample"]), COLUMNS, 1e-9)
+
+
+def test_a_file_of_several_fits_scores_those_that_it_can(expected, clock_data, cli):
+    outcome = cli(
+        "apply", clock_data / "betas/gse55763_blood.csv.gz", "--clock", clock_data / "published/glmStocALL.Rd"
+    )
+    rows = expected[(expected["dataset"] == "gse55763_blood") & expected["clock"].isin(["StocH", "StocP"])]
+    assert_matches(outcome.table, rows, COLUMNS, 1e-9)
+    assert "StocZ was skipped" in outcome.err
 
 
 @pytest.mark.parametrize("cells", ["cent12CT", "cent12CT450k", "centDHSbloodDMC"])

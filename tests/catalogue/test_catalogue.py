@@ -10,6 +10,7 @@ import pytest
 
 import epibridge
 from epibridge.clocks import catalogue as entries
+from epibridge.record import collecting_notes
 from epibridge_plugins.clocks.plugin import DATA, INDEX
 
 ROOT = Path(__file__).parents[2]
@@ -57,6 +58,21 @@ def test_a_group_skips_what_it_cannot_score(cli, simulate, tmp_path):
     assert {"EpiTOC2", "stemTOC"} <= set(outcome.table)
     assert "RepliTali was skipped" in outcome.err
     cli("apply", tmp_path / "betas.csv", "--clock", "mitotik").refused("Did you mean mitotic?")
+
+
+def test_a_name_with_a_dot_gets_a_suggestion():
+    with pytest.raises(epibridge.InputError, match="Did you mean EpiScore_MMP"):
+        epibridge.load_clock("EpiScore_MMP.1")
+
+
+def test_a_large_clock_that_is_named_is_not_said_to_be_left_out(monkeypatch):
+    monkeypatch.setattr("epibridge.clocks.loading.MOST_PROBES_IN_GROUP", 1000)
+    with collecting_notes() as notes:
+        assert len(epibridge.load_clocks("causal")) == 2
+    assert "DamAge" in notes[0]
+    with collecting_notes() as notes:
+        assert len(epibridge.load_clocks(["causal", "damage"])) == 3
+    assert not notes
 
 
 def test_all_is_brief_and_equals_each_clock_alone(simulate):
