@@ -57,9 +57,13 @@ def fill_absent(values: Floats, means: Floats, weights: Floats, absent: Bools) -
     if not guides.any():
         return means[absent], np.full(values.shape[1], np.inf)
     present, lacking = weights[guides], weights[absent]
-    distance = values[guides] - means[guides]
-    shift = np.einsum("p,ps->s", present, distance) / np.abs(present).sum()
-    scatter = np.sqrt(((distance - np.sign(present)[:, None] * shift) ** 2).mean(axis=0))
+    # One array, changed in place: each probe's distance from its mean, in the direction of its weight.
+    distance = values - means
+    distance *= np.sign(weights)[:, None]
+    distance[~guides] = 0
+    shift = np.einsum("p,ps->s", np.abs(weights), distance) / np.abs(present).sum()
+    np.subtract(distance, shift, out=distance, where=guides[:, None])
+    scatter = np.sqrt(np.einsum("ps,ps->s", distance, distance) / len(present))
     leverage = np.abs(lacking).sum() / np.abs(present).sum()
     error = scatter * np.sqrt((lacking**2).sum() + leverage**2 * (present**2).sum())
     return means[absent] + np.sign(lacking)[:, None] * shift, error

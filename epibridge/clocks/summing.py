@@ -12,6 +12,7 @@ from epibridge.clocks import network
 from epibridge.clocks.measuring import Covariates
 from epibridge.clocks.missing import fill_absent
 from epibridge.clocks.model import Clock, WeightedSum, weighted
+from epibridge.io.probes import row_means
 
 Predictor = Callable[[Clock, Floats], Floats]
 
@@ -79,4 +80,5 @@ class Summing:
 
 def _centre(values: Floats, reference: Floats) -> Floats:
     """Each probe's reference mean, or its cohort mean where it has none."""
-    return np.nanmean(np.where(np.isnan(reference), values, reference), axis=1)  # type: ignore[no-any-return]
+    means = row_means(reference)
+    return np.where(np.isnan(means), row_means(values), means)

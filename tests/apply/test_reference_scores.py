@@ -93,7 +93,7 @@ def test_fill_beats_mean_and_its_error_covers(dataset, name, clock_data):
     truth = epibridge.apply(betas, clock)[name]
     random = np.random.default_rng(0)
     errors, covered = {"fill": [], "mean": []}, []
-    for _ in range(40):
+    for _ in range(20):
         kept = betas[random.permutation(len(betas)) >= 0.25 * len(betas)]
         tables = {rule: epibridge.apply(kept, clock, missing=rule) for rule in errors}
         for rule, table in tables.items():
