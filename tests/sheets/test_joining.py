@@ -200,6 +200,12 @@ def test_a_column_of_units_after_the_ages():
     assert ages(unit=["ICU", "ward"]) == ages(time=[1, 2], unit=["months", "months"]) == [6, 3]
 
 
+@pytest.mark.parametrize("unit", ["months", "(Months)", "in months"])
+def test_a_row_of_units_under_the_header(unit, tmp_path):
+    (tmp_path / "s.csv").write_text(f"id,age,sex\n,{unit},\na,6,F\nb,36,M\n")
+    assert join_sheet(tmp_path / "s.csv", ["a", "b"]).ages().tolist() == [0.5, 3]
+
+
 def test_unquoted_decimal_commas_are_not_row_names(tmp_path):
     (tmp_path / "s.csv").write_text("id,age\na,40,5\nb,50,2\n")
     with pytest.raises(InputError, match="commas may mark decimals"):
