@@ -1,7 +1,7 @@
 """Ages in years, from a column under any usual name and in any usual unit."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -29,10 +29,8 @@ _UNKNOWN = {"unknown", "not available", "not reported", "missing", "none", "?", 
 _YOUNGEST, _OLDEST = -0.8, 125
 
 
-def read_ages(
-    sheet: Table, samples: Sequence[str], options: SheetOptions, subtitles: Mapping[str, str]
-) -> Floats | None:
-    """The ages of a sheet's rows in years, NaN where unknown; None if it has none. ``subtitles`` may give units."""
+def read_ages(sheet: Table, samples: Sequence[str], options: SheetOptions) -> Floats | None:
+    """The ages of a sheet's rows in years, NaN where unknown; None if it has none."""
     if options.age_unit not in (None, *_PER_YEAR):
         raise UsageError(f"--age-unit takes {some(_PER_YEAR)}, not {options.age_unit}.")
     if options.age_column == "none" and "none" not in sheet.columns:
@@ -40,7 +38,7 @@ def read_ages(
     columns = [options.age_column] if options.age_column else _age_columns(sheet)
     ages = np.full(len(sheet), np.nan)
     for column in columns:
-        below = _UNIT_WORD.fullmatch(plain_name(subtitles.get(sheet.find(column) or "", "")).removeprefix("in "))
+        below = _UNIT_WORD.fullmatch(plain_name(sheet.subtitle(column)).removeprefix("in "))
         years = _years(sheet, column, samples, options.age_unit or (below.lastgroup if below else None))
         if (np.abs(ages - years) > 1e-9).any():
             raise InputError(f"{sheet.name} has different ages in {some(columns)}. Name one with --age-column.")

@@ -25,12 +25,15 @@ class Sheet(Table):
         self._columns = {title: column.gather(rows) for title, column in table._columns.items()}
         # The rows that were left out may be the ones that show the decimal mark.
         self._repeated, self._decimal = table._repeated, table._decimal
-        # A first row that is no sample's may be a second line of the header, with the units.
         self._subtitles = {} if 0 in rows else {title: str(column.first()) for title, column in table._columns.items()}
+
+    def subtitle(self, column: str) -> str:
+        """The column's cell in a first row that is no sample's: a second line of the header, perhaps with units."""
+        return self._subtitles.get(self.find(column) or "", "")
 
     def ages(self) -> Floats | None:
         """Ages in years, shape (samples,), NaN where unknown; None if the sheet has none."""
-        return read_ages(self, self.samples, self._options, self._subtitles)
+        return read_ages(self, self.samples, self._options)
 
     def females(self) -> Floats | None:
         """1 for female and 0 for male, shape (samples,), NaN where unknown; None if the sheet has no sexes."""

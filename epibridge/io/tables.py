@@ -85,6 +85,10 @@ class Table:
         found = (spellings.get(name, spellings.get(name.lower())) for name in names)
         return next((column for column in found if column is not None), None)
 
+    def subtitle(self, column: str) -> str:
+        """What a second line of the header says of a column. Only a sheet that is joined can tell it from data."""
+        return ""
+
     def typed(self, column: str) -> list[str]:
         """A column as it was typed, in which ``NA`` is text like any other."""
         return _as_text(self._column(column)).to_list()
