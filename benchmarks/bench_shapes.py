@@ -52,7 +52,7 @@ def clock_slice(samples, probes):
 
 
 def every_job(label, path, samples):
-    peer, out = python(PARSE, path, repeats=1), DATA / "shape.csv"
+    peer, out = python(PARSE, path, repeats=2), DATA / "shape.csv"
     row(f"apply Horvath, {label}", apply(path, "Horvath", repeats=2), "polars parsing", peer, "")
     if samples > 1:
         ours = process(*EPIBRIDGE, "sem", "detect", path, "-o", out, repeats=2)

@@ -247,7 +247,7 @@ def test_refusals(simulate, tmp_path):
         ({"reference": renamed}, "not in the reference"),
         ({"reference": betas[["S0"]]}, "at least 2 samples"),
         ({"probes": ["cg99999999"]}, "None of the probes"),
-        ({"probes": []}, "None of the probes"),
+        ({"probes": []}, "lists no sites"),
         ({"exclude": betas.index}, "No value"),
         ({"classes": pd.DataFrame({"probe": ["cg00000001"], "class": ["high"]})}, "not high"),
         ({"manifest": pd.DataFrame({"Name": ["cg9"], "SBE_rs": ["rs1"]}), "drop_snps": True}, "in common"),
