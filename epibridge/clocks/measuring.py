@@ -80,7 +80,8 @@ def _sums(probes: frozenset[str], block: Block) -> tuple[Block, int, Floats]:
     sums = values.sum(axis=0)
     if np.isnan(sums).any():
         values = fill_gaps(values.copy())
-        values = values[~np.isnan(values[:, 0])]
+        if (absent := np.isnan(values[:, 0])).any():
+            values = values[~absent]
         sums = values.sum(axis=0)
     return block.only(probes), len(values), np.array([sums, np.einsum("ps,ps->s", values, values)])
 

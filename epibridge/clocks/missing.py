@@ -8,7 +8,6 @@ import numpy as np
 
 from epibridge.arrays import Bools, Floats
 from epibridge.errors import InputError, UsageError
-from epibridge.io.probes import row_means
 
 MissingRule = Literal["fill", "mean", "drop", "error"]
 LARGEST_FILL_SE_YEARS = 10
@@ -43,7 +42,13 @@ def fill_gaps(values: Floats) -> Floats:
     """Set each gap of ``values``, shape (probes, samples), to its probe's mean, in place. An absent probe stays NaN."""
     for start in range(0, len(values), _ROWS_AT_ONCE):
         rows = values[start : start + _ROWS_AT_ONCE]
-        np.copyto(rows, row_means(rows)[:, None], where=np.isnan(rows))
+        # Gaps are few, and going by their positions is several times faster than masking.
+        row, sample = np.divmod(np.flatnonzero(np.isnan(rows)), rows.shape[1])
+        if row.size:
+            rows[row, sample] = 0
+            with np.errstate(invalid="ignore"):
+                means = rows.sum(axis=1) / (rows.shape[1] - np.bincount(row, minlength=len(rows)))
+            rows[row, sample] = means[row]
     return values
 
 
