@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from epibridge.errors import InputError, RError, suggestion
 from epibridge.rbridge.session import RSession, RSessions
-from epibridge.record import detail, note, recorded
+from epibridge.record import collecting_notes, detail, note, recorded
 from epibridge.registry import registry
 
 if TYPE_CHECKING:
@@ -103,9 +104,11 @@ def _rows(check: Check, sessions: RSessions, matrix: Matrix | None) -> list[tupl
     detail(f"R for {check.name}", session.versions(check.packages))
     rows: list[tuple[Any, ...]] = []
     try:
-        for comparison in check.run(session, matrix):
-            difference, tolerance = comparison.max_difference(), comparison.tolerance
-            rows.append((comparison.check, comparison.reference, difference, tolerance, difference <= tolerance))
+        # What the methods say of generated data would read as if it were about the user's.
+        with collecting_notes() if matrix is None else nullcontext():
+            for comparison in check.run(session, matrix):
+                difference, tolerance = comparison.max_difference(), comparison.tolerance
+                rows.append((comparison.check, comparison.reference, difference, tolerance, difference <= tolerance))
     except Exception as error:  # a check may be anybody's plugin
         if not session.running:
             raise

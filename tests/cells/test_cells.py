@@ -97,7 +97,9 @@ def test_published_checksums(clock_data):
 
 def test_validate(cli, r_with):
     r_with("MASS", "quadprog")
-    table = cli("validate", "--only", "cells").table
+    outcome = cli("validate", "--only", "cells")
+    table = outcome.table
+    assert outcome.err == ""
     assert {"MASS::rlm", "quadprog::solve.QP", "stats::lm"} <= set(table["reference"])
     assert table["passed"].all()
 
