@@ -1,6 +1,5 @@
 """The ``clocks`` commands."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -44,8 +43,7 @@ def show(clocks: Clocks, clock_dir: ClockDirs = None) -> None:
 
     with clock_folders(*clock_dir or ()):
         text = "\n".join(map(describe_clock, epibridge.load_clocks(split_commas(clocks))))
-    encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), end="")
+    print(text, end="")
 
 
 @app.command()

@@ -1,6 +1,7 @@
 import gzip
 import hashlib
 import json
+import os
 import subprocess
 import sys
 
@@ -107,6 +108,13 @@ def test_an_input_is_never_overwritten(betas, save, cli):
 def test_a_minimal_clock_file(betas, save, cli):
     table = cli("apply", save(betas), "--clock", save(MINIMAL, "a,b.yaml")).table
     np.testing.assert_allclose(table["Mine"], 12.5 + 0.1 * betas.loc["cg00075967"])
+
+
+def test_standard_output_is_utf8_in_an_ascii_locale(save):
+    clock = save(MINIMAL + "description: β values\n", "mine.yaml")
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, "-m", "epibridge", "clocks", "show", clock]
+    assert "β values".encode() in subprocess.run(command, capture_output=True, env=ascii_only).stdout
 
 
 def test_list_show_and_probes(cli):
