@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from epibridge.arrays import Floats
-from epibridge.errors import InputError, UsageError, count, some, suggestion
+from epibridge.errors import InputError, UsageError, check_range, count, some, suggestion
 from epibridge.io.matrix import Block
 from epibridge.io.opening import open_matrix
 from epibridge.io.probes import canonical, is_probe
@@ -148,6 +148,7 @@ def plan_cells(
 
     Read the result's ``probes`` from a matrix, then pass that block to its ``fractions``.
     """
+    check_range("min_coverage", min_coverage, 0, 1)
     if isinstance(cells, str):
         known = registry().items("cell_references")
         named = [item for item in known if cells.lower().removesuffix(".m") in (item.name.lower(), item.tissue)]

@@ -1,6 +1,6 @@
 """Errors that a user can act on, and helpers for wording them."""
 
-import difflib
+import math
 from collections.abc import Collection, Iterable
 from itertools import islice
 
@@ -25,6 +25,32 @@ class RError(EpibridgeError):
     """R is missing, failed or crashed."""
 
 
+def message(error: EpibridgeError | OSError | MemoryError) -> str:
+    """What the user is told about a failure that is no fault of the program."""
+    if isinstance(error, OSError):
+        return f"{error.filename or 'input or output failed'}: {error.strerror or error}."
+    return "this machine ran out of memory." if isinstance(error, MemoryError) else str(error)
+
+
+def check_range(
+    name: str, value: float | None, low: float, high: float = math.inf, *, above: bool = False, below: bool = False
+) -> None:
+    """Refuse a number for the parameter ``name`` unless it is None, or finite and from ``low`` to ``high``.
+
+    ``above`` and ``below`` leave out the ends.
+    """
+    if value is None or (
+        -math.inf < value < math.inf
+        and (low < value if above else low <= value)
+        and (value < high if below else value <= high)
+    ):
+        return
+    limits = [f"{'above' if above else 'at least'} {low:,}"] * (low > -math.inf)
+    limits += [f"{'below' if below else 'at most'} {high:,}"] * (high < math.inf)
+    flag = name.strip("-_").replace("_", "-")
+    raise UsageError(f"--{flag} must be {' and '.join(limits) or 'a number'}, not {value:g}.")
+
+
 def some(names: Collection[object], most: int = 5) -> str:
     """``a, b, c and 7 more``: enough of ``names`` for a message."""
     shown = ", ".join(str(name)[:60] for name in islice(names, most))
@@ -38,6 +64,8 @@ def count(number: int, noun: str) -> str:
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     """`` Did you mean X?`` for the known name nearest to ``name``, or an empty string."""
+    import difflib
+
     spellings = {candidate.lower(): candidate for candidate in known}
     near = difflib.get_close_matches(name.lower(), spellings, n=1)
     return f" Did you mean {spellings[near[0]]}?" if near else ""

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol, TypeVar
 
-from epibridge.errors import EpibridgeError, UsageError
+from epibridge.errors import EpibridgeError, UsageError, check_range
 from epibridge.options import option
 
 Item = TypeVar("Item")
@@ -28,12 +28,11 @@ class _Pending(Protocol):
 class Workers:
     """Where work runs inside ``with Workers(...):``. Results never depend on it."""
 
-    jobs: int | None = option(None, "Threads to use. Default: the cores that this process is allowed.", min=1)
+    jobs: int | None = option(None, "Threads to use. Default: the cores that this process is allowed.")
     scheduler: str | None = option(None, "Run on the Dask cluster at this address.", metavar="ADDRESS")
 
     def __enter__(self) -> Workers:
-        if self.jobs is not None and self.jobs < 1:
-            raise UsageError("--jobs must be at least 1.")
+        check_range("jobs", self.jobs, 1)
         _stack.set((*_stack.get(), self))
         return self
 

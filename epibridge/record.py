@@ -22,7 +22,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
-from epibridge.errors import InputError
+from epibridge.errors import InputError, check_range
 
 FORMAT = 1
 # Hashing a whole array would take longer than scoring it.
@@ -101,6 +101,7 @@ def recorded(command: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
                 if record["command"] is None:
                     arguments = inspect.signature(function).bind(*args, **kwargs)
                     arguments.apply_defaults()
+                    check_range("seed", arguments.arguments.get("seed"), 0)
                     record.update(command=command, options=_plain(arguments.arguments, summarise=True))
                 result = function(*args, **kwargs)
                 record["versions"] = _versions()

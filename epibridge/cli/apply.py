@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 import epibridge
-from epibridge.cli.clock_options import ClockDirs, FillFrom, MinCoverage, Missing, PartialArray
+from epibridge.cli.clock_options import CLOCK_HELP, ClockDirs, FillFrom, MinCoverage, Missing, PartialArray
 from epibridge.cli.command import ReportOutput, command, split_commas
 from epibridge.clocks.applying import apply_clocks
 from epibridge.errors import UsageError
@@ -23,15 +23,10 @@ def apply(
     betas: Annotated[
         list[str] | None, typer.Argument(help="Matrices of betas, each a cohort; - is standard input.")
     ] = None,
-    clock: Annotated[
-        list[str] | None,
-        typer.Option(
-            help="A name, all, a kind such as mitotic, a clock file or an R file of fits. Repeat it or use commas."
-        ),
-    ] = None,
+    clock: Annotated[list[str] | None, typer.Option(help=CLOCK_HELP)] = None,
     example: Annotated[bool, typer.Option("--example", help="Use a simulated cohort.")] = False,
     samples: Annotated[
-        list[Path] | None, typer.Option(help="A sample sheet, joined by id; or one for each matrix.")
+        list[Path] | None, typer.Option(help="A sample sheet, joined by id. Repeat it to give one for each matrix.")
     ] = None,
     missing: Missing = "fill",
     fill_from: FillFrom = None,
@@ -41,19 +36,27 @@ def apply(
         str | None,
         typer.Option(help="Horvath's calibration, to blood or to a table of probes and betas.", metavar="TARGET"),
     ] = None,
-    calibrate_column: Annotated[str | None, typer.Option(help="The target table's column of betas.")] = None,
+    calibrate_column: Annotated[
+        str | None, typer.Option(help="The target table's column of betas.", metavar="COLUMN")
+    ] = None,
     clock_dir: ClockDirs = None,
     cells: Annotated[
-        str | None, typer.Option(help="For IAA: blood, a cell reference, or a table of cell fractions.")
+        str | None, typer.Option(help="blood, a cell reference, or a table of cell fractions, for IAA.")
     ] = None,
     cell_method: Annotated[Literal["rpc", "cp"], typer.Option(help="How cell fractions are estimated.")] = "rpc",
     pool: Annotated[bool, typer.Option("--pool", help="Join the matrices into one cohort.")] = False,
-    by: Annotated[str | None, typer.Option(help="Fit acceleration within each value of this sheet column.")] = None,
+    by: Annotated[
+        str | None, typer.Option(help="Fit acceleration within each value of this sheet column.", metavar="COLUMN")
+    ] = None,
     controls: Annotated[
         str | None, typer.Option(help="Fit acceleration in these samples alone.", metavar="COLUMN=VALUE")
     ] = None,
-    group: Annotated[str | None, typer.Option(help="The sheet column of groups, for the report.")] = None,
-    subject: Annotated[str | None, typer.Option(help="The sheet column that marks replicates, for the report.")] = None,
+    group: Annotated[
+        str | None, typer.Option(help="The sheet column of groups, for the report.", metavar="COLUMN")
+    ] = None,
+    subject: Annotated[
+        str | None, typer.Option(help="The sheet column that marks replicates, for the report.", metavar="COLUMN")
+    ] = None,
     engine: Annotated[Literal["python", "r"], typer.Option(help="With r, glmnet predicts from R files.")] = "python",
     trust: Annotated[bool, typer.Option("--trust", help="Let R load a file that is not a known one.")] = False,
     *,

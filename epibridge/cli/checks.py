@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 import epibridge
-from epibridge.cli.command import Output, command, group, split_commas
+from epibridge.cli.command import MatrixReading, Output, command, group, split_commas
 from epibridge.errors import EpibridgeError, RError, count, some
-from epibridge.io.options import ReadOptions
+from epibridge.parallel import Workers
 from epibridge.record import note
 
 r_app = group()
@@ -17,11 +17,13 @@ r_app = group()
 def validate(
     betas: Annotated[str | None, typer.Argument(help="Your own matrix. Default: generated data.")] = None,
     only: Annotated[
-        list[str] | None, typer.Option(help="Run only these checks, or those that start so (clocks, mr, …).")
+        list[str] | None,
+        typer.Option(help="Only the checks that start so, such as clocks or mr. Repeat it or use commas."),
     ] = None,
     *,
     output: Output,
-    reading: ReadOptions,
+    reading: MatrixReading,
+    workers: Workers,
 ) -> None:
     """Run each method in Python and in R and print the largest difference. Exit 1 on a mismatch."""
     table = epibridge.validate(betas, only=split_commas(only), reading=reading)

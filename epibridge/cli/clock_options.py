@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 
 import typer
 
+CLOCK_HELP = "A name, all, a kind such as mitotic, a clock file or an R file of fits. Repeat it or use commas."
 ClockDirs = Annotated[
-    list[Path] | None, typer.Option(help="A folder of further clock files; or set EPIBRIDGE_CLOCK_PATH.")
+    list[Path] | None, typer.Option(help="A folder of further clock files. Repeat it, or set EPIBRIDGE_CLOCK_PATH.")
 ]
 Missing = Annotated[Literal["fill", "mean", "drop", "error"], typer.Option(help="What to do about absent probes.")]
 FillFrom = Annotated[Path | None, typer.Option(help="A matrix whose row means are the reference means.")]

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 import epibridge
-from epibridge.cli.clock_options import ClockDirs, FillFrom, MinCoverage, Missing, PartialArray
-from epibridge.cli.command import Output, command, group, split_commas
+from epibridge.cli.clock_options import CLOCK_HELP, ClockDirs, FillFrom, MinCoverage, Missing, PartialArray
+from epibridge.cli.command import MatrixReading, Output, command, group, split_commas
 from epibridge.clocks.catalogue import clock_listing
 from epibridge.errors import count
 from epibridge.io.options import ReadOptions
@@ -58,7 +58,7 @@ def probes(clocks: Clocks, clock_dir: ClockDirs = None, *, output: Output) -> No
 @command
 def coverage(
     betas: Annotated[str, typer.Argument(help="A matrix of betas; - is standard input.")],
-    clock: Annotated[list[str] | None, typer.Option(help="Only these clocks or kinds. Default: all.")] = None,
+    clock: Annotated[list[str] | None, typer.Option(help=f"{CLOCK_HELP} Default: all.")] = None,
     by_probe: Annotated[bool, typer.Option("--by-probe", help="Give a row for every absent probe.")] = False,
     missing: Missing = "fill",
     fill_from: FillFrom = None,
@@ -67,7 +67,7 @@ def coverage(
     clock_dir: ClockDirs = None,
     *,
     output: Output,
-    reading: ReadOptions,
+    reading: MatrixReading,
     workers: Workers,
 ) -> None:
     """Show which clocks a matrix can support, and the probes that each lacks."""
@@ -94,14 +94,16 @@ def check(
     betas: Annotated[Path | None, typer.Option(help="A matrix to score, with --expected.")] = None,
     expected: Annotated[Path | None, typer.Option(help="A sample sheet with the author's scores.")] = None,
     tolerance: Annotated[
-        float | None, typer.Option(help="The largest difference. Default: a millionth of the score.", min=0)
+        float | None, typer.Option(help="The largest difference. Default: a millionth of the score.")
     ] = None,
     missing: Missing = "error",
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Check a clock file, and the scores that its author expects."""
     from epibridge.clocks.checking import check_table
 
-    check_table(file, betas=betas, expected=expected, tolerance=tolerance, missing=missing)
+    check_table(file, betas=betas, expected=expected, tolerance=tolerance, missing=missing, reading=reading)
 
 
 @app.command()

@@ -9,17 +9,21 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any, get_args, get_type_hints
 
 import typer
 
 from epibridge.io.atomic import check_writable, together
+from epibridge.io.options import ReadOptions
 from epibridge.io.results import Columns, Result, table_writer, write_delimited, write_table
+from epibridge.io.sheet_options import SheetOptions
 from epibridge.options import option
 from epibridge.parallel import Workers
 from epibridge.record import recording
 
-Seed = Annotated[int, typer.Option(help="Seed for everything random.", min=0)]
+Seed = Annotated[int, typer.Option(help="Seed for everything random.")]
+# For a command that reads no sample sheet: the flags of the second class are left out.
+MatrixReading = Annotated[ReadOptions, SheetOptions]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,20 +79,21 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     A parameter annotated with a dataclass of `option` fields (`Output`, `ReadOptions`, `Workers`, …) becomes
     one flag per field, and the function receives the dataclass. A `Workers` parameter is also entered.
     """
-    hints = get_type_hints(function, include_extras=True)
-    groups = {name: kind for name, kind in hints.items() if dataclasses.is_dataclass(kind)}
+    hints, kinds = get_type_hints(function, include_extras=True), get_type_hints(function)
+    groups = {
+        name: _flags(*get_args(hints[name]) or [kind]) for name, kind in kinds.items() if dataclasses.is_dataclass(kind)
+    }
     parameters: list[inspect.Parameter] = []
     for name, parameter in inspect.signature(function).parameters.items():
         if name in groups:
-            parameters += _flags(groups[name])
+            parameters += groups[name]
         else:
             parameters.append(parameter.replace(annotation=hints[name], kind=parameter.KEYWORD_ONLY))
 
     @functools.wraps(function)
     def run(**arguments: Any) -> None:
-        for name, group in groups.items():
-            values = {field.name: arguments.pop(field.name) for field in dataclasses.fields(group)}
-            arguments[name] = hints[name](**values)
+        for name, flags in groups.items():
+            arguments[name] = kinds[name](**{flag.name: arguments.pop(flag.name) for flag in flags})
         workers = next((value for value in arguments.values() if isinstance(value, Workers)), Workers())
         with recording(), workers:
             function(**arguments)
@@ -98,7 +103,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def _flags(group: Any) -> list[inspect.Parameter]:
+def _flags(group: Any, left_out: Any = object) -> list[inspect.Parameter]:
     hints = get_type_hints(group)
     return [
         inspect.Parameter(
@@ -110,6 +115,7 @@ def _flags(group: Any) -> list[inspect.Parameter]:
             ],
         )
         for field in dataclasses.fields(group)
+        if not hasattr(left_out, field.name)
     ]
 
 

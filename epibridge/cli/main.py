@@ -15,7 +15,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from epibridge.cli.command import group
-from epibridge.errors import EpibridgeError, PluginError, UsageError
+from epibridge.errors import EpibridgeError, PluginError, UsageError, message
 from epibridge.hookspecs import Command
 from epibridge.record import logger
 from epibridge.registry import registry
@@ -91,18 +91,9 @@ def run(arguments: Sequence[str]) -> int:
         typer.main.get_command(app).main(list(arguments), prog_name="epibridge")
     except SystemExit as exit:
         return int(exit.code or 0)
-    except EpibridgeError as error:
-        print(f"Error: {error}", file=sys.stderr)
+    except (EpibridgeError, OSError, MemoryError) as error:
+        print(f"Error: {message(error)}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
-    except OSError as error:
-        print(
-            f"Error: {error.filename or 'input or output failed'}: {error.strerror or error}.",
-            file=sys.stderr,
-        )
-        return 1
-    except MemoryError:
-        print("Error: this machine ran out of memory.", file=sys.stderr)
-        return 1
     finally:
         logger.removeHandler(messages)
     return 0

@@ -13,8 +13,9 @@ from epibridge.clocks.measuring import Covariates, Measured
 from epibridge.clocks.missing import MissingRule, Policy
 from epibridge.clocks.model import Clock, Example
 from epibridge.clocks.scoring import score
-from epibridge.errors import InputError, UsageError, count, some
+from epibridge.errors import InputError, UsageError, check_range, count, some
 from epibridge.io.matrix import MatrixLike
+from epibridge.io.options import ReadOptions
 from epibridge.io.probes import is_probe
 from epibridge.io.results import Columns, returning_frame
 from epibridge.record import note, recorded
@@ -34,6 +35,7 @@ def check_table(
     expected: TableLike | None = None,
     tolerance: float | None = None,
     missing: MissingRule = "error",
+    reading: ReadOptions | None = None,
 ) -> Columns:
     """Check a clock file, and compare its scores with those under its key ``expected``. A fault is an `InputError`.
 
@@ -41,6 +43,7 @@ def check_table(
     named as the clock or ``score``, and any ages and sexes that it needs. ``tolerance`` is absolute; by default it
     is a millionth of the score, or of 1 if that is larger. Returns ``sample``, ``expected``, ``score``, ``tolerance``.
     """
+    check_range("tolerance", tolerance, 0)
     if (betas is None) != (expected is None):
         raise UsageError("--betas and --expected go together.")
     clock = read_clock(file)
@@ -48,7 +51,7 @@ def check_table(
         note(f"{count(len(odd), 'name')} in {file} cannot be found on an array: {some(odd)}.")
     cases = [_example(clock, example, number) for number, example in enumerate(clock.expected, start=1)]
     if betas is not None and expected is not None:
-        cases += _cohort(clock, betas, expected, missing)
+        cases += _cohort(clock, betas, expected, missing, reading)
     rows = [
         (
             name,
@@ -79,11 +82,13 @@ def _example(clock: Clock, example: Example, number: int) -> _Case:
     return name, example.score, float(ours), example.tolerance
 
 
-def _cohort(clock: Clock, betas: MatrixLike, expected: TableLike, missing: MissingRule) -> list[_Case]:
+def _cohort(
+    clock: Clock, betas: MatrixLike, expected: TableLike, missing: MissingRule, reading: ReadOptions | None
+) -> list[_Case]:
     from epibridge.io.sheets import join_sheet
 
-    scores = apply_clocks(betas, clock, samples=expected, missing=missing)
-    sheet = join_sheet(expected, scores["sample"])
+    scores = apply_clocks(betas, clock, samples=expected, missing=missing, reading=reading)
+    sheet = join_sheet(expected, scores["sample"], reading)
     column = sheet.find(clock.name, "score", "expected")
     if column is None or np.isnan(theirs := sheet.numbers(column)).all():
         raise InputError(f"{sheet.name} needs the expected scores in a column named {clock.name} or score.")

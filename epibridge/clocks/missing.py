@@ -7,7 +7,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from epibridge.arrays import Bools, Floats
-from epibridge.errors import InputError, UsageError
+from epibridge.errors import InputError, UsageError, check_range
 
 MissingRule = Literal["fill", "mean", "drop", "error"]
 LARGEST_FILL_SE_YEARS = 10
@@ -34,8 +34,7 @@ class Policy:
     def __post_init__(self) -> None:
         if self.rule not in get_args(MissingRule):
             raise UsageError(f"--missing takes {', '.join(get_args(MissingRule))}, not {self.rule}.")
-        if not 0 <= self.min_coverage <= 1:
-            raise UsageError(f"--min-coverage is a share from 0 to 1, not {self.min_coverage}.")
+        check_range("min_coverage", self.min_coverage, 0, 1)
 
 
 def fill_gaps(values: Floats) -> Floats:

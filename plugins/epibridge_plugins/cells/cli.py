@@ -4,8 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from epibridge.cli.command import ReportOutput, command
-from epibridge.io.options import ReadOptions
+from epibridge.cli.command import MatrixReading, ReportOutput, command
 from epibridge.parallel import Workers
 from epibridge_plugins import cells as library
 
@@ -20,7 +19,7 @@ def cells(
     min_coverage: Annotated[float, typer.Option(help="The share of the reference's probes that a sample needs.")] = 0.7,
     *,
     output: ReportOutput,
-    reading: ReadOptions,
+    reading: MatrixReading,
     workers: Workers,
 ) -> None:
     """Estimate cell fractions."""
