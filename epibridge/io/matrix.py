@@ -121,12 +121,17 @@ class Matrix:
 
     def select(self, probes: Iterable[str]) -> Block:
         """Those of ``probes`` that the matrix has, in its own order. Few other rows are parsed."""
+        pieces = list(self.stored_rows(probes))
+        nothing = np.empty((0, len(self.samples)))
+        stored = [name for ids, _ in pieces for name in ids]
+        return self.merged(stored, np.concatenate([nothing, *(values for _, values in pieces)]))
+
+    def stored_rows(self, probes: Iterable[str]) -> Iterator[tuple[list[str], Floats]]:
+        """The rows of ``probes``, a piece at a time: ids as stored, and betas. Repeats are left for `merged`."""
         wanted = frozenset(probes)
         source = self._source.narrowed(wanted)
-        results = list(self._read(_Task(self._decoder, hold=wanted), len(wanted), source))
-        stored = [name for result in results for name in result.held_ids]
-        nothing = np.empty((0, len(self.samples)))
-        return self._merged(stored, np.concatenate([nothing, *(result.held for result in results)]))
+        for result in self._read(_Task(self._decoder, hold=wanted), len(wanted), source):
+            yield result.held_ids, result.held
 
     def load(self) -> Block:
         """The whole matrix in memory."""
@@ -169,7 +174,7 @@ class Matrix:
         ready: list[tuple[str, Floats]] = []
 
         def merged() -> Part:
-            block = self._merged([name for name, _ in ready], np.array([row for _, row in ready]))
+            block = self.merged([name for name, _ in ready], np.array([row for _, row in ready]))
             ready.clear()
             return work(block)
 
@@ -185,7 +190,8 @@ class Matrix:
         if ready:
             yield merged()
 
-    def _merged(self, stored: list[str], values: Floats) -> Block:
+    def merged(self, stored: list[str], values: Floats) -> Block:
+        """One row for each probe among rows with these ids as stored."""
         probes, merged = merge_repeats(stored, values, self.name)
         if len(probes) < len(stored):
             note(f"{self.name}: rows of the same CpG were merged, averaging replicate probes.")

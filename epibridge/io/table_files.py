@@ -1,8 +1,7 @@
-"""The columns of a small table in any file format."""
+"""The columns of a table in any file format."""
 
 from __future__ import annotations
 
-import codecs
 import io
 import re
 import zipfile
@@ -19,8 +18,9 @@ from epibridge.io.containers.r_tables import only_table
 from epibridge.io.containers.signatures import binary_format
 from epibridge.io.rfile import is_r_file, read_r_file
 from epibridge.io.sheet_options import SheetOptions
-from epibridge.io.table_text import MOST_CELLS, Row, columns_of, parse_text
-from epibridge.io.text.files import open_bytes
+from epibridge.io.table_rows import Choose, Row, check_cells, columns_of, every_column
+from epibridge.io.table_text import text_columns
+from epibridge.io.text.files import is_plain, open_bytes
 from epibridge.io.text.geo import is_series, series_columns
 from epibridge.record import note
 
@@ -28,29 +28,38 @@ from epibridge.record import note
 _FAR_CELL = re.compile(rb"""<(?:\w+:)?c [^<>]{0,80}\br=["'](?:[A-Z]{3}\d{5}|[A-Z]{2}\d{6})""")
 
 
-def file_columns(path: Path, options: SheetOptions, most_bytes: int) -> tuple[list[pl.Series], str | None]:
-    """A file's columns, and its separator if it is text. ``most_bytes`` limits its size once unpacked."""
+def file_columns(
+    path: Path, options: SheetOptions, most_bytes: int, choose: Choose
+) -> tuple[list[pl.Series], str | None]:
+    """A file's columns, and its separator if it is text. ``most_bytes`` limits what is held in memory whole."""
     if not path.is_file():
         raise InputError(f"{path} is not a file. Give the table as a file, not a folder or a pipe.")
     kind = binary_format(path)
     if kind == "workbook":
-        return workbook_columns(path, options.worksheet, "--worksheet", most_bytes), None
+        return chosen(workbook_columns(path, options.worksheet, "--worksheet", most_bytes), choose), None
     if kind in ("parquet", "feather"):
         with reading_arrow(path.name):
             frame = scan_arrow(path, kind)
-            if frame.select(pl.len()).collect().item() * len(frame.collect_schema()) > MOST_CELLS:
-                raise InputError(f"{path.name} has more cells than the limit for a table, {MOST_CELLS:,}.")
-            return frame.collect().get_columns(), None
+            places = choose(frame.collect_schema().names())
+            check_cells(frame.select(pl.len()).collect().item() * len(places), path.name)
+            return frame.select(pl.nth(places)).collect().get_columns(), None
     if kind:
         raise InputError(f"{path.name} is in {kind} format, not a table. Save the table as csv, xlsx or parquet.")
     if is_r_file(path):
-        return as_columns(only_table(read_r_file(path), path.name)), None
+        return chosen(as_columns(only_table(read_r_file(path), path.name)), choose), None
     with open_bytes(path, path.name) as file:
         starts_as_series = is_series(file.read(1 << 12))
     if starts_as_series:
         with open_bytes(path, path.name) as file:
-            return as_columns(series_columns(file, path.name).items()), None
-    return parse_text(_text(path, options.sheet_encoding, most_bytes), path.name)
+            return chosen(as_columns(series_columns(file, path.name).items()), choose), None
+    if choose is every_column:
+        _check_size(_unpacked_size(path, most_bytes), most_bytes, path)
+    return _text_columns(path, options.sheet_encoding, choose)
+
+
+def chosen(columns: list[pl.Series], choose: Choose) -> list[pl.Series]:
+    """Those of the columns that are to be kept."""
+    return [columns[at] for at in choose([column.name for column in columns])]
 
 
 def as_columns(named: Iterable[tuple[object, Any]]) -> list[pl.Series]:
@@ -74,25 +83,28 @@ def _spelled(cell: object) -> str:
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
-def _text(path: Path, encoding: str, most_bytes: int) -> str:
-    with open_bytes(path, path.name) as file:
-        size = path.stat().st_size
-        while size <= most_bytes and file.read(1 << 20):
-            size = max(size, file.tell())
-    _check_size(size, most_bytes, path)
+def _text_columns(path: Path, encoding: str, choose: Choose) -> tuple[list[pl.Series], str]:
     with open_bytes(path, path.name) as file:
         try:
-            text = io.TextIOWrapper(file, encoding).read().removeprefix(codecs.BOM_UTF8.decode())
+            text = io.TextIOWrapper(file, encoding)
         except LookupError:
             raise UsageError(f"--sheet-encoding: there is no text encoding called {encoding}.") from None
+        try:
+            return text_columns(text, path.name, choose)
         except UnicodeError:
-            text = "\0"
-    if "\0" in text:
-        raise InputError(
-            f"{path.name} is not a table in {encoding.upper()} text. Save it as CSV UTF-8 or xlsx, or name a "
-            "sample sheet's encoding with --sheet-encoding (Excel on Windows uses cp1252, or utf-16 for Unicode text)."
-        )
-    return text
+            raise InputError(
+                f"{path.name} is not a table in {encoding.upper()} text. Save it as CSV UTF-8 or xlsx, or name a "
+                "sample sheet's encoding with --sheet-encoding (Excel on Windows uses cp1252, or utf-16 for Unicode "
+                "text)."
+            ) from None
+
+
+def _unpacked_size(path: Path, most_bytes: int) -> int:
+    with open_bytes(path, path.name) as file:
+        size = path.stat().st_size if is_plain(file) else 0
+        while not is_plain(file) and size <= most_bytes and (data := file.read(1 << 20)):
+            size += len(data)
+    return size
 
 
 def _check_size(size: int, most_bytes: int, path: Path) -> None:

@@ -1,4 +1,4 @@
-"""Small tables such as sample sheets, scores and weights."""
+"""Tables other than matrices: sample sheets, scores, weights and manifests."""
 
 from __future__ import annotations
 
@@ -14,8 +14,9 @@ import polars as pl
 from epibridge.arrays import Floats
 from epibridge.errors import InputError, some, suggestion
 from epibridge.io.sheet_options import SheetOptions
-from epibridge.io.table_files import as_columns, file_columns
+from epibridge.io.table_files import as_columns, chosen, file_columns
 from epibridge.io.table_numbers import DecimalMark, NotANumber, to_numbers
+from epibridge.io.table_rows import every_column
 from epibridge.io.text.cells import MISSING
 from epibridge.record import record_input
 
@@ -33,6 +34,7 @@ class Table:
 
     ``key`` is the column that is known to identify the rows, as in the sheet that a container carries.
     ``decimal`` is ``point`` or ``comma`` where that is known, and ``separator`` is that of a text file.
+    ``unread`` names the columns that were left in the file.
     """
 
     def __init__(
@@ -43,8 +45,9 @@ class Table:
         key: str | None = None,
         decimal: str | None = None,
         separator: str | None = None,
+        unread: Sequence[str] = (),
     ) -> None:
-        self.name, self.key = name, key
+        self.name, self.key, self.unread = name, key, unread
         self._columns: dict[str, pl.Series] = {}
         self._repeated: set[str] = set()
         for at, named in enumerate(column for column in columns if not column.dtype.is_nested()):
@@ -91,7 +94,11 @@ class Table:
 
     def typed(self, column: str) -> list[str]:
         """A column as it was typed, in which ``NA`` is text like any other."""
-        return _as_text(self._column(column)).to_list()
+        return self.series(column).to_list()
+
+    def series(self, column: str) -> pl.Series:
+        """As `typed`, in polars."""
+        return _as_text(self._column(column))
 
     def words(self, column: str) -> list[str | None]:
         """A column as text, with missing cells None."""
@@ -128,7 +135,7 @@ class Table:
         return None
 
     def _words(self, column: str) -> pl.Series:
-        words = _as_text(self._column(column))
+        words = self.series(column)
         if words.str.len_bytes().sum() != words.str.len_chars().sum():
             # Cells that look alike must be one group, whatever kind of space or accent they were typed with.
             words = words.str.normalize("NFC").str.replace_all(r"\p{Zs}", " ")
@@ -137,7 +144,8 @@ class Table:
     def _column(self, column: str) -> pl.Series:
         found = self.find(column)
         if found is None:
-            hint = suggestion(column, self.columns) or f" It has {some(self.columns, 8)}."
+            titles = [*self.columns, *self.unread]
+            hint = suggestion(column, titles) or f" It has {some(titles, 8)}."
             raise InputError(f"{self.name} has no column {column}.{hint}")
         if found in self._repeated:
             raise InputError(f"{self.name} repeats the column {found} with different values. Rename one of them.")
@@ -145,30 +153,54 @@ class Table:
 
 
 def read_table(
-    table: TableLike, name: str = "the table", options: SheetOptions | None = None, most_bytes: int = LARGEST_TABLE
+    table: TableLike,
+    name: str = "the table",
+    options: SheetOptions | None = None,
+    most_bytes: int = LARGEST_TABLE,
+    *,
+    columns: Iterable[str] | None = None,
 ) -> Table:
     """Read a table from delimited text, a workbook, parquet, feather, an R file or a GEO series matrix.
 
     A data frame or a dict of columns is taken too, and called ``name`` in messages. A pandas index counts as a
-    column unless it is row numbers.
+    column unless it is row numbers. With ``columns``, only the first two and any of those names are read, whatever
+    their letter case and punctuation, and text may be of any size.
     """
     if isinstance(table, Table):
         return table
     options = options or SheetOptions()
-    separator = None
+    wanted = set(map(_letters, columns or ()))
+    unread: list[str] = []
+
+    def some_columns(header: list[str]) -> list[int]:
+        # Ids may come under any name, or after row numbers.
+        kept = [at < 2 or _letters(title) in wanted for at, title in enumerate(header)]
+        unread.extend(title for title, keep in zip(header, kept, strict=True) if not keep)
+        return np.flatnonzero(kept).tolist()  # type: ignore[no-any-return]
+
+    choose, separator = every_column if columns is None else some_columns, None
     if isinstance(table, str | os.PathLike):
         path = record_input(table)
-        name, (columns, separator) = path.name, file_columns(path, options, most_bytes)
+        name, (stored, separator) = path.name, file_columns(path, options, most_bytes, choose)
     elif isinstance(table, pl.DataFrame):
-        columns = table.get_columns()
-    elif isinstance(table, Mapping):
-        columns = as_columns(table.items())
-    elif hasattr(table, "reset_index"):
-        numbered = table.index.name is None and type(table.index).__name__ == "RangeIndex" and table.ndim == 2
-        columns = as_columns((table if numbered else table.reset_index(allow_duplicates=True)).items())
+        stored = chosen(table.get_columns(), choose)
     else:
+        named = _named_columns(table, name)
+        stored = as_columns(named[at] for at in choose([str(title) for title, _ in named]))
+    return Table(stored, name, decimal=options.sheet_decimal, separator=separator, unread=unread)
+
+
+def _named_columns(table: Any, name: str) -> list[tuple[object, Any]]:
+    if isinstance(table, Mapping):
+        return list(table.items())
+    if not hasattr(table, "reset_index"):
         raise InputError(f"Cannot read {name} from a {type(table).__name__}. Give a path or a data frame.")
-    return Table(columns, name, decimal=options.sheet_decimal, separator=separator)
+    numbered = table.index.name is None and type(table.index).__name__ == "RangeIndex" and table.ndim == 2
+    return list((table if numbered else table.reset_index(allow_duplicates=True)).items())
+
+
+def _letters(title: str) -> str:
+    return "".join(filter(str.isalnum, title.lower()))
 
 
 def column_numbers(column: pl.Series, name: str) -> Floats:

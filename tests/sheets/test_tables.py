@@ -15,6 +15,7 @@ from numpy.testing import assert_array_equal
 
 from epibridge import InputError, SheetOptions, write_table
 from epibridge.io import table_text
+from epibridge.io.manifests import read_manifest, site_ids
 from epibridge.io.tables import read_table
 
 ROWS = [["sample", "age", "site"], ["007", "41.5", "São Paulo, SP"], ["P-2", "", "Köln"], ["x y", "7", 'the "old" lab']]
@@ -203,22 +204,63 @@ def test_limits(saved, tmp_path):
         read_table(tmp_path / "far.xlsx")
 
 
-@settings(max_examples=300)
-@given(st.lists(st.lists(st.sampled_from(["a", "1", "", " b", '"x,y"', '"', 'a"b', '"a""b"', '""', "#"]), max_size=4)))
-def test_the_reader_of_large_tables_agrees_with_the_plain_one(rows):
-    text = "id,n,x\n" + "s,1,2\n" * 3 + "".join(",".join(row) + "\n" for row in rows)
+CELLS = st.sampled_from(
+    ["a", "1", "", " b", '"x,y"', '"', 'a"b', '"a""b"', '""', "#", ' "x,y"', '"x\ny"', "[Controls]"]
+)
 
-    def outcome(threshold):
+
+@settings(reusing_files, max_examples=500)
+@given(
+    rows=st.lists(st.lists(CELLS, min_size=4, max_size=4) | st.lists(CELLS, max_size=5), max_size=4),
+    separator=st.sampled_from(", "),
+    columns=st.sampled_from([None, ["y"], []]),
+    block=st.sampled_from([30, 1 << 20]),
+)
+def test_the_reader_of_large_tables_agrees_with_the_plain_one(saved, rows, separator, columns, block):
+    text = "id,n,x,y\n" + "s,1,2,3\n" * 210 + "".join(",".join(row) + "\n" for row in rows)
+    path = saved(text.replace(",", separator))
+
+    def outcome(**changes):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(table_text, "_POLARS_FROM_CHARACTERS", threshold)
+            for name, value in changes.items():
+                patch.setattr(table_text, name, value)
             try:
-                return [(column.name, column.to_list()) for column in table_text.parse_text(text, "t")[0]]
+                return read_table(path, columns=columns).cells.to_dict("list")
             except InputError as error:
                 return str(error)
 
-    assert outcome(0) == outcome(1 << 30)
+    assert outcome(_BLOCK_CHARACTERS=block) == outcome(regular_columns=lambda *arguments: None)
+
+
+@pytest.mark.parametrize("extension", ["csv", "tsv.gz", "parquet", "xlsx", "rds", None])
+def test_only_some_columns_are_read(tmp_path, extension):
+    source = pd.DataFrame({"id": ["a", "b"], "n": [1, 2], "Gene": ["x", "y"], "Map.Info": [5, 6], "Strand": ["F", "R"]})
+    if extension:
+        write_table(source, source := tmp_path / f"manifest.{extension}")
+    table = read_table(source, columns=["map_info", "absent"])
+    assert table.cells.to_dict("list") == {"id": ["a", "b"], "n": ["1", "2"], "Map.Info": ["5", "6"]}
+    with pytest.raises(InputError, match="Did you mean Strand"):
+        table.typed("Strnd")
+
+
+def test_a_long_manifest_is_checked_in_the_columns_that_are_not_read(saved):
+    lines = ["[Heading]", "[Assay]", "IlmnID,Name,CHR,Gene", *(f"cg{n},cg{n},1,A" for n in range(300_000))]
+    whole = saved("\n".join([*lines, "[Controls]", "1,STAINING"]))
+    assert len(read_table(whole, most_bytes=100, columns=["chr"])) == 300_000
+    lines[250_000] += ",B"
+    with pytest.raises(InputError, match="line 250001 has 5 fields"):
+        read_table(saved("\n".join(lines)), columns=["chr"])
+
+
+def test_a_bracketed_label_does_not_end_a_plain_sheet(saved):
+    assert read_table(saved("id,age\nA,41\n[Plate 2],\nB,7\n")).typed("id")[-1] == "B"
 
 
 def test_a_header_with_several_unnamed_columns_is_not_a_title(tmp_path):
     (tmp_path / "t.csv").write_text(",,age,sex,bmi\nA,1,40,F,22\nB,2,50,M,23\nC,3,60,F,24\n")
     assert read_table(tmp_path / "t.csv").numbers("age").tolist() == [40, 50, 60]
+
+
+def test_a_manifests_ids_are_the_column_that_holds_probes(saved):
+    manifest = read_manifest(saved('"","CHR","feature"\n"cg00000029_TC21",16,"TSS1500"\n'), ["chr"])
+    assert site_ids(manifest) == ["cg00000029"]

@@ -10,9 +10,9 @@ import pandas as pd
 
 from epibridge.errors import InputError, count, some
 from epibridge.io.atomic import whole_file
-from epibridge.io.tables import Table
+from epibridge.io.manifests import read_manifest, site_ids
+from epibridge.io.tables import Table, TableLike
 from epibridge.record import note
-from epibridge.sites import site_ids
 from epibridge_plugins.training.regions import plain_chromosomes
 
 # Chromosome and position columns that belong together, and what makes the position count from 1.
@@ -20,6 +20,13 @@ _PLACES = (
     (("chr", "chrom", "chromosome", "seqnames"), ("MAPINFO", "pos", "position"), 0),
     (("CpG_chrm",), ("CpG_beg",), 1),
 )
+_SEQUENCES = ("SourceSeq", "sequence")
+
+
+def read_array(source: TableLike, numeric: Iterable[str], sequences: bool) -> Table:
+    """A manifest's ids, positions and ``numeric`` columns, and its sequences if they are wanted."""
+    places = [column for chromosomes, places, _ in _PLACES for column in (*chromosomes, *places)]
+    return read_manifest(source, [*places, *numeric, *(_SEQUENCES if sequences else ())])
 
 
 def positions(manifest: Table) -> pd.DataFrame:
@@ -36,7 +43,7 @@ def positions(manifest: Table) -> pd.DataFrame:
 
 def write_fasta(manifest: Table, sites: Iterable[str], path: str | os.PathLike[str]) -> None:
     """Write each site's unconverted source sequence. The probe's own sequence would hide motifs."""
-    column = manifest.find("SourceSeq", "sequence")
+    column = manifest.find(*_SEQUENCES)
     if column is None:
         raise InputError(f"{manifest.name} has no column SourceSeq or sequence.")
     sequences = pd.Series(manifest.words(column), site_ids(manifest), dtype=object).dropna()

@@ -1,0 +1,146 @@
+"""From a table's rows of cells to its columns: titles, the header and the rows that hold data."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice, takewhile
+from statistics import median_low
+from typing import NamedTuple, TypeAlias
+
+import polars as pl
+
+from epibridge.errors import InputError, count
+from epibridge.record import note
+
+MOST_COLUMNS = 50_000
+MOST_CELLS = 200_000_000
+HEAD_ROWS = 200
+# Illumina's sample sheets and manifests have a preamble, and may go on below the table.
+DATA_SECTION = re.compile(r"\[(?:data|assay)\]", re.IGNORECASE)
+SECTION = re.compile(r"\[[\w ]+\]")
+_CONTROLS = re.compile(r"\[Controls\]")
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?")
+_BATCH_ROWS = 50_000
+
+# Given a header, the positions of the columns to keep.
+Choose: TypeAlias = Callable[[list[str]], list[int]]
+# Given the number of columns and those to keep, blocks of the next rows, for as long as that is quick.
+Shortcut: TypeAlias = Callable[[int, list[int]], Iterable[pl.DataFrame]]
+
+
+class Row(NamedTuple):
+    """The cells of a line that is not empty, and the number of that line."""
+
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        """How many cells hold something."""
+        return len(self.cells) - self.cells.count("")
+
+    @property
+    def has_number(self) -> bool:
+        """Whether any cell is a number, as a header's seldom is."""
+        return any(len(cell) < 40 and _NUMBER.fullmatch(cell) for cell in self.cells)
+
+    def is_only(self, pattern: re.Pattern[str]) -> bool:
+        """Whether the first cell matches ``pattern``, and the others are empty."""
+        return bool(pattern.fullmatch(self.cells[0])) and not any(self.cells[1:])
+
+
+def every_column(header: list[str]) -> list[int]:
+    """The `Choose` that keeps all."""
+    return list(range(len(header)))
+
+
+def columns_of(
+    rows: Iterable[Row], name: str, choose: Choose = every_column, shortcut: Shortcut = lambda width, places: ()
+) -> list[pl.Series]:
+    """Named columns from rows of cells, among which are a header and perhaps titles above it."""
+    rows = iter(rows)
+    first = list(islice(rows, HEAD_ROWS))
+    start = next((at + 1 for at, row in enumerate(first) if row.is_only(DATA_SECTION)), 0)
+    closing = SECTION if start else _CONTROLS
+    end = next((at for at in range(start, len(first)) if first[at].is_only(closing)), None)
+    header, first = _split_header(first[start:end], name)
+    places = choose(header)
+
+    def blocks() -> Iterator[pl.DataFrame]:
+        yield from _blocks(first, len(header), places, name)
+        if end is None:
+            yield from shortcut(len(header), places)
+            yield from _blocks(takewhile(lambda row: not row.is_only(closing), rows), len(header), places, name)
+
+    parts, cells = [], 0
+    for block in blocks():
+        check_cells(cells := cells + block.height * block.width, name)
+        parts.append(block)
+    return [column.alias(header[at]) for at, column in zip(places, pl.concat(parts), strict=True)]
+
+
+def check_cells(cells: int, name: str) -> None:
+    """Refuse a table that would not fit in memory."""
+    if cells > MOST_CELLS:
+        raise InputError(f"{name} has more cells than the limit for a table, {MOST_CELLS:,}.")
+
+
+def _blocks(rows: Iterable[Row], width: int, places: list[int], name: str) -> Iterator[pl.DataFrame]:
+    """The cells at ``places``, in columns that are named by their position."""
+    kept: list[list[str]] = []
+
+    def block() -> pl.DataFrame:
+        columns = zip(*kept, strict=True) if kept else [()] * len(places)
+        return pl.DataFrame([pl.Series(str(at), cells, pl.String) for at, cells in zip(places, columns, strict=True)])
+
+    for line, cells in rows:
+        if cells[0].startswith("#") and len(cells) < width:
+            continue
+        if len(cells) < width or any(cells[width:]):
+            cause = "The file may be cut off." if len(cells) < width else "Put quotes round a cell with a separator."
+            raise InputError(f"{name}: line {line} has {count(len(cells), 'field')}, not {width:,}. {cause}")
+        kept.append([cells[at] for at in places])
+        if len(kept) == _BATCH_ROWS:
+            yield block()
+            kept.clear()
+    yield block()
+
+
+def _split_header(rows: list[Row], name: str) -> tuple[list[str], list[Row]]:
+    """The column names, and the rows below them."""
+    if not rows:
+        raise InputError(f"{name} is empty.")
+    usual = median_low(row.filled for row in rows[len(rows) // 2 :])
+    at = 0
+    while at + 1 < len(rows) and _is_title(rows[at], rows[at + 1], usual, rows[at + 2 :]):
+        at += 1
+    if at:
+        note(f"{name}: skipped {count(at, 'line')} above the header, which is line {rows[at].line}.")
+    header, body = rows[at].cells, rows[at + 1 :]
+    if len(header) > MOST_COLUMNS:
+        raise InputError(f"{name} has more columns than the limit for a table, {MOST_COLUMNS:,}.")
+    if body and all(len(row.cells) == len(header) + 1 for row in body) and any(row.cells[-1] for row in body):
+        if len({row.cells[0] for row in body}) < len(body):
+            raise InputError(f"{name}: its header has one field fewer than its rows. Name every column.")
+        note(f"{name}: the header is one field short, as R writes it, so the first column is row names.")
+        header = ["", *header]
+    while len(header) > 1 and not header[-1] and not any(any(row.cells[len(header) - 1 :]) for row in body):
+        header = header[:-1]
+    return header, body
+
+
+def _is_title(row: Row, following: Row, usual: int, rest: list[Row]) -> bool:
+    """Whether ``row`` stands above the header. A header is at least as full as a usual row, but for R's gap."""
+    unnamed = next(at for at, cell in enumerate(row.cells) if cell)
+    if 0 < unnamed < row.filled and unnamed + row.filled >= usual and following.has_number:
+        return False
+    if row.filled < usual - 1 or (row.cells[0].startswith("#") and not following.has_number):
+        return True
+    if not row.cells[0] and row.filled > 1:
+        return False
+    heads_numbers = not following.has_number and any(other.has_number for other in rest)
+    if row.filled < following.filled:
+        return heads_numbers or (row.filled == 1 and bool(row.cells[0]) and not following.has_number)
+    is_apart = following.line > row.line + 1 or row.has_number or row.cells[0].endswith(":")
+    return is_apart and heads_numbers and following.filled >= usual and all(other.has_number for other in rest)
