@@ -1,4 +1,4 @@
-"""Fifty scores against a trait or survival in 5,000 samples, against a loop over R's lm, glm and coxph."""
+"""Many scores against a trait or survival, beside a loop over R's lm, glm and coxph."""
 
 import shutil
 import tempfile
@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 
 import harness
 from epibridge_plugins.cohort.checks import generated_study
@@ -28,26 +29,61 @@ MODELS = {
 }
 
 
-def model(name):
-    options, fit = MODELS[name]
-    study = generated_study(families=2500)
-    noisy = study.pop("score").to_numpy()[:, None] + np.random.default_rng(1).normal(0, 3, (len(study), 50))
-    with tempfile.TemporaryDirectory() as folder:
-        scores, sheet, ours, theirs = (Path(folder, f"{name}.csv") for name in ("scores", "sheet", "ours", "theirs"))
-        pd.DataFrame(noisy, study["sample"]).add_prefix("clock").to_csv(scores)
+# For growth alone: these have no loop in base R.
+DESIGNS = {
+    "linear, clusters": ("--trait", "bmi", "--cluster", "family"),
+    "linear, random intercepts": ("--trait", "bmi", "--random-intercept", "family"),
+    "linear, a term for each plate": ("--trait", "bmi", "--adjust", "plate"),
+    "Cox, clusters, strata, delayed entry": (
+        *("--time", "exit", "--event", "event", "--entry", "age", "--strata", "twin", "--cluster", "family"),
+    ),
+}
+
+
+def associate(folder, samples, scores, options, repeats):
+    """The cost of the command on a generated study, and the paths of its scores, its sheet and the result."""
+    paths = table, sheet, result = [Path(folder, f"{name}.csv") for name in ("scores", "sheet", "ours")]
+    if not table.exists():
+        study = generated_study(families=samples // 2).assign(plate=np.arange(samples) // 96)
+        noisy = study.pop("score").to_numpy()[:, None] + np.random.default_rng(1).normal(0, 3, (samples, scores))
+        frame = pl.DataFrame(noisy, [f"clock{number}" for number in range(scores)])
+        frame.insert_column(0, pl.Series("sample", list(study["sample"]))).write_csv(table)
         study.to_csv(sheet, index=False)
-        arguments = (scores, "--samples", sheet, "--score", "clock*", "--adjust", "age,sex,site", "-o", ours)
-        cost, peer = harness.process(*EPIBRIDGE, "associate", *arguments, *options, repeats=2), None
+    arguments = (table, "--samples", sheet, "--score", "clock*", "--adjust", "age,sex,site", "-o", result)
+    cost = harness.process(*EPIBRIDGE, "associate", *arguments, *options, repeats=repeats)
+    assert pd.read_csv(result)["p"].count() == scores
+    return cost, *paths
+
+
+def model(name, samples=5000, scores=50, repeats=2):
+    options, fit = MODELS[name]
+    with tempfile.TemporaryDirectory() as folder:
+        cost, table, sheet, ours = associate(folder, samples, scores, options, repeats)
+        script, theirs, peer = Path(folder, "loop.R"), Path(folder, "theirs.csv"), None
         if shutil.which("Rscript"):
-            Path(folder, "loop.R").write_text(R_LOOP.format(fit=fit))
-            peer = harness.process("Rscript", Path(folder, "loop.R"), scores, sheet, theirs, repeats=2)
+            script.write_text(R_LOOP.format(fit=fit))
+            peer = harness.process("Rscript", script, table, sheet, theirs, repeats=repeats)
             np.testing.assert_allclose(pd.read_csv(ours)["estimate"], pd.read_csv(theirs).iloc[:, 1], atol=1e-6)
         else:
             print("The R side is skipped: Rscript is not on the PATH.")
-    row(f"associate, {name}, 50 scores × 5,000 samples, whole process", cost, "R loop", peer, "")
+    row(f"associate, {name}, {scores} scores × {samples:,} samples, whole process", cost, "R loop", peer, "2×")
+
+
+def designs():
+    with tempfile.TemporaryDirectory() as folder:
+        for name, options in DESIGNS.items():
+            row(
+                f"associate, {name}, 200 scores × 20,000 samples",
+                associate(folder, 20_000, 200, options, 1)[0],
+                None,
+                None,
+                "",
+            )
 
 
 JOBS = {name: partial(model, name) for name in MODELS}
+JOBS |= {f"large_{name}": partial(model, name, 20_000, 200, 1) for name in ("linear", "logistic")}
+JOBS |= {"designs": designs}
 
 if __name__ == "__main__":
     harness.main(JOBS)

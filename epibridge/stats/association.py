@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
-from typing import Literal, get_args
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import compress
+from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 import pandas as pd
 
-from epibridge.arrays import Bools, Floats, Ints
+from epibridge.arrays import Floats, Ints
 from epibridge.errors import UsageError, some
 from epibridge.stats import group_tests, regression
 from epibridge.stats.cox import cox
 from epibridge.stats.estimates import Alternative, Estimate, NotEstimable
 from epibridge.stats.variables import Trait
+
+if TYPE_CHECKING:
+    from epibridge.stats.risk_sets import RiskSets
 
 Model = Literal["auto", "linear", "logistic", "cox", "welch", "ranksum", "sign", "signrank"]
 GROUP_TESTS = {"welch": group_tests.welch, "ranksum": group_tests.rank_sum}
@@ -88,21 +93,20 @@ class Analysis:
         needed = [self._values, trait.time, trait.entry, *covariates.values()]
         needed += [design.cluster, design.random_intercept, design.strata, design.pair]
         self._complete = ~np.any([pd.isna(column) for column in needed if column is not None], axis=0)
+        self._latest: _Subset | None = None
 
-    def samples(self, score: Floats, cohort: Bools) -> Bools:
-        """Which samples of ``cohort`` have every variable, and in a paired test a partner."""
-        rows: Bools = self._complete & cohort & ~np.isnan(score)
-        if self.design.pair is not None:
-            pairs = self.design.pair.cat.codes.to_numpy()
-            rows &= np.isin(pairs, pairs[rows & (self._values == 0)]) & np.isin(
-                pairs, pairs[rows & (self._values == 1)]
-            )
+    def samples(self, score: Floats, cohort: Ints) -> Ints:
+        """Those of the positions ``cohort`` that have every variable, and in a paired test a partner."""
+        rows = cohort[self._complete[cohort] & ~np.isnan(score[cohort])]
+        if (pairs := _codes(self.design.pair, rows)) is not None:
+            values = self._values[rows]
+            return rows[np.isin(pairs, pairs[values == 0]) & np.isin(pairs, pairs[values == 1])]
         return rows
 
-    def fit(self, score: Floats, rows: Bools) -> Estimate:
-        """The association in the samples ``rows``, or `NotEstimable`."""
+    def fit(self, score: Floats, rows: Ints) -> Estimate:
+        """The association in the samples ``rows``, or `NotEstimable`. It is quickest on the previous call's rows."""
         score, values = score[rows], self._values[rows]
-        if not rows.any():
+        if not len(rows):
             raise NotEstimable(
                 "no samples: none has a value for every variable" + " and a partner" * (self.model in PAIRED_TESTS)
             )
@@ -110,7 +114,8 @@ class Analysis:
             raise NotEstimable(f"infinite score: in {np.isinf(score).sum()} of the samples")
         if self.model == "cox" and not values.any():
             raise NotEstimable("no events: every sample is censored")
-        if self.model != "cox" and pd.Series(self.trait.values[rows]).nunique() < 2:
+        compared = self.trait.values[rows]
+        if self.model != "cox" and not np.fmin.reduce(compared) < np.fmax.reduce(compared):
             raise NotEstimable("constant trait: it has one value in these samples")
         if _is_constant(score):
             raise NotEstimable("constant score: it has one value in these samples")
@@ -120,67 +125,87 @@ class Analysis:
             if np.bincount(pairs).max() > 2:
                 raise NotEstimable("ambiguous pairs: a pair has more than one sample in a group")
             return PAIRED_TESTS[self.model](np.bincount(pairs, score * (2 * values - 1)).astype(float))
+        if self._latest is None or not np.array_equal(self._latest.rows, rows):
+            self._latest = _Subset(self.trait, self.design, self._covariates, rows)
+        subset = self._latest
         outcome, predictor = (score, values) if self.design.score_as_outcome else (values, score)
-        x, notes = self._predictors(predictor, rows)
-        estimate = self._regress(outcome, x, rows).noting(*notes)
+        subset.check_predictor(predictor, self.trait.name if self.design.score_as_outcome else "the score")
+        estimate = subset.regress(self.model, outcome, predictor).noting(*subset.notes)
         if self.model != "linear":
             events = int(values.sum() if self.model == "cox" else min(values.sum(), (1 - values).sum()))
-            if events < _FEW_EVENTS_PER_TERM * x.shape[1]:
+            if events < _FEW_EVENTS_PER_TERM * (subset.adjustment.terms + 1):
                 return estimate.noting(f"under {_FEW_EVENTS_PER_TERM} events per term, so the Wald test is rough")
             return estimate
-        standardised = estimate.value * predictor.std() / outcome.std()
-        return replace(estimate, extras=estimate.extras | {"estimate_standardised": standardised})
+        return estimate.adding(estimate_standardised=estimate.value * predictor.std() / outcome.std())
 
-    def _regress(self, y: Floats, x: Floats, rows: Bools) -> Estimate:
-        clusters, groups = _codes(self.design.cluster, rows), _codes(self.design.random_intercept, rows)
+
+class _Subset:
+    """All of a regression that depends on its samples and not on the score."""
+
+    def __init__(self, trait: Trait, design: Design, covariates: dict[str, Floats], rows: Ints) -> None:
+        self.rows, self._trait = rows, trait
+        self._clusters, self._groups = _codes(design.cluster, rows), _codes(design.random_intercept, rows)
+        self._strata = _codes(design.strata, rows)
+        self.notes: list[str] = []
+        self._names: list[str] = []
+        # Terms are rows here, which keeps the values of each together in memory.
+        terms = [np.empty((0, len(rows)))]
+        for name, column in covariates.items():
+            values = column[rows]
+            if _is_constant(values):
+                self.notes.append(f"{name} is constant here and was left out")
+                continue
+            levels = np.unique(values)[1:] if values.dtype.kind == "i" else None
+            self._names += [name] * (1 if levels is None else len(levels))
+            if (needed := len(self._names) + 2) >= len(rows):
+                raise NotEstimable(f"too few samples: {len(rows)}, for {needed} or more terms up to {name}")
+            terms.append(values if levels is None else values == levels[:, None])
+        if len(rows) < 3:
+            raise NotEstimable(f"too few samples: {len(rows)}")
+        self._terms = np.vstack(terms)
+        self.adjustment = regression.Adjustment(self._terms.T, self._strata)
+
+    def check_predictor(self, predictor: Floats, name: str) -> None:
+        """Raise `NotEstimable` if a covariate or ``predictor`` follows from the other terms."""
+        redundant = dict.fromkeys(compress(self._names, ~self.adjustment.independent))
+        if redundant or self.adjustment.residuals(predictor) is None:
+            others = "other covariates" + " and the strata" * (self._strata is not None)
+            raise NotEstimable(f"collinear covariates: the {others} determine {some(redundant or [name])}")
+
+    def regress(self, model: str, y: Floats, predictor: Floats) -> Estimate:
+        """The effect of ``predictor`` on ``y``."""
+        clusters, groups = self._clusters, self._groups
         if groups is not None:
             from epibridge.stats.random_intercepts import linear_mixed, logistic_mixed
 
             if not 1 < groups.max() + 1 < len(groups):
                 raise NotEstimable("too few groups or repeats: random intercepts need several groups, and a repeat")
-            estimate = (linear_mixed if self.model == "linear" else logistic_mixed)(y, x, groups)
-            return replace(estimate, extras=estimate.extras | {"groups": groups.max() + 1})
+            mixed = linear_mixed if model == "linear" else logistic_mixed
+            return mixed(y, self._x(predictor), groups).adding(groups=groups.max() + 1)
         if clusters is not None and clusters.max() < 2:
             raise NotEstimable("too few clusters: robust errors need at least three")
-        if self.trait.time is None:
-            estimate = (regression.linear if self.model == "linear" else regression.logistic)(y, x, clusters)
+        if model == "linear":
+            estimate = regression.linear(y, predictor, self.adjustment, clusters)
+        elif model == "logistic":
+            estimate = regression.logistic(y, self._x(predictor), clusters)
         else:
-            entry = None if self.trait.entry is None else self.trait.entry[rows]
-            strata = _codes(self.design.strata, rows)
-            estimate = cox(self.trait.time[rows], y == 1, x, entry=entry, strata=strata, clusters=clusters)
+            estimate = cox(self._risk_sets, self._x(predictor), clusters)
         if clusters is None:
             return estimate
         if clusters.max() + 1 < _FEW_CLUSTERS:
             estimate = estimate.noting(f"with under {_FEW_CLUSTERS} clusters, robust errors tend to be too small")
-        return replace(estimate, extras=estimate.extras | {"groups": clusters.max() + 1})
+        return estimate.adding(groups=clusters.max() + 1)
 
-    def _predictors(self, predictor: Floats, rows: Bools) -> tuple[Floats, list[str]]:
-        """The covariates and then ``predictor``, shape (samples, terms), and what was left out."""
-        blocks, names, notes = [], [], []
-        for name, column in self._covariates.items():
-            values = column[rows]
-            if _is_constant(values):
-                notes.append(f"{name} is constant here and was left out")
-                continue
-            levels = np.unique(values)[1:] if values.dtype.kind == "i" else None
-            names += [name] * (1 if levels is None else len(levels))
-            if len(names) + 2 >= len(predictor):
-                raise NotEstimable(
-                    f"too few samples: {len(predictor)}, for {len(names) + 2} or more terms up to {name}"
-                )
-            blocks.append(values if levels is None else values[:, None] == levels)
-        if len(predictor) < 3:
-            raise NotEstimable(f"too few samples: {len(predictor)}")
-        x = np.column_stack([*blocks, predictor])
-        strata = _codes(self.design.strata, rows)
-        centred = x - (x.mean(axis=0) if strata is None else regression.group_means(x, strata)[strata])
-        independent = regression.independent_columns(centred) & (centred.std(axis=0) > 1e-7 * x.std(axis=0))
-        if not independent.all():
-            names.append(self.trait.name if self.design.score_as_outcome else "the score")
-            redundant = dict.fromkeys(name for name, kept in zip(names, independent, strict=True) if not kept)
-            others = "other covariates" + " and the strata" * (strata is not None)
-            raise NotEstimable(f"collinear covariates: the {others} determine {some(redundant)}")
-        return x, notes
+    def _x(self, predictor: Floats) -> Floats:
+        return np.vstack([self._terms, predictor]).T
+
+    @cached_property
+    def _risk_sets(self) -> RiskSets:
+        from epibridge.stats.risk_sets import RiskSets
+
+        trait, rows = self._trait, self.rows
+        entry = None if trait.entry is None else trait.entry[rows]
+        return RiskSets(np.asarray(trait.time)[rows], trait.values[rows] == 1, entry, self._strata)
 
 
 def _is_constant(values: Floats) -> bool:
@@ -191,5 +216,5 @@ def _numbers_or_codes(column: pd.Series) -> Floats:
     return np.asarray(column if pd.api.types.is_float_dtype(column) else column.cat.codes.astype(np.int64))
 
 
-def _codes(column: pd.Series | None, rows: Bools) -> Ints | None:
+def _codes(column: pd.Series | None, rows: Ints) -> Ints | None:
     return None if column is None else np.unique(column.cat.codes.to_numpy()[rows], return_inverse=True)[1]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from epibridge.arrays import Bools, Floats
+from epibridge.arrays import Floats, Ints
 from epibridge.stats.association import GROUP_TESTS, PAIRED_TESTS, Analysis, Design
 from epibridge.stats.estimates import Estimate, NotEstimable
 from epibridge.stats.multiple_testing import bonferroni, fdr
@@ -27,17 +27,22 @@ def association_table(
     With ``cohorts`` (categories), a row for each cohort and two that pool them. A row that cannot be estimated
     has a ``reason``. P-values are adjusted over the scores and traits of each cohort, and of each way of pooling.
     """
-    members: dict[str | None, Bools] = {None: np.ones(len(traits[0].values), dtype=bool)}
+    members: dict[str | None, Ints] = {None: np.arange(len(traits[0].values))}
     if cohorts is not None:
-        members = {name: (cohorts == name).to_numpy() for name in cohorts.cat.categories}
-    analyses = [Analysis(trait, design) for trait in traits]
+        found = cohorts.groupby(cohorts, observed=True).indices
+        members = {name: np.asarray(found.get(name, ()), dtype=int) for name in cohorts.cat.categories}
+    models = {design.model_for(trait) for trait in traits}
     rows = []
-    for analysis in analyses:
-        for name, score in scores.items():
-            fits = [_fitted(analysis, score, chosen) | {"cohort": cohort} for cohort, chosen in members.items()]
+    for trait in traits:
+        analysis = Analysis(trait, design)
+        by_cohort = [
+            [_fitted(analysis, score, chosen) | {"cohort": cohort} for score in scores.values()]
+            for cohort, chosen in members.items()
+        ]
+        for name, *fits in zip(scores, *by_cohort, strict=True):
             pooled = list(_pooled(analysis, fits)) if len(fits) > 1 else []
             rows += [_labels(analysis) | {"score": name} | row for row in (*fits, *pooled)]
-    table = pd.DataFrame(rows, columns=_columns(analyses, cohorts is not None))
+    table = pd.DataFrame(rows, columns=_columns(models, traits, design, cohorts is not None))
     families = table["p"].groupby(table["cohort"] if cohorts is not None else np.zeros(len(table)))
     table = table.assign(p_fdr=families.transform(fdr), p_bonferroni=families.transform(bonferroni))
     return table.astype({name: "Int64" for name in ("events", "groups", "cohorts") if name in table})
@@ -55,9 +60,9 @@ def _labels(analysis: Analysis) -> _Row:
     return {"trait": trait.name, "model": model, "contrast": trait.contrast, "effect": effect}
 
 
-def _fitted(analysis: Analysis, score: Floats, cohort: Bools) -> _Row:
+def _fitted(analysis: Analysis, score: Floats, cohort: Ints) -> _Row:
     rows = analysis.samples(score, cohort)
-    row: _Row = {"n": int(rows.sum())}
+    row: _Row = {"n": len(rows)}
     if analysis.trait.levels or analysis.model == "cox":
         row["events"] = int((analysis.trait.values[rows] == 1).sum())
     try:
@@ -103,10 +108,9 @@ def _pooled(analysis: Analysis, fits: list[_Row]) -> Iterator[_Row]:
         yield row | _figures(analysis, estimate, within_sd)
 
 
-def _columns(analyses: list[Analysis], by_cohort: bool) -> list[str]:
+def _columns(models: set[str], traits: Sequence[Trait], design: Design, by_cohort: bool) -> list[str]:
     """The columns depend on what was asked for, and never on which rows could be estimated."""
-    models, design = {analysis.model for analysis in analyses}, analyses[0].design
-    compares = any(analysis.trait.levels for analysis in analyses) or bool(models & {*GROUP_TESTS, *PAIRED_TESTS})
+    compares = any(trait.levels for trait in traits) or bool(models & {*GROUP_TESTS, *PAIRED_TESTS})
     wanted = [
         ("score trait model n estimate se p p_fdr", True),
         ("cohort pooling", by_cohort),

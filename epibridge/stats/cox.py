@@ -1,52 +1,38 @@
-"""Cox regression with Efron's ties, strata, delayed entry, robust errors and the proportional-hazards test.
-
-statsmodels' PHReg is not used: its robust errors and its risk sets under delayed entry differ from R's survival.
-"""
+"""Cox regression with Efron's ties, robust errors and the proportional-hazards test."""
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
-from epibridge.arrays import Bools, Floats, Ints
+from epibridge.arrays import Floats, Ints
 from epibridge.stats.estimates import Estimate, NotEstimable
-from epibridge.stats.newton import maximise
-from epibridge.stats.regression import cluster_error, group_means, group_sums, independent_columns
+from epibridge.stats.newton import DIVERGING, maximise
+from epibridge.stats.regression import cluster_error, group_means, independent_columns
 
-_SAME_TIME = float(np.finfo(float).eps) ** 0.5
-# A last Newton step longer than this, per SD, marks a coefficient that has no finite maximum.
-_DIVERGING = 1e-3
+if TYPE_CHECKING:
+    from epibridge.stats.risk_sets import RiskSets
+
 _SEPARATION = "complete separation: the score or covariates order the events perfectly, or have an extreme outlier"
 
 
-def cox(
-    time: Floats,
-    event: Bools,
-    x: Floats,
-    *,
-    entry: Floats | None = None,
-    strata: Ints | None = None,
-    clusters: Ints | None = None,
-) -> Estimate:
+def cox(sets: RiskSets, x: Floats, clusters: Ints | None = None) -> Estimate:
     """The log hazard ratio of the last column of ``x``, shape (samples, terms), as survival's ``coxph``.
 
-    A sample is at risk after ``entry`` and up to ``time``. ``strata`` and ``clusters`` are codes from 0.
     ``extras`` has ``ph_p`` for that column and ``ph_p_global``, as ``cox.zph`` with its Kaplan-Meier time scale.
     """
-    if not event.any():
-        raise NotEstimable("no events: every sample is censored")
-    strata = np.zeros(len(time), dtype=np.int64) if strata is None else strata
     spread = x.std(axis=0)
-    model = _PartialLikelihood(*_time_ranks(time, entry), event, strata, (x - group_means(x, strata)[strata]) / spread)
+    model = _PartialLikelihood(sets, (x - group_means(x, sets.strata)[sets.strata]) / spread)
     start = np.zeros(x.shape[1])
-    if np.linalg.eigvalsh(model(start)[2])[0] < 1e-13 * event.sum():
+    if np.linalg.eigvalsh(model(start)[2])[0] < 1e-13 * len(sets.events):
         raise NotEstimable("collinear covariates: a term does not vary on its own among those at risk at any event")
     found = maximise(model, start)
-    if found is None or abs(found[1][-1]) > _DIVERGING:
+    if found is None or abs(found[1][-1]) > DIVERGING:
         raise NotEstimable(_SEPARATION)
-    coefficients, diverging = found[0], np.abs(found[1]) > _DIVERGING
-    model(coefficients)
-    covariance = np.linalg.pinv(model.information(), rcond=1e-15, hermitian=True).astype(float)
+    coefficients, diverging = found[0], np.abs(found[1]) > DIVERGING
+    covariance = np.linalg.pinv(model(coefficients)[2], rcond=1e-15, hermitian=True).astype(float)
     if not 0 < covariance[-1, -1] < 1e10:
         raise NotEstimable(_SEPARATION)
     se = float(covariance[-1, -1] ** 0.5)
@@ -58,79 +44,19 @@ def cox(
     return Estimate(float(coefficients[-1]), se, extras=extras, notes=notes).times(1 / spread[-1])
 
 
-def kaplan_meier(time: Floats, event: Bools, entry: Floats | None = None) -> Floats:
-    """The estimated share still free of the event at each sample's ``time``, shape (samples,)."""
-    entered, leave = _time_ranks(time, entry)
-    return _surviving(entered, leave, np.flatnonzero(event))[leave]
-
-
-def _surviving(entry: Ints, leave: Ints, events: Ints) -> Floats:
-    entered, left, died = (np.bincount(ranks, minlength=leave.max() + 1) for ranks in (entry, leave, leave[events]))
-    at_risk = np.cumsum((left - entered)[::-1])[::-1]
-    return np.cumprod(1 - died / np.maximum(at_risk, 1), dtype=float)
-
-
-def _time_ranks(time: Floats, entry: Floats | None) -> tuple[Ints, Ints]:
-    """Entry and exit as ranks. Times that differ by rounding alone, as sums of ages do, share a rank."""
-    distinct, which = np.unique(time if entry is None else np.r_[time, entry], return_inverse=True)
-    ranks = np.cumsum(np.r_[True, np.diff(distinct) > _SAME_TIME * max(1, np.abs(distinct).mean())])[which]
-    return (np.zeros_like(ranks), ranks) if entry is None else (ranks[len(time) :], ranks[: len(time)])
-
-
-def _tile_runs(first: Ints, end: Ints, times: int) -> tuple[sparse.csr_array, sparse.csr_array]:
-    """Runs × tiles and tiles × times, whose product marks the times from ``first`` up to but not including ``end``.
-
-    The tiles are the nodes of a binary tree over the times. Differences of cumulative sums would be simpler, but lose
-    every digit where a sample of very high risk enters late or lies in another stratum.
-    """
-    levels = times.bit_length()
-    leaves = 1 << levels
-    runs, tiles = [], []
-    low, high = first + leaves, end + leaves
-    for _ in range(levels):
-        for edge, shift in ((low, 0), (high, -1)):
-            odd = np.flatnonzero((low < high) & (edge & 1 == 1))
-            runs.append(odd)
-            tiles.append(edge[odd] + shift)
-        low, high = (low + 1) >> 1, high >> 1
-    above = (np.arange(times) + leaves) >> np.arange(levels)[:, None]
-    return (
-        _ones_at(np.concatenate(runs), np.concatenate(tiles), (len(first), 2 * leaves)),
-        _ones_at(above.ravel(), np.tile(np.arange(times), levels), (2 * leaves, times)),
-    )
-
-
-def _ones_at(rows: Ints, columns: Ints, shape: tuple[int, int]) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=shape)
-
-
 class _PartialLikelihood:
-    """Each event is one term, whose risk set loses a growing share of the events tied with it.
+    """Each event is one term. The methods use the coefficients of the latest call."""
 
-    With the distinct event times ordered by stratum, a sample is at risk for one run of them.
-    The methods use the coefficients of the latest call.
-    """
-
-    def __init__(self, entry: Ints, leave: Ints, event: Bools, strata: Ints, x: Floats) -> None:
-        self._x, self._entry, self._leave = x, entry, leave
-        offset = strata * (leave.max() + 1)
-        self._events = np.flatnonzero(event)[np.argsort((offset + leave)[event], kind="stable")]
-        times, starts, self._time, ties = np.unique(
-            (offset + leave)[self._events], return_index=True, return_inverse=True, return_counts=True
-        )
-        self._ties = ties[self._time, None]
-        self._share = (np.arange(len(self._events)) - starts[self._time])[:, None] / self._ties
-        first, end = (np.searchsorted(times, offset + edge, side="right") for edge in (entry, leave))
-        self._runs, self._spans = _tile_runs(first, end, len(times))
+    def __init__(self, sets: RiskSets, x: Floats) -> None:
+        self._sets, self._x, self._events = sets, x, sets.events
+        self._powers = np.ascontiguousarray(np.column_stack([np.ones(len(x)), x]))
 
     def __call__(self, coefficients: Floats) -> tuple[float, Floats, Floats]:
         eta = self._x @ coefficients
         # Any shift gives the same likelihood; this one leaves room for both very high and very low risks.
         eta -= eta.max() - min(np.ptp(eta) / 2, 600)
         self._risk = np.exp(eta)[:, None]
-        moments = np.column_stack([self._risk, self._risk * self._x])
-        at_risk = self._spans.T @ (self._runs.T @ moments)
-        sums = at_risk[self._time] - self._share * self._tied(moments[self._events])
+        sums = self._sets.sum_over_samples(self._risk * self._powers)
         self._total = sums[:, :1]
         if self._total.min() < 1e-280:
             return -np.inf, coefficients, coefficients
@@ -146,13 +72,12 @@ class _PartialLikelihood:
     def score_residuals(self) -> Floats:
         """Each sample's part of the gradient, shape (samples, terms)."""
         residuals = self._exposure(self._mean / self._total) - self._x * self._exposure(1 / self._total)
-        residuals[self._events] += self._x[self._events] - self._tied(self._mean) / self._ties
+        residuals[self._events] += self._x[self._events] - self._sets.mean_over_ties(self._mean)
         return residuals
 
     def proportional_hazards(self, covariance: Floats) -> tuple[float, float]:
         """P-values of the score tests that the last coefficient, and that any, changes with time."""
-        clock = 1 - _surviving(self._entry, self._leave, self._events)[self._leave[self._events] - 1, None]
-        clock -= clock.mean()
+        clock = self._sets.surviving.mean() - self._sets.surviving
         gradient = (clock * (self._x[self._events] - self._mean)).sum(axis=0)
         shared = self.information(clock)
         variance = self.information(clock**2) - shared @ covariance @ shared
@@ -163,11 +88,6 @@ class _PartialLikelihood:
             return last, np.nan
         return last, float(special.chdtrc(len(gradient), gradient @ np.linalg.solve(variance, gradient)))
 
-    def _tied(self, values: Floats) -> Floats:
-        return group_sums(values, self._time)[self._time]
-
     def _exposure(self, values: Floats) -> Floats:
         """For each sample, its risk times the sum of ``values`` over the events for which it was at risk."""
-        sums: Floats = self._runs @ (self._spans @ group_sums(values, self._time))
-        sums[self._events] -= self._tied(self._share * values)
-        return self._risk * sums
+        return self._risk * self._sets.sum_over_events(values)

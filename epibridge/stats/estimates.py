@@ -44,6 +44,10 @@ class Estimate:
         """The same effect in other units."""
         return replace(self, value=self.value * factor, se=self.se * factor)
 
+    def adding(self, **extras: float) -> Estimate:
+        """The same effect with more output columns."""
+        return replace(self, extras=self.extras | extras)
+
     def noting(self, *notes: str) -> Estimate:
         """The same effect with more cautions."""
         return replace(self, notes=(*self.notes, *notes))

@@ -1,4 +1,4 @@
-"""Newton's method for the likelihoods that statsmodels lacks."""
+"""Newton's method for the likelihoods of the logistic, Cox and mixed models."""
 
 from collections.abc import Callable
 
@@ -6,10 +6,12 @@ import numpy as np
 
 from epibridge.arrays import Floats
 
-_MOST_STEPS = 60
+_MOST_STEPS = 100
 _MOST_HALVINGS = 12
 # The squared length of the last step, in standard errors.
 _CONVERGED = 1e-11
+# A last step longer than this, in log odds or log hazard, marks a coefficient that has no finite maximum.
+DIVERGING = 1e-3
 
 
 def maximise(
@@ -19,14 +21,14 @@ def maximise(
 
     ``likelihood`` returns the log likelihood, its gradient and the information matrix. A step may lower the
     first by the share ``slack``, its numerical error.
-    A parameter whose last step is still long is on its way to infinity.
     """
     point = start
     value, gradient, information = likelihood(point)
     for _ in range(_MOST_STEPS):
         curvatures, axes = np.linalg.eigh(information)
         # Taking magnitudes keeps the step uphill where the likelihood is not concave.
-        step = axes @ (axes.T @ gradient / np.maximum(np.abs(curvatures), 1e-14))
+        least = 1e-14 * np.clip(curvatures[-1], 1e-14, 1)
+        step = axes @ (axes.T @ gradient / np.maximum(np.abs(curvatures), least))
         if step @ gradient < _CONVERGED:
             return point + step, step
         for _ in range(_MOST_HALVINGS):

@@ -1,7 +1,6 @@
 """Linear and logistic regression with a normal random intercept for each group.
 
-The arguments are those of `epibridge.stats.regression`. statsmodels' MixedLM is not used: its standard errors
-are not nlme's and it loops over groups. statsmodels has no maximum-likelihood logistic mixed model.
+``x`` is as in `epibridge.stats.regression`, and ``groups`` are codes from 0 with none unused.
 """
 
 from __future__ import annotations
@@ -14,7 +13,14 @@ from scipy import optimize, special
 from epibridge.arrays import Floats, Ints
 from epibridge.stats.estimates import Estimate, NotEstimable
 from epibridge.stats.newton import maximise
-from epibridge.stats.regression import group_means, group_sums, least_squares, overlapping_logit, standard_design
+from epibridge.stats.regression import (
+    PERFECT_FIT,
+    group_means,
+    group_sums,
+    independent_columns,
+    overlapping_logit,
+    standard_design,
+)
 
 _LOG_RATIOS = np.arange(-24.0, 21)
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(41)
@@ -27,7 +33,8 @@ def linear_mixed(y: Floats, x: Floats, groups: Ints) -> Estimate:
     """The REML fit, with the degrees of freedom of nlme's ``lme``. ``extras`` has the intercepts' ``group_sd``."""
     design, unit = standard_design(x)
     data = np.column_stack([design, (y - y.mean()) / y.std()])
-    least_squares(data[:, -1], design)
+    if not independent_columns(data)[-1]:
+        raise NotEstimable(PERFECT_FIT)
     sizes, means = np.bincount(groups), group_means(data, groups)
     within = data - means[groups]
     varies = np.abs(within).max(axis=0) > 1e-9
@@ -37,40 +44,46 @@ def linear_mixed(y: Floats, x: Floats, groups: Ints) -> Estimate:
     df = len(y) - len(sizes) - inner.sum() if inner[-1] else len(sizes) - (~inner).sum()
     if df < 1:
         raise NotEstimable("too few groups or repeats: the random intercepts leave no degrees of freedom")
-    squares = within.T @ within
+    squares, residual_df = within.T @ within, len(y) - design.shape[1]
+    # Groups of one size have one weight, so the search does not grow with their number.
+    distinct, repeats = np.unique(sizes, return_counts=True)
+    between = np.array([size * means[sizes == size].T @ means[sizes == size] for size in distinct])
+
+    def factor(log_ratio: float) -> Floats:
+        """The Cholesky factor of the whitened cross products, whose last two rows hold the fit."""
+        return np.linalg.cholesky(squares + np.tensordot(1 / (1 + np.exp(log_ratio) * distinct), between, 1))
 
     def deviance(log_ratio: float) -> float:
-        inflation = 1 + np.exp(log_ratio) * sizes
-        logs = np.log(np.abs(np.linalg.cholesky(squares + means.T * (sizes / inflation) @ means).diagonal()))
-        return float(np.log(inflation).sum() + 2 * logs[:-1].sum() + 2 * (len(y) - design.shape[1]) * logs[-1])
+        logs = 2 * np.log(factor(log_ratio).diagonal())
+        return float(repeats @ np.log1p(np.exp(log_ratio) * distinct) + logs[:-1].sum() + residual_df * logs[-1])
 
     # The deviance can have two minima, so a grid chooses between them.
     near = _LOG_RATIOS[np.argmin([deviance(log_ratio) for log_ratio in _LOG_RATIOS])]
     if near == _LOG_RATIOS[-1]:
         raise NotEstimable(_NO_VARIATION)
-    ratio = np.exp(optimize.minimize_scalar(deviance, bounds=(near - 1, near + 1), options={"xatol": 1e-9}).x)
-    whitened = within + (means / np.sqrt(1 + ratio * sizes)[:, None])[groups]
-    fit = least_squares(whitened[:, -1] * y.std(), whitened[:, :-1])
-    extras = {"group_sd": float(ratio * fit.scale) ** 0.5}
-    return Estimate(float(fit.params[-1]), float(fit.bse[-1]), float(df), extras=extras).times(unit)
+    best = optimize.minimize_scalar(deviance, bounds=(near - 1, near + 1), options={"xatol": 1e-9}).x
+    (length, _), (projection, residual) = factor(best)[-2:, -2:]
+    sd = residual / residual_df**0.5
+    extras = {"group_sd": float(np.exp(best / 2) * sd * y.std())}
+    return Estimate(float(projection), float(sd), float(df), extras=extras).times(unit * y.std() / length)
 
 
 def logistic_mixed(y: Floats, x: Floats, groups: Ints) -> Estimate:
     """The within-group log odds ratio by adaptive Gauss-Hermite quadrature, as lme4's ``glmer`` with many nodes."""
     design, unit = standard_design(x)
-    plain, rows, notes = overlapping_logit(y, design)
-    y, groups = y[rows], np.unique(groups[rows], return_inverse=True)[1]
+    plain = overlapping_logit(y, design)
+    y, groups = y[plain.rows], np.unique(groups[plain.rows], return_inverse=True)[1]
     if not (group_means(y[:, None], groups) % 1).any():
         raise NotEstimable(_NO_VARIATION)
-    likelihood = partial(_marginal_likelihood, y, plain.model.exog, groups)
-    found = maximise(likelihood, np.r_[plain.params, 1.0], slack=1e-6)
+    likelihood = partial(_marginal_likelihood, y, plain.design, groups)
+    found = maximise(likelihood, np.r_[plain.coefficients, 1.0], slack=1e-6)
     if found is None:
         raise NotEstimable("no convergence: too few groups hold both cases and controls, so use clusters instead")
     variance = np.linalg.inv(likelihood(found[0])[2])[-2, -2]
     if not 0 < variance < 1e6:
         raise NotEstimable("complete separation: the score predicts the trait perfectly within groups")
     extras = {"group_sd": float(abs(found[0][-1]))}
-    return Estimate(float(found[0][-2]), float(variance**0.5), extras=extras, notes=notes).times(unit)
+    return Estimate(float(found[0][-2]), float(variance**0.5), extras=extras, notes=plain.notes).times(unit)
 
 
 def _marginal_likelihood(y: Floats, design: Floats, groups: Ints, point: Floats) -> tuple[float, Floats, Floats]:

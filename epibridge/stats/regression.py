@@ -1,24 +1,26 @@
-"""Linear and logistic regression by statsmodels, with the checks that tell when an effect is not determined.
+"""Linear and logistic regression, with the checks that tell when an effect is not determined.
 
-Every model here takes ``x`` of shape (samples, terms), with independent columns and no intercept, and returns
-the effect of its last column. ``clusters`` are codes from 0 with none unused, shape (samples,).
+``x`` has shape (samples, terms), with independent columns and no intercept, and a model returns the effect of its
+last column. ``clusters`` are codes from 0 with none unused, shape (samples,).
 """
 
 from __future__ import annotations
 
-import warnings
-from typing import Any
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import special
 
 from epibridge.arrays import Bools, Floats, Ints
 from epibridge.stats.estimates import Estimate, NotEstimable
+from epibridge.stats.newton import DIVERGING, maximise
 
 # The share of a column's length that earlier columns must leave unexplained, as in R's lm.
-_INDEPENDENT = 1e-7
-# A fitted probability this near to 0 or 1 calls for the exact test of separation.
+INDEPENDENT = 1e-7
+# A sample whose fitted probability is this near to its outcome adds nothing to a logistic fit.
 _CERTAIN = 1e-8
+PERFECT_FIT = "perfect fit: the outcome is an exact function of the other variables"
 
 
 def independent_columns(x: Floats) -> Bools:
@@ -27,7 +29,7 @@ def independent_columns(x: Floats) -> Bools:
     rest = np.asarray(np.linalg.qr(x, mode="r"))
     independent = np.zeros(x.shape[1], dtype=bool)
     for column, length in enumerate(lengths):
-        if (left := np.linalg.norm(rest[:, column])) > _INDEPENDENT * length:
+        if (left := np.linalg.norm(rest[:, column])) > INDEPENDENT * length:
             independent[column] = True
             direction = rest[:, column] / left
             rest -= np.outer(direction, direction @ rest)
@@ -36,7 +38,9 @@ def independent_columns(x: Floats) -> Bools:
 
 def group_sums(values: Floats, groups: Ints) -> Floats:
     """Sums of the rows of ``values``, shape (rows, columns), by group code: shape (groups, columns)."""
-    return np.column_stack([np.bincount(groups, column) for column in values.T]).astype(float, copy=False)
+    from scipy import sparse
+
+    return np.asarray(sparse.csc_array((np.ones(len(groups)), groups, np.arange(len(groups) + 1))) @ values)
 
 
 def group_means(values: Floats, groups: Ints) -> Floats:
@@ -47,35 +51,53 @@ def group_means(values: Floats, groups: Ints) -> Floats:
 def standard_design(x: Floats) -> tuple[Floats, float]:
     """An intercept and ``x`` at mean 0 and SD 1, and the factor that takes the last effect back to its units."""
     spread = x.std(axis=0)
-    return np.column_stack([np.ones(len(x)), (x - x.mean(axis=0)) / spread]), float(1 / spread[-1])
+    return np.vstack([np.ones(len(x)), ((x - x.mean(axis=0)) / spread).T]).T, float(1 / spread[-1])
 
 
-def linear(y: Floats, x: Floats, clusters: Ints | None = None) -> Estimate:
-    """Least squares, as R's ``lm``. ``extras`` has the partial correlation ``r``.
+class Adjustment:
+    """Covariates of shape (samples, terms) and a mean for each stratum, factorised once for any number of scores.
 
-    With ``clusters`` the error is the sandwich estimate times G/(G − 1) × (n − 1)/(n − k), tested on G − 1
-    degrees of freedom, for G clusters and k coefficients.
+    ``independent`` says which terms do not follow from the strata and the terms before them.
     """
-    design, unit = standard_design(x)
-    fit = least_squares(y - y.mean(), design)
-    value, se, df = float(fit.params[-1]), float(fit.bse[-1]), float(fit.df_resid)
+
+    def __init__(self, covariates: Floats, strata: Ints | None = None) -> None:
+        self.terms, self._strata = covariates.shape[1], strata
+        centred = self._centred(covariates)
+        self._basis, triangle = np.linalg.qr(centred)
+        varies = centred.std(axis=0) > INDEPENDENT * covariates.std(axis=0)
+        self.independent: Bools = independent_columns(triangle) & varies
+
+    def residuals(self, values: Floats) -> Floats | None:
+        """What the covariates leave of ``values``, shape (samples,); None if they determine them."""
+        centred = self._centred(values[:, None])[:, 0]
+        left = centred - self._basis @ (centred @ self._basis)
+        return left if left.std() > INDEPENDENT * values.std() else None
+
+    def _centred(self, x: Floats) -> Floats:
+        return x - (x.mean(axis=0) if self._strata is None else group_means(x, self._strata)[self._strata])
+
+
+def linear(y: Floats, predictor: Floats, adjustment: Adjustment, clusters: Ints | None = None) -> Estimate:
+    """The least-squares slope of a ``predictor`` that the ``adjustment`` does not determine, as R's ``lm``.
+
+    ``extras`` has the partial correlation ``r``. With ``clusters`` the variance is the sandwich estimate times
+    G/(G − 1) × (n − 1)/(n − k), tested on G − 1 degrees of freedom, for G clusters and k coefficients.
+    """
+    own, outcome = adjustment.residuals(predictor), adjustment.residuals(y)
+    if own is None or outcome is None:
+        raise NotEstimable(PERFECT_FIT)
+    weights = own / (own @ own)
+    value = float(weights @ outcome)
+    residuals, df = outcome - value * own, len(y) - adjustment.terms - 2
+    if residuals.std() <= INDEPENDENT * y.std():
+        raise NotEstimable(PERFECT_FIT)
+    se = float(residuals @ residuals / df / (own @ own)) ** 0.5
     r = value / np.hypot(value, se * df**0.5)
     if clusters is not None:
-        influence = fit.resid * (design @ fit.normalized_cov_params[-1])
         count = int(clusters.max()) + 1
-        se = cluster_error(influence, clusters, se) * (count / (count - 1) * (len(y) - 1) / df) ** 0.5
+        se = cluster_error(residuals * weights, clusters, se) * (count / (count - 1) * (len(y) - 1) / df) ** 0.5
         df = count - 1
-    return Estimate(value, se, df, extras={"r": r}).times(unit)
-
-
-def least_squares(y: Floats, design: Floats) -> Any:
-    """statsmodels' fit of ``y`` on ``design``, or `NotEstimable` if it leaves no residual."""
-    from statsmodels.regression.linear_model import OLS
-
-    fit = OLS(y, design, hasconst=True).fit()
-    if fit.ssr <= _INDEPENDENT**2 * (y @ y):
-        raise NotEstimable("perfect fit: the outcome is an exact function of the other variables")
-    return fit
+    return Estimate(value, se, df, extras={"r": r})
 
 
 def cluster_error(influence: Floats, clusters: Ints, model_error: float) -> float:
@@ -92,61 +114,54 @@ def logistic(y: Floats, x: Floats, clusters: Ints | None = None) -> Estimate:
     With ``clusters`` the variance is the sandwich estimate times G/(G − 1).
     """
     design, unit = standard_design(x)
-    fit, rows, notes = overlapping_logit(y, design)
-    covariance = fit.normalized_cov_params
-    se = float(covariance[-1, -1] ** 0.5)
+    fit = overlapping_logit(y, design)
+    covariance = np.linalg.inv(_likelihood(y[fit.rows], fit.design, fit.coefficients)[2])[-1]
+    se = float(covariance[-1] ** 0.5)
     if clusters is not None:
         count = int(clusters.max()) + 1
-        influence = (y[rows] - special.expit(fit.fittedvalues)) * (fit.model.exog @ covariance[-1])
-        se = cluster_error(influence, clusters[rows], se) * (count / (count - 1)) ** 0.5
-    return Estimate(float(fit.params[-1]), se, notes=notes).times(unit)
+        influence = (y[fit.rows] - special.expit(fit.design @ fit.coefficients)) * (fit.design @ covariance)
+        se = cluster_error(influence, clusters[fit.rows], se) * (count / (count - 1)) ** 0.5
+    return Estimate(float(fit.coefficients[-1]), se, notes=fit.notes).times(unit)
 
 
-def overlapping_logit(y: Floats, design: Floats) -> tuple[Any, Bools, tuple[str, ...]]:
-    """statsmodels' logistic fit, the rows that it used, and any caution.
+@dataclass(frozen=True)
+class Logit:
+    """A logistic fit to some ``rows``, with the columns of the ``design`` that they determine."""
+
+    rows: Bools
+    design: Floats
+    coefficients: Floats
+    notes: tuple[str, ...]
+
+
+def overlapping_logit(y: Floats, design: Floats) -> Logit:
+    """The maximum-likelihood fit, or `NotEstimable` if the last coefficient is infinite.
 
     Where covariates alone predict some samples perfectly (a plate with no cases), their coefficients are infinite
-    but the last one has a limit: the fit to the other samples.
+    but the last one has a limit: the fit to the other samples. Newton's method shows which those are, because it
+    runs on until they are certain, and the rest then leave some coefficient undetermined.
     """
-    fit = _logit(y, design)
     rows = np.ones(len(y), dtype=bool)
-    if fit is None or np.abs(y - special.expit(design @ fit.params)).min() < _CERTAIN:
-        rows = ~_separated(y, design)
-    notes: tuple[str, ...] = ()
-    if not rows.any():
-        raise NotEstimable("complete separation: the score or covariates predict the trait perfectly")
-    if not rows.all():
-        columns = independent_columns(design[rows])
+    while found := maximise(partial(_likelihood, y[rows], design), np.zeros(design.shape[1])):
+        margins = (2 * y[rows] - 1) * (design @ found[0])
+        if rows.all() and margins.min() > 0:
+            raise NotEstimable("complete separation: the score or covariates predict the trait perfectly")
+        doubtful = margins < -np.log(_CERTAIN)
+        if doubtful.all() or (columns := independent_columns(design[doubtful])).all():
+            if np.abs(design[doubtful] @ found[1]).max() > DIVERGING:
+                break
+            caution = f"the trait is predicted perfectly in {(~rows).sum()} samples, which carry no information"
+            return Logit(rows, design, found[0], () if rows.all() else (caution,))
         if not columns[-1]:
             raise NotEstimable("quasi-complete separation: the odds ratio is zero or infinite")
-        fit = _logit(y[rows], design[np.ix_(rows, columns)])
-        notes = (f"covariates predict the trait perfectly in {(~rows).sum()} samples, which carry no information",)
-    if fit is None:
-        raise NotEstimable("no convergence: the groups are all but separated")
-    return fit, rows, notes
+        rows[rows] = doubtful
+        design = design[np.ix_(doubtful, columns)]
+    raise NotEstimable("no convergence: the groups are all but separated")
 
 
-def _logit(y: Floats, design: Floats) -> Any:
-    from statsmodels.discrete.discrete_model import Logit
-
-    # Separation is diagnosed by the caller, so the warnings that it sets off say nothing new.
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            fit = Logit(y, design, hasconst=True, check_rank=False).fit(disp=False, maxiter=50)
-        except np.linalg.LinAlgError:
-            return None
-    return fit if fit.mle_retvals["converged"] and fit.normalized_cov_params is not None else None
-
-
-def _separated(y: Floats, design: Floats) -> Bools:
-    """The largest set of samples that some direction classifies strictly, while misclassifying none."""
-    from scipy import optimize, sparse
-
-    samples, terms = design.shape
-    # Each sample has a credit from 0 to 1 that may not exceed its margin; the total credit is maximised.
-    limits = sparse.hstack([sparse.csr_array(design * (1 - 2 * y)[:, None]), sparse.eye_array(samples)])
-    gain = np.r_[np.zeros(terms), -np.ones(samples)]
-    best = optimize.linprog(gain, limits, np.zeros(samples), bounds=[(None, None)] * terms + [(0, 1)] * samples)
-    if not best.success:
-        raise NotEstimable("no convergence: the groups are all but separated")
-    return np.asarray(best.x[terms:] > 0.5)
+def _likelihood(y: Floats, design: Floats, coefficients: Floats) -> tuple[float, Floats, Floats]:
+    signs = 2 * y - 1
+    margins = signs * (design @ coefficients)
+    missed = special.expit(-margins)
+    weighted = design.T * np.sqrt(missed * (1 - missed))
+    return float(special.log_expit(margins).sum()), (signs * missed) @ design, weighted @ weighted.T

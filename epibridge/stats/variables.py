@@ -27,6 +27,14 @@ _MOST_LEVELS = 30
 _QUANTITY, _MOST_BANDS = r"[<>]?\s*-?\d+([.,]\d+)?\s*([^\W\d]|[%+/])[^\d]*2?", 12
 
 
+class UnclearColumn(InputError):
+    """A column that may be a mistake, or may be meant as ``kind``: categorical or numeric."""
+
+    def __init__(self, message: str, kind: str = "categorical") -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
 @dataclass(frozen=True)
 class Trait:
     """What scores are tested against. Arrays have shape (samples,), with NaN where unknown.
@@ -66,40 +74,38 @@ def categories(cells: pd.Series) -> pd.Series:
     return named.astype(pd.CategoricalDtype([spelling[key] for key in order]))
 
 
-def variable(name: str, cells: pd.Series) -> pd.Series:
+def variable(name: str, cells: pd.Series, *, as_given: bool = False) -> pd.Series:
     """Numbers as they are, or text and the numbers of plates as `categories`.
 
-    Numbers with stray text or a code for missing values among them are an `InputError`.
+    Numbers with stray text or a code for missing values among them are an `UnclearColumn`. With ``as_given``,
+    numbers are neither codes nor plates.
     """
     if pd.api.types.is_float_dtype(cells):
-        _check_numbers(name, cells.dropna())
+        if np.isinf(cells).any():
+            raise InputError(f"Column {name} has an infinite value.")
+        if as_given:
+            return cells
+        _check_codes(name, cells.dropna())
         is_batch = _BATCH.fullmatch(name) and not (cells % 1).any()
         return categories(cells.map("{:.0f}".format, na_action="ignore")) if is_batch else cells
     distinct = pd.Series(cells.dropna().unique(), dtype=object)
     is_text = pd.to_numeric(distinct.str.replace(",", "."), errors="coerce").isna()
     if 2 * is_text.sum() <= len(distinct) > 0:
         stray = distinct[is_text] if is_text.any() else distinct[distinct.str.contains(",")]
-        raise InputError(
-            f"Column {name} mixes numbers with text ({some(stray, 3)}). Correct or empty those cells, "
-            f"or give --categorical {name} if its values are labels."
-        )
+        raise UnclearColumn(f"Column {name} mixes numbers with text ({some(stray, 3)}). Correct or empty those cells.")
     if len(distinct) > _MOST_BANDS and distinct.str.fullmatch(_QUANTITY).mean() > 0.5:
-        raise InputError(
-            f"Column {name} seems to hold numbers with units ({some(distinct, 3)}). Remove the units, "
-            f"or give --categorical {name} if its values are labels."
-        )
+        raise UnclearColumn(f"Column {name} seems to hold numbers with units ({some(distinct, 3)}). Remove the units.")
     return categories(cells)
 
 
-def _check_numbers(name: str, known: pd.Series) -> None:
-    if np.isinf(known).any():
-        raise InputError(f"Column {name} has an infinite value.")
+def _check_codes(name: str, known: pd.Series) -> None:
     for code in _MISSING_CODES:
         others = known[known != code]
         if 0 < len(others) < len(known) and others.between(0, np.inf if code < 0 else code / 4).all():
-            raise InputError(
+            raise UnclearColumn(
                 f"Column {name} has {code} among values from {others.min():g} to {others.max():g}, which looks like "
-                "a code for a missing value. Leave those cells empty."
+                "a code for a missing value. Leave those cells empty.",
+                "numeric",
             )
 
 

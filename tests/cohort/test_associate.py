@@ -142,6 +142,29 @@ def test_ages_are_in_years_unless_taken_as_they_stand(run, study):
         assert run(study.assign(age=ages), "--trait", "age", *options).table.estimate[0] == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("value", [99, -9])
+def test_a_real_value_that_looks_like_a_code(run, study, value):
+    study["packs"] = (study.age % 20).mask(study.index == 0, value)
+    run(study, "--trait", "packs").refused("give --numeric packs")
+    row = run(study, "--trait", "packs", "--numeric", "Packs").table.iloc[0]
+    assert [row.n, row.estimate] == pytest.approx([len(study), np.polyfit(study.score, study.packs, 1)[0]])
+
+
+def test_a_real_time_that_looks_like_a_code(run, study):
+    expected = run(study.assign(time=study.time.mask(study.index == 0, 98)), *SURVIVAL).table
+    study.loc[0, "time"] = 99
+    run(study, *SURVIVAL).refused("give --numeric time")
+    pd.testing.assert_frame_equal(run(study, *SURVIVAL, "--numeric", "time").table, expected)
+
+
+@pytest.mark.parametrize("outcome", OUTCOMES)
+def test_scores_with_different_gaps_do_not_affect_each_other(study, outcome):
+    study = study.assign(early=study.score.mask(study.index < 30), late=study.score.mask(study.index >= 210))
+    names, options = ["score", "early", "late"], {"adjust": ["age", "site"], "cluster": "family", **outcome}
+    alone = [cohort.associate(study.dropna(subset=name), score=name, **options).se[0] for name in names]
+    assert list(cohort.associate(study, score=names, **options).se) == pytest.approx(alone)
+
+
 def test_an_unknown_status_is_not_censoring(run, study):
     coded = study.assign(event=study.event.map({0: "Alive", 1: "Dead"}).mask(study.index < 20, "Not Reported"))
     pd.testing.assert_frame_equal(
@@ -182,6 +205,8 @@ def test_patterns_choose_scores_and_covariates_may_be_among_the_scores(study):
         (lambda s: {}, ("--trait", "sex", "--model", "sign"), 2, "--pair"),
         (lambda s: {}, ("--trait", "sex", "--strata", "site"), 2, "--strata"),
         (lambda s: {}, ("--trait", "sex", "--reference", "X"), 1, "F, M"),
+        (lambda s: {}, ("--trait", "sex", "--numeric", "sex"), 1, "must hold numbers"),
+        (lambda s: {}, ("--trait", "age", "--numeric", "age", "--categorical", "age"), 2, "both"),
         (lambda s: {}, ("--trait", "sample"), 1, "categories"),
         (lambda s: {}, (*SURVIVAL, "--random-intercept", "family"), 2, "--cluster"),
         (lambda s: {}, (*SURVIVAL, "--entry", "age"), 1, "one scale"),

@@ -55,6 +55,7 @@ def associate(
     score_as_outcome: bool = False,
     reference: Names = (),
     categorical: Names = (),
+    numeric: Names = (),
     alternative: Alternative = "two-sided",
     cluster: str | None = None,
     random_intercept: str | None = None,
@@ -68,7 +69,8 @@ def associate(
 
     ``samples`` is joined by id, and the other arguments name its columns or those of ``scores``. A number gets a
     linear model, categories a logistic one, and survival a Cox model; ``model`` chooses a group comparison
-    instead. ``by`` fits each cohort and pools them.
+    instead. ``by`` fits each cohort and pools them. ``categorical`` columns are labels, and in ``numeric`` ones a
+    value such as 99 is real and not a code for a missing one.
 
     Returns ``score``, ``trait``, ``model``, ``n``, ``estimate``, ``se``, ``p``, ``p_fdr`` and the further columns
     of ``docs/associate.md``. The estimate is per unit of the score, on the log scale for odds and hazards. For a
@@ -77,7 +79,7 @@ def associate(
     """
     score, trait, adjust, reference, strata = map(_listed, (score, trait, adjust, reference, strata))
     _check_outcome(score, trait, time, event, entry, event_value)
-    study = Study(scores, samples, reading, _listed(categorical))
+    study = Study(scores, samples, reading, _listed(categorical), _listed(numeric))
     values = study.scores(score)
     if time is not None and event is not None:
         traits = [study.survival(time, event, entry, event_value)]

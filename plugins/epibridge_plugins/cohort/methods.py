@@ -27,12 +27,8 @@ _MIXED = {"linear": "restricted maximum likelihood", "logistic": "adaptive Gauss
 def methods_text(result: pd.DataFrame) -> str:
     """A paragraph for a paper's methods, on the table that `associate` returned."""
     data = tested(result)
-    versions = run_record(result)["versions"]
-    software = _listing(f"{name} {versions[name]}" for name in ("epibridge", "statsmodels") if name in versions)
-    if not set(result["model"]) & set(_MIXED):
-        software = f"epibridge {versions['epibridge']}"
     sentences = [*_models(result, data), *_dependence(result, data), *_inference(result, data)]
-    return " ".join([*sentences, f"The analysis used {software}."])
+    return " ".join([*sentences, f"The analysis used epibridge {run_record(result)['versions']['epibridge']}."])
 
 
 def _listing(names: Iterable[object]) -> str:

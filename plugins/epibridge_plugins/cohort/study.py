@@ -12,14 +12,14 @@ import numpy as np
 import pandas as pd
 
 from epibridge.arrays import Floats
-from epibridge.errors import InputError, count, some, suggestion
+from epibridge.errors import InputError, UsageError, count, some, suggestion
 from epibridge.io.sheet_ages import read_ages
 from epibridge.io.sheet_options import SheetOptions
 from epibridge.io.sheets import join_sheet
 from epibridge.io.table_numbers import NotANumber
 from epibridge.io.tables import Table, TableLike, read_table
 from epibridge.record import note
-from epibridge.stats.variables import Trait, categories, variable
+from epibridge.stats.variables import Trait, UnclearColumn, categories, variable
 
 _EVENT_WORDS = dict.fromkeys(("1", "true", "yes", "y", "dead", "died", "deceased", "death", "event"), 1.0)
 _EVENT_WORDS |= dict.fromkeys(("0", "false", "no", "n", "alive", "living", "censored"), 0.0)
@@ -30,7 +30,12 @@ class Study:
     """Scores come from the table of scores; any other column from the sheet, or failing that from the scores."""
 
     def __init__(
-        self, table: TableLike, samples: TableLike | None, options: SheetOptions | None, categorical: Sequence[str]
+        self,
+        table: TableLike,
+        samples: TableLike | None,
+        options: SheetOptions | None,
+        categorical: Sequence[str],
+        numeric: Sequence[str],
     ) -> None:
         self._scores = read_table(table, "the table of scores", options if samples is None else None)
         self._tables: list[Table] = [self._scores]
@@ -45,6 +50,9 @@ class Study:
             self._tables.insert(0, join_sheet(samples, ids, options))
         self._ids, self._options = ids, options or SheetOptions()
         self._categorical = {self.name(column) for column in categorical}
+        self._numeric = {self.name(column) for column in numeric}
+        if both := sorted(self._categorical & self._numeric):
+            raise UsageError(f"{some(both)} cannot be both --categorical and --numeric.")
 
     def scores(self, requests: Sequence[str]) -> dict[str, Floats]:
         """The columns named, or matched by a pattern such as ``*_EAA``."""
@@ -76,9 +84,9 @@ class Study:
         if name.lower() == (self._options.age_column or "age").lower():
             ages = read_ages(table, self._ids, replace(self._options, age_column=name))
             return pd.Series(ages, range(len(table)), dtype=float)
-        if table.is_numeric(name):
-            return variable(name, pd.Series(table.numbers(name)))
-        return self._noted(name, variable(name, self._text(name)))
+        if name in self._numeric or table.is_numeric(name):
+            return self._checked(name, pd.Series(table.numbers(name)))
+        return self._noted(name, self._checked(name, self._text(name)))
 
     def categories(self, column: str) -> pd.Series:
         """A column as categories, whatever it holds."""
@@ -102,7 +110,14 @@ class Study:
         return Trait(self.name(event), self._events(event, event_value), time=times, entry=entries)
 
     def _times(self, column: str) -> Floats:
-        return np.asarray(variable(column, pd.Series(self._table(column).numbers(column))))
+        return np.asarray(self._checked(self.name(column), pd.Series(self._table(column).numbers(column))))
+
+    def _checked(self, name: str, cells: pd.Series) -> pd.Series:
+        try:
+            return variable(name, cells, as_given=name in self._numeric)
+        except UnclearColumn as error:
+            meant = "labels" if error.kind == "categorical" else "all real"
+            raise InputError(f"{error} If its values are {meant}, give --{error.kind} {name}.") from None
 
     def _events(self, column: str, event_value: str | None) -> Floats:
         table, words = self._table(column), self._text(column).str.lower()
@@ -134,11 +149,12 @@ class Study:
         for table in self._tables:
             if table.find(column):
                 return table
-        known = [name for table in self._tables for name in table.columns]
-        hint = suggestion(column, known) or f" The columns are {some(known, 10)}."
-        if len(self._tables) == 1:
-            hint += " A sample sheet goes after --samples."
-        raise InputError(f"There is no column {column} in {' or '.join(t.name for t in self._tables)}.{hint}")
+        known = dict.fromkeys(name for table in self._tables for name in table.columns)
+        names, hint = " and ".join(table.name for table in self._tables), suggestion(column, known)
+        if len(self._tables) > 1:
+            raise InputError(f"{names} have no column {column}.{hint or f' They have {some(known, 10)}.'}")
+        hint = hint or f" It has {some(known, 10)}."
+        raise InputError(f"{names} has no column {column}.{hint} A sample sheet goes after --samples.")
 
     def _check_ids(self, ids: list[str]) -> None:
         where = f"{self._scores.name}, column {self._id_column}"
