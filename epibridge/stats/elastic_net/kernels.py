@@ -10,7 +10,7 @@ from numba import njit
 
 from epibridge.arrays import Bools, Floats, Ints
 
-# The columns of the table of features that `descend` reads.
+# The rows of the table of features.
 CENTRE, INVERSE_SCALE, VARIANCE, PENALTY, LOWER, UPPER = range(6)
 MOST_SWEEPS = 1_000_000
 # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
@@ -34,18 +34,18 @@ def moments(x: Any, shares: Floats) -> tuple[Floats, Floats]:
 
 
 @njit(nogil=True, cache=True, fastmath=_REORDER)
-def products(x: Any, centres: Any, vectors: Any) -> Floats:
-    """``vectors @ (x - centres).T``, summed in the precision of ``x``, which is read from memory once."""
-    out = np.empty((len(vectors), len(x)))
-    last_row, last_vector = len(x) - 1, len(vectors) - 1
+def products(x: Any, centres: Floats, features: Ints, vectors: Floats) -> Floats:
+    """``vectors @ (x - centres)[features].T``, for which ``x`` is read from memory once."""
+    out = np.empty((len(vectors), len(features)))
+    last_row, last_vector = len(features) - 1, len(vectors) - 1
     # Two rows by four vectors fill the registers. At an edge the last one is simply repeated.
-    for i in range(0, len(x), 2):
+    for i in range(0, len(features), 2):
         j = min(i + 1, last_row)
-        row_i, row_j, centre_i, centre_j = x[i], x[j], centres[i], centres[j]
+        row_i, row_j, centre_i, centre_j = x[features[i]], x[features[j]], centres[features[i]], centres[features[j]]
         for a in range(0, len(vectors), 4):
             b, c, d = min(a + 1, last_vector), min(a + 2, last_vector), min(a + 3, last_vector)
             va, vb, vc, vd = vectors[a], vectors[b], vectors[c], vectors[d]
-            ia = ib = ic = id_ = ja = jb = jc = jd = x.dtype.type(0)
+            ia = ib = ic = id_ = ja = jb = jc = jd = 0.0
             for sample in range(len(row_i)):
                 u, v = row_i[sample] - centre_i, row_j[sample] - centre_j
                 ia, ib, ic, id_ = ia + u * va[sample], ib + u * vb[sample], ic + u * vc[sample], id_ + u * vd[sample]
@@ -55,12 +55,32 @@ def products(x: Any, centres: Any, vectors: Any) -> Floats:
     return out
 
 
+@njit(nogil=True, cache=True, fastmath=_REORDER)
+def gradients(x: Any, table: Floats, state: Floats) -> Floats:
+    """The product of every standardised feature with ``state``."""
+    out, quarter, last = np.empty(len(x)), (len(x) + 3) // 4, len(x) - 1
+    centres, inverses = table[CENTRE], table[INVERSE_SCALE]
+    # Memory is read faster in four places at once.
+    for a in range(quarter):
+        b, c, d = min(a + quarter, last), min(a + 2 * quarter, last), min(a + 3 * quarter, last)
+        sa = sb = sc = sd = 0.0
+        for sample in range(len(state)):
+            sa += (x[a, sample] - centres[a]) * state[sample]
+            sb += (x[b, sample] - centres[b]) * state[sample]
+            sc += (x[c, sample] - centres[c]) * state[sample]
+            sd += (x[d, sample] - centres[d]) * state[sample]
+        out[a], out[b], out[c], out[d] = sa * inverses[a], sb * inverses[b], sc * inverses[c], sd * inverses[d]
+    return out
+
+
 @njit(nogil=True, cache=True)
-def exact_products(x: Any, centres: Floats, vector: Floats) -> Floats:
-    """``(x - centres) @ vector``, summed in float64."""
-    out = np.empty(len(x))
-    for feature in range(len(x)):
-        out[feature] = _centred_dot(x, feature, centres[feature], vector)
+def may_enter(table: Floats, gradient: Floats, lasso: float, doubt: float) -> Bools:
+    """Whether each gradient, give or take ``doubt`` × its feature's SD, passes its penalty where the limits allow."""
+    out = np.empty(len(gradient), np.bool_)
+    for at in range(len(gradient)):
+        bound = lasso * table[PENALTY, at] - doubt * np.sqrt(table[VARIANCE, at])
+        rises, falls = table[UPPER, at] > 0, table[LOWER, at] < 0
+        out[at] = (rises & (gradient[at] >= bound)) | (falls & (gradient[at] <= -bound))
     return out
 
 
@@ -91,15 +111,15 @@ def descend(
     for _ in range(MOST_SWEEPS):
         largest = 0.0
         for feature in working if whole else active[:count]:
-            centre, inverse = table[feature, CENTRE], table[feature, INVERSE_SCALE]
-            variance, penalty, old = table[feature, VARIANCE], table[feature, PENALTY], weights[feature]
+            centre, inverse = table[CENTRE, feature], table[INVERSE_SCALE, feature]
+            variance, penalty, old = table[VARIANCE, feature], table[PENALTY, feature], weights[feature]
             gradient = state[feature] if is_gram else inverse * _centred_dot(x, feature, centre, state)
             pull = gradient + variance * old
             excess = abs(pull) - lasso * penalty
             new = 0.0
             if excess > 0:
                 new = np.copysign(excess, pull) / (variance + ridge * penalty)
-                new = min(max(new, table[feature, LOWER]), table[feature, UPPER])
+                new = min(max(new, table[LOWER, feature]), table[UPPER, feature])
             if new == old:
                 continue
             weights[feature], change = new, new - old

@@ -92,7 +92,7 @@ def elastic_net_path(
     if lambdas is None:
         grid = _automatic_grid(problem, solver.largest_penalty(), lambda_count, lambda_ratio)
         # A weight held at a limit of 0 can stall R² for a while.
-        least_gain = _LEAST_GAIN if problem.table[:, [LOWER, UPPER]].all() else 0
+        least_gain = _LEAST_GAIN if problem.table[LOWER].all() and problem.table[UPPER].all() else 0
         solver.follow(grid[1:] / problem.response_sd, lambda solutions: _levelled(solutions, least_gain))
         return _unscaled(problem, grid, solver.solutions, solver.active)
     grid = np.sort(np.asarray(lambdas, dtype=float), axis=None)[::-1]
@@ -128,7 +128,7 @@ def _unscaled(problem: Problem, grid: Floats, solutions: list[Solution], active:
     for row, solution in zip(weights, solutions, strict=True):
         row[: len(solution.weights)] = solution.weights
     used = np.sort(entered)
-    weights = weights.take(np.argsort(entered), axis=1) * (problem.response_sd * problem.table[used, INVERSE_SCALE])
-    intercepts = problem.response_mean - (weights * problem.table[used, CENTRE]).sum(axis=1)
+    weights = weights.take(np.argsort(entered), axis=1) * (problem.response_sd * problem.table[INVERSE_SCALE, used])
+    intercepts = problem.response_mean - (weights * problem.table[CENTRE, used]).sum(axis=1)
     r2 = np.array([solution.r2 for solution in solutions])
     return ElasticNetPath(grid[: len(solutions)], intercepts, r2, used, weights, len(problem.rows))

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from epibridge.arrays import Bools, Floats
 from epibridge.errors import InputError
-from epibridge.stats.elastic_net.kernels import moments
+from epibridge.stats.elastic_net.kernels import CENTRE, INVERSE_SCALE, LOWER, PENALTY, UPPER, VARIANCE, moments
 
 THRESHOLD = 1e-7
 _TILE = 256
@@ -18,7 +18,7 @@ _TILE = 256
 class Problem:
     """``rows`` is (features, samples), unscaled; ``response`` has mean 0 and SD 1 under ``shares``.
 
-    ``table`` has a row per feature and the columns named in `kernels`. A feature that is constant, or has an
+    ``table`` has a column per feature and the rows named in `kernels`. A feature that is constant, or has an
     infinite penalty, is not ``usable``.
     """
 
@@ -59,7 +59,7 @@ def pose(
     """Check and scale the arguments of `elastic_net_path`."""
     rows = feature_rows(x)
     features, samples = rows.shape
-    shares = _one_each(1 if sample_weights is None else sample_weights, samples, "sample weights")
+    shares = np.full(samples, _checked(1 if sample_weights is None else sample_weights, samples, "sample weights"))
     if not np.isfinite(shares).all() or (shares < 0).any() or np.count_nonzero(shares) < 2:
         raise InputError("Training needs more than 1 sample, and sample weights that are not negative.")
     shares /= shares.sum()
@@ -71,10 +71,12 @@ def pose(
         raise InputError("The target is constant in the training samples, so there is nothing to learn.")
     sd = float(np.sqrt(variance))
 
-    centres, variances = moments(rows, shares)
+    table = np.empty((6, features))
+    table[CENTRE], table[VARIANCE] = moments(rows, shares)
+    variances, penalties = table[VARIANCE], table[PENALTY]
     if not np.isfinite(variances).all():
         raise InputError("The features have missing or infinite values. Impute them first.")
-    penalties = _one_each(penalty_factors, features, "penalty factors")
+    penalties[:] = _checked(penalty_factors, features, "penalty factors")
     usable = (variances > 0) & np.isfinite(penalties)
     if (penalties < 0).any() or not penalties.any():
         raise InputError("Penalty factors cannot be negative, and at least one must be above 0.")
@@ -82,17 +84,18 @@ def pose(
         raise InputError("Every feature is constant in the training samples, or is excluded.")
     penalties[np.isinf(penalties)] = 1
     penalties *= features / penalties.sum()
-    lower, upper = (_one_each(limit, features, "limits") for limit in limits)
+    lower, upper = (_checked(limit, features, "limits") for limit in limits)
     if (lower > 0).any() or (upper < 0).any():
         raise InputError("A lower limit cannot be above 0, nor an upper limit below 0.")
-    scales = np.sqrt(np.where(usable, variances, 1)) if standardize else np.ones(features)
-    spreads = np.ones(features) if standardize else variances
-    table = np.column_stack([centres, 1 / scales, spreads, penalties, lower * scales / sd, upper * scales / sd])
+    scales = np.sqrt(np.where(usable, variances, 1)) if standardize else 1
+    table[INVERSE_SCALE], table[LOWER], table[UPPER] = 1 / scales, lower / sd * scales, upper / sd * scales
+    if standardize:
+        table[VARIANCE] = 1
     return Problem(rows, shares, (response - mean) / sd, float(mean), sd, table, usable)
 
 
-def _one_each(values: ArrayLike, count: int, what: str) -> Floats:
+def _checked(values: ArrayLike, count: int, what: str) -> Floats:
     numbers = np.asarray(values, dtype=float)
     if numbers.shape not in ((), (count,)) or np.isnan(numbers).any():
         raise InputError(f"The {what} must be one number, or {count:,} numbers with none missing.")
-    return np.full(count, numbers)
+    return numbers

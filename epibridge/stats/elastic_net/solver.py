@@ -1,8 +1,9 @@
 """Solutions along a falling sequence of lambdas, on the internal scale.
 
 With few features, descent works on their Gram matrix. With many, it works on a set of likely ones for several
-lambdas, and then one pass over the matrix checks every other feature at all of those lambdas. If one should
-have entered, descent goes back to that lambda.
+lambdas, and then one pass over the matrix finds every feature's gradient at the last of them. The residuals between
+lie near a straight line, so this clears nearly all other features at all those lambdas. The rest are checked one by
+one, and if one should have entered, descent goes back to that lambda.
 """
 
 from collections.abc import Callable
@@ -13,15 +14,14 @@ import numpy as np
 from epibridge.arrays import Bools, Floats, Ints
 from epibridge.errors import InputError
 from epibridge.stats.elastic_net import kernels
-from epibridge.stats.elastic_net.kernels import CENTRE, INVERSE_SCALE, LOWER, PENALTY, UPPER, VARIANCE
+from epibridge.stats.elastic_net.kernels import CENTRE, INVERSE_SCALE, PENALTY
 from epibridge.stats.elastic_net.problem import Problem, feature_rows
 
 _GRAM_ALWAYS, _GRAM_IF_TALL = 600, 2000
-_BATCH = 8
+_FIRST_BATCH, _LONGEST_BATCH = 3, 12
+_GRAM_ROWS_AT_ONCE = 16
 # A feature is worked on when its gradient is heading for this share of what it needs to enter.
 _LIKELY = 0.75
-# Far above the rounding of a float32 sum, as a share of the residual's SD.
-_ROUNDING = 1e-5
 
 
 @dataclass(frozen=True)
@@ -45,36 +45,38 @@ class Solver:
         self.active, self._count = np.empty(features, np.int64), 0
         self._matrix, self._state = problem.rows, problem.shares * problem.response
         self._inverse_shares = np.divide(1, problem.shares, out=np.zeros(samples), where=problem.shares > 0)
-        self._columns = np.ascontiguousarray(problem.table.T)
+        self._gradient, self._slope = kernels.gradients(problem.rows, problem.table, self._state), np.zeros(features)
         if self._is_gram:
-            self._matrix, self._state = self._gram()
+            self._matrix, self._state = _gram(problem), self._gradient.copy()
         self._first_state = self._state.copy()
-        free = problem.usable & (self._columns[PENALTY] == 0) & fit_unpenalised
+        free = problem.usable & (problem.table[PENALTY] == 0) & fit_unpenalised
         self.solutions = [self._solve(0.0, np.flatnonzero(free))]
-        self._gradient = self._state.copy() if self._is_gram else self._exact_gradient()
-        self._slope = np.zeros(features)
+        if free.any():
+            self._gradient = self._state.copy() if self._is_gram else self._gradients()
 
     def largest_penalty(self) -> float:
         """The smallest lambda at which no penalised feature has a weight, if limits are ignored."""
-        chosen = self._problem.usable & (self._columns[PENALTY] > 0)
-        ratios = np.abs(self._gradient[chosen]) / self._columns[PENALTY][chosen]
+        factors = self._problem.table[PENALTY]
+        chosen = self._problem.usable & (factors > 0)
+        ratios = np.abs(self._gradient[chosen]) / factors[chosen]
         return float(ratios.max(initial=0)) / max(self._alpha, 1e-3)
 
     def follow(self, penalties: Floats, finished: Callable[[list[Solution]], bool]) -> None:
         """Add a solution for each of ``penalties``, until ``finished(solutions)``."""
-        forced = np.zeros(len(self._weights), bool)
+        usable = self._problem.usable
         while len(batch := penalties[len(self.solutions) - 1 :]) and not finished(self.solutions):
-            batch = batch if self._is_gram else batch[:_BATCH]
-            working = self._problem.usable & (self._is_gram or forced | self._entered | self._likely(batch[-1]))
-            features, accepted = np.flatnonzero(working), len(self.solutions)
-            for penalty in batch:
-                self.solutions.append(self._solve(penalty, features))
-                if finished(self.solutions):
+            first = len(self.solutions)
+            batch = batch if self._is_gram else batch[: min(_FIRST_BATCH + first, _LONGEST_BATCH)]
+            working = usable & (self._is_gram or self._entered | self._likely(batch[-1]))
+            while True:
+                features = np.flatnonzero(working)
+                for penalty in batch[len(self.solutions) - first :]:
+                    self.solutions.append(self._solve(penalty, features))
+                    if finished(self.solutions):
+                        break
+                if self._is_gram or not len(missed := self._check(first, usable & ~working)):
                     break
-            if (outside := self._problem.usable & ~working).any():
-                missed, accepted = self._check(accepted, outside)
-                forced |= missed
-                self._go_back(accepted)
+                working[missed] = True
 
     def _solve(self, penalty: float, working: Ints) -> Solution:
         problem = self._problem
@@ -94,33 +96,32 @@ class Solver:
             r2 = 1 - (self._state**2 * self._inverse_shares).sum()
         return Solution(penalty, self._weights[self.active[: self._count]], self._state.copy(), float(r2))
 
-    def _check(self, first: int, outside: Bools) -> tuple[Bools, int]:
-        """The features that were wrongly left out since solution ``first``, and how many solutions stand."""
-        recent, rows = self.solutions[first:], self._problem.rows
-        residuals = np.array([solution.state for solution in recent], dtype=rows.dtype)
-        gradients = kernels.products(rows, self._columns[CENTRE].astype(rows.dtype), residuals)
-        gradients *= self._columns[INVERSE_SCALE]
-        missed, standing = np.zeros(len(outside), bool), 0
-        for number, (solution, gradient) in enumerate(zip(recent, gradients, strict=True)):
-            margin = _ROUNDING * np.sqrt(max(1 - solution.r2, 0) * self._columns[VARIANCE])
-            missed |= outside & self._exceeds(
-                gradient, solution.penalty * self._alpha * self._columns[PENALTY] - margin
-            )
-            standing = standing if missed.any() else number + 1
-        if standing:
-            self._gradient = gradients[standing - 1]
-            if span := recent[standing - 1].penalty - recent[0].penalty:
-                self._slope = (self._gradient - gradients[0]) / span
-        return missed, first + standing
+    def _check(self, first: int, outside: Bools) -> Ints:
+        """The features that were wrongly left out since solution ``first``. Descent goes back to before they were."""
+        problem, before, recent = self._problem, self.solutions[first - 1], self.solutions[first:]
+        table, gradient = problem.table, self._gradients()
+        states, lassos = np.array([one.state for one in recent]), self._alpha * np.array([s.penalty for s in recent])
+        start = max(before.penalty * self._alpha, lassos[0])
+        # A feature that is clear at both ends of a line of residuals is clear along it, and by Cauchy-Schwarz the
+        # distance of the true residuals from that line bounds what they can add.
+        along = (start - lassos) / (start - lassos[-1] or 1)
+        departures = states - before.state - along[:, None] * (states[-1] - before.state)
+        doubt = float(np.sqrt((departures**2 * self._inverse_shares).sum(axis=1).max()))
+        near = kernels.may_enter(table, self._gradient, start, doubt)
+        suspects = np.flatnonzero(outside & (near | kernels.may_enter(table, gradient, lassos[-1], doubt)))
+        own = table.take(suspects, axis=1)
+        exact = kernels.products(problem.rows, table[CENTRE], suspects, states) * own[INVERSE_SCALE]
+        enters = np.array([kernels.may_enter(own, row, lasso, 0.0) for row, lasso in zip(exact, lassos, strict=True)])
+        if enters.any():
+            self._go_back(first + int(enters.any(axis=1).argmax()))
+        else:
+            self._slope = (gradient - self._gradient) * (self._alpha / (lassos[-1] - start or np.inf))
+            self._gradient = gradient
+        return suspects[enters.any(axis=0)]
 
     def _likely(self, penalty: float) -> Bools:
         expected = self._gradient + self._slope * (penalty - self.solutions[-1].penalty)
-        return self._exceeds(expected, _LIKELY * penalty * self._alpha * self._columns[PENALTY])
-
-    def _exceeds(self, gradient: Floats, bound: Floats) -> Bools:
-        """Whether each gradient passes its bound in a direction that the limits allow."""
-        rises, falls = self._columns[UPPER] > 0, self._columns[LOWER] < 0
-        return (rises & (gradient >= bound)) | (falls & (gradient <= -bound))  # type: ignore[no-any-return]
+        return kernels.may_enter(self._problem.table, expected, _LIKELY * penalty * self._alpha, 0.0)
 
     def _go_back(self, standing: int) -> None:
         del self.solutions[standing:]
@@ -130,13 +131,17 @@ class Solver:
         self._weights[self.active[: self._count]] = last.weights
         self._state[:] = last.state
 
-    def _exact_gradient(self) -> Floats:
-        sums = kernels.exact_products(self._problem.rows, self._columns[CENTRE], self._state)
-        return sums * self._columns[INVERSE_SCALE]  # type: ignore[no-any-return]
+    def _gradients(self) -> Floats:
+        return kernels.gradients(self._problem.rows, self._problem.table, self._state)
 
-    def _gram(self) -> tuple[Floats, Floats]:
-        """The Gram matrix of the standardised features, and their gradients at zero weights."""
-        scaled = self._problem.rows - self._columns[CENTRE][:, None]
-        scaled *= self._columns[INVERSE_SCALE][:, None]
-        gram = kernels.products(feature_rows(scaled.T), np.zeros(len(scaled)), scaled * self._problem.shares)
-        return feature_rows(gram.T), self._exact_gradient()
+
+def _gram(problem: Problem) -> Floats:
+    """The Gram matrix of the standardised features."""
+    rows, centres, inverses = problem.rows, problem.table[CENTRE], problem.table[INVERSE_SCALE]
+    gram = np.empty((len(rows), len(rows)))
+    for start in range(0, len(rows), _GRAM_ROWS_AT_ONCE):
+        part = slice(start, start + _GRAM_ROWS_AT_ONCE)
+        vectors = (rows[part] - centres[part, None]) * problem.shares * inverses[part, None]
+        gram[part, start:] = kernels.products(rows, centres, np.arange(start, len(rows)), vectors) * inverses[start:]
+        gram[start:, part] = gram[part, start:].T
+    return feature_rows(gram.T)

@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
+from numba import njit
 
 from epibridge.arrays import Floats, Ints
 from epibridge.errors import InputError, UsageError
 from epibridge.io.matrix import Block, MatrixLike
 from epibridge.io.options import ReadOptions
-from epibridge.io.results import Columns
-from epibridge.io.tables import TableLike
+from epibridge.io.results import Columns, returning_frame
 from epibridge.record import keep, recorded
-from epibridge.sites import SitesLike
 from epibridge.stats.elastic_net.kernels import products
 from epibridge_plugins.training.linear_tests import f_test, ratio, site_sums
 from epibridge_plugins.training.sheet_columns import check_varies, open_with_sheet, require_ages
-from epibridge_plugins.training.site_lists import present_sites
 from epibridge_plugins.training.site_tables import joined
+
+if TYPE_CHECKING:
+    from epibridge.io.tables import TableLike
+    from epibridge.sites import SitesLike
 
 _GRID_POINTS, _EXAMPLES = 25, 6
 _FEWEST_SAMPLES, _SPLINE_TERMS = 10, 5
@@ -40,14 +42,14 @@ class Example:
 
 
 @recorded("train trajectories")
-def trajectories(
+def trajectory_columns(
     betas: MatrixLike,
     samples: TableLike | None = None,
     *,
     probes: SitesLike | None = None,
     span: float = 2 / 3,
     reading: ReadOptions | None = None,
-) -> pd.DataFrame:
+) -> Columns:
     """Compare each site, or each of ``probes``, with a straight line in age (Porter et al. 2021).
 
     Returns ``cpg``, ``n``, ``b_age``; ``f``, ``p`` and ``p_fdr`` of a natural spline with 4 degrees of freedom against
@@ -64,17 +66,27 @@ def trajectories(
     if probes is None:
         table, examples = matrix.scan(work, _gather)
     else:
+        from epibridge_plugins.training.site_lists import present_sites
+
         table, examples = _gather(map(work, [present_sites(matrix, probes)]))
     keep("trajectories", (work.ages, work.grid, examples))
-    return table.frame().astype({"turning_points": "Int64", "inflections": "Int64"})
+    for name in "turning_points", "inflections":
+        table[name] = [None if math.isnan(bends) else int(bends) for bends in table[name]]
+    return table
+
+
+trajectories = returning_frame(trajectory_columns)
 
 
 def _gather(parts: Iterator[tuple[dict[str, Any], list[Example]]]) -> tuple[Columns, list[Example]]:
-    tables, best = [], list[Example]()
-    for table, examples in parts:
-        tables.append(table)
-        best = sorted(best + examples, key=lambda example: -example.f)[:_EXAMPLES]
-    return joined(tables), best
+    best: list[Example] = []
+
+    def tables() -> Iterator[dict[str, Any]]:
+        for table, examples in parts:
+            best[:] = sorted(best + examples, key=lambda example: -example.f)[:_EXAMPLES]
+            yield table
+
+    return joined(tables()), best
 
 
 def natural_spline(ages: Floats) -> Floats:
@@ -105,10 +117,11 @@ class Curves:
     def __call__(self, block: Block) -> tuple[dict[str, Any], list[Example]]:
         values = block.values.take(self.columns, axis=1)
         sums, gaps, terms = site_sums(values, self.ages), np.isnan(values), len(self.basis)
-        centred = np.where(gaps, 0, values - sums.mean_y[:, None])
+        centred = values - sums.mean_y[:, None]
+        centred[gaps] = 0
         y0, y1, fitted = np.split(_weighted(centred, self.of_values), _GRID_POINTS * np.arange(1, 3), axis=1)
         # Sites without a gap share one design, the first.
-        gapped = gaps.any(axis=1)
+        gapped = sums.n < len(self.ages)
         design = gapped * gapped.cumsum()
         measured = np.vstack([np.ones(len(self.ages)), ~gaps[gapped]])
         s0, s1, s2, gram = np.split(_weighted(measured, self.of_measured), _GRID_POINTS * np.arange(1, 4), axis=1)
@@ -123,8 +136,10 @@ class Curves:
         f[straight], p[straight] = 0, 1
 
         spread = s0 * s2 - s1**2
-        sloped = ratio(s2[design] * y0 - s1[design] * y1, np.where(spread > 1e-9 * s0 * s2, spread, 0)[design])
-        curves = np.where(np.isnan(sloped), ratio(y0, s0[design]), sloped)
+        # Where a window's samples share one age, the local line is their mean.
+        sloped = spread > 1e-9 * s0 * s2
+        of_level, of_slope = np.where(sloped, ratio(np.array([s2, s1]), spread), [ratio(1, s0), 0 * s0])
+        curves = of_level[design] * y0 - of_slope[design] * y1
         slope = ratio(sums.xy, sums.xx)
         distances = np.abs(curves - slope[:, None] * (self.grid - sums.mean_x[:, None]))
         drawn, flat = ~np.isnan(distances).any(axis=1), _FLAT * np.sqrt(sums.variance)
@@ -145,12 +160,16 @@ class Curves:
 
 def _weighted(rows: Floats, weights: Floats) -> Floats:
     """``rows @ weights.T``, in an order of summation that depends on neither the block nor the threads."""
-    return products(rows, np.zeros(len(rows)), weights).T
+    return np.ascontiguousarray(products(rows, np.zeros(len(rows)), np.arange(len(rows)), weights).T)
 
 
+@njit(nogil=True, cache=True)
 def _sign_changes(steps: Floats, flat: Floats) -> Ints:
-    changes, last = np.zeros(len(steps), np.int64), np.zeros(len(steps))
-    for signs in np.where(np.abs(steps) > flat[:, None], np.sign(steps), 0).T:
-        changes += signs * last < 0
-        last = np.where(signs != 0, signs, last)
+    changes = np.zeros(len(steps), np.int64)
+    for site in range(len(steps)):
+        last = 0.0
+        for step in steps[site]:
+            if abs(step) > flat[site]:
+                changes[site] += step * last < 0
+                last = step
     return changes
