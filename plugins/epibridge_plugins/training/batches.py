@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from epibridge.arrays import Floats, Ints
 from epibridge.errors import InputError
+from epibridge.parallel import parallel_map
 from epibridge.stats.regression import independent_columns
 from epibridge_plugins.training.imputation import row_blocks
 
@@ -20,48 +21,62 @@ def combat(values: NDArray[Any], batches: Ints, protected: Floats) -> None:
     is left as it is, and so is a sample that is alone in its batch.
     """
     samples = np.flatnonzero(np.bincount(batches)[batches] > 1)
-    labels, batch_of, sizes = np.unique(batches[samples], return_inverse=True, return_counts=True)
-    if len(labels) < 2:
+    # In order of batch, every batch's sums come from one pass, however many batches there are.
+    samples = samples[np.argsort(batches[samples], kind="stable")]
+    _, starts, batch_of, sizes = np.unique(batches[samples], return_index=True, return_inverse=True, return_counts=True)
+    if len(sizes) < 2:
         return
-    members = [np.flatnonzero(batch_of == batch) for batch in range(len(labels))]
-    design = _design(batch_of, protected[samples])
-    projection = np.linalg.pinv(design)
-    # The fit that is kept has the batches' weighted mean in place of each sample's own batch.
-    kept = np.hstack([np.tile(sizes / len(samples), (len(samples), 1)), design[:, len(labels) :]])
+    covariates = _covariates(batch_of, protected[samples]).T
+    covariate_means = np.add.reduceat(covariates, starts, axis=1) / sizes
+    within = covariates - covariate_means[:, batch_of]
+    projection = np.linalg.pinv(within)
+    slopes, varies = np.empty((len(values), len(covariates))), np.empty(len(values), bool)
+    levels, variances = np.empty((2, len(values), len(sizes)))
 
-    def standardised(rows: slice) -> tuple[Floats, Floats, Floats]:
-        block = values[rows].take(samples, axis=1).astype(float)
-        terms = block @ projection.T
-        centre, sd = terms @ kept.T, np.sqrt(((block - terms @ design.T) ** 2).mean(axis=1, keepdims=True))
-        return (block - centre) / np.where(sd > 0, sd, 1), centre, sd
+    def measure(rows: slice) -> None:
+        block = values[rows].take(samples, axis=1).astype(float, copy=False)
+        varies[rows] = (np.maximum.reduceat(block, starts, axis=1) > np.minimum.reduceat(block, starts, axis=1)).all(1)
+        means = np.add.reduceat(block, starts, axis=1) / sizes
+        block -= means.repeat(sizes, axis=1)
+        slopes[rows] = block @ projection
+        block -= np.dot(slopes[rows], within)
+        levels[rows] = means - slopes[rows] @ covariate_means
+        variances[rows] = np.add.reduceat(np.square(block, out=block), starts, axis=1) / (sizes - 1)
 
-    shifts, variances = np.empty((2, len(values), len(labels)))
-    varies = np.ones(len(values), bool)
-    for rows in row_blocks(values):
-        z = standardised(rows)[0]
-        for batch, columns in enumerate(members):
-            shifts[rows, batch], variances[rows, batch] = z[:, columns].mean(axis=1), z[:, columns].var(axis=1, ddof=1)
-            varies[rows] &= np.ptp(values[rows].take(samples[columns], axis=1), axis=1) > 0
+    list(parallel_map(measure, row_blocks(values), local=True))
+    centres, sds = levels @ sizes / len(samples), np.sqrt(variances @ (sizes - 1) / len(samples))
+    varies &= sds > 0
     if varies.sum() < 2:
         raise InputError("ComBat needs at least two sites that vary within every batch.")
+    centre, sd = centres[varies], sds[varies]
     for batch, size in enumerate(sizes):
-        shifts[varies, batch], variances[varies, batch] = _shrunk(shifts[varies, batch], variances[varies, batch], size)
+        shift, variance = _shrunk((levels[varies, batch] - centre) / sd, variances[varies, batch] / sd**2, size)
+        levels[varies, batch], variances[varies, batch] = centre + sd * shift, variance
     variances[~varies] = 1
-    for rows in row_blocks(values):
-        z, centre, sd = standardised(rows)
-        adjusted = centre + sd * (z - shifts[rows][:, batch_of]) / np.sqrt(variances[rows])[:, batch_of]
-        values[rows][np.ix_(varies[rows], samples)] = adjusted[varies[rows]]
+
+    def adjust(rows: slice) -> None:
+        block, kept = values[rows].take(samples, axis=1).astype(float, copy=False), np.dot(slopes[rows], covariates)
+        block -= kept
+        block -= levels[rows].repeat(sizes, axis=1)
+        block *= (variances[rows] ** -0.5).repeat(sizes, axis=1)
+        block += kept
+        block += centres[rows, None]
+        adjusted = values[rows].copy()
+        adjusted[:, samples] = block
+        np.copyto(values[rows], adjusted, where=varies[rows, None])
+
+    list(parallel_map(adjust, row_blocks(values), local=True))
 
 
-def _design(batch_of: Ints, protected: Floats) -> Floats:
-    distinct = independent_columns(np.column_stack([np.ones(len(protected)), protected]))[1:]
-    design: Floats = np.hstack([batch_of[:, None] == np.unique(batch_of), protected[:, distinct]])
-    if not independent_columns(design).all():
+def _covariates(batch_of: Ints, protected: Floats) -> Floats:
+    """The columns of ``protected`` that do not follow from the others."""
+    distinct = protected[:, independent_columns(np.column_stack([np.ones(len(protected)), protected]))[1:]]
+    if not independent_columns(np.hstack([batch_of[:, None] == np.unique(batch_of), distinct])).all():
         raise InputError(
             "ComBat cannot tell the batches from the target or a protected column, as when a tissue is in one "
             "study only. Protect fewer columns, or leave out --combat."
         )
-    return design
+    return distinct
 
 
 def _shrunk(means: Floats, variances: Floats, size: int) -> tuple[Floats, Floats]:
@@ -78,7 +93,7 @@ def _shrunk(means: Floats, variances: Floats, size: int) -> tuple[Floats, Floats
         new_variance = (scale + squares / 2) / (size / 2 + shape - 1)
         # sva divides by the signed old value, so a negative shift never holds up its stop.
         with np.errstate(invalid="ignore", divide="ignore"):
-            change = np.nanmax([np.abs(new_shift - shift) / shift, np.abs(new_variance - variance) / variance])
+            change = np.fmax(np.abs(new_shift - shift) / shift, np.abs(new_variance - variance) / variance).max()
         shift, variance = new_shift, new_variance
         if change <= _CONVERGED:
             break

@@ -233,4 +233,6 @@ def trajectories(
     workers: Workers,
 ) -> None:
     """Measure how far each site departs from a line in age."""
-    output.write(training.trajectories(betas, samples, probes=probes, span=span, reading=reading))
+    from epibridge_plugins.training.curves import trajectory_columns
+
+    output.write(trajectory_columns(betas, samples, probes=probes, span=span, reading=reading))

@@ -125,17 +125,17 @@ def _background(
     if background is not None and betas is not None:
         raise UsageError("Give --background or --background-betas, not both.")
     if background is not None:
-        stated = set(read_sites(background, "the background").ids)
+        stated = read_sites(background, "the background").ids
     elif betas is not None:
-        stated = set(open_matrix(betas, reading, any_features=True).probes())
+        stated = open_matrix(betas, reading, any_features=True).probes()
     elif tested is not None:
-        stated = tested
+        stated = sorted(tested)
     else:
         raise UsageError(
             "State the sites that could have been chosen: --background with a list or manifest, "
             "or --background-betas with the matrix that was analysed."
         )
-    return pd.Index(sorted((stated if tested is None else stated & tested) - {""}), dtype=object)
+    return pd.Index([site for site in stated if site and (tested is None or site in tested)], dtype=object).unique()
 
 
 def _within(members: set[str], universe: pd.Index, name: str) -> Bools:

@@ -23,7 +23,7 @@ from epibridge_plugins.training.learning import Learned, accuracy, learn, predic
 from epibridge_plugins.training.options import Model, Preparation
 from epibridge_plugins.training.penalties import Penalties, read_penalties, stated_penalties
 from epibridge_plugins.training.site_lists import wanted_sites
-from epibridge_plugins.training.training_set import TrainingSet, load_training_set
+from epibridge_plugins.training.training_set import TrainingSet, load_training_sets
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def start_run(
     """Split the samples, and read those that train."""
     training, held_out = study.cohort.split(holdout, seed)
     folds = training.folds(model, seed)
-    data = load_training_set(study.matrix, training, wanted, preparation, seed)
+    (data,) = load_training_sets(study.matrix, [training], wanted, preparation, seed)
     return Run(study, data, held_out, folds, model, preparation, seed)
 
 
@@ -112,7 +112,7 @@ class Run:
     def train(
         self,
         name: str,
-        penalties: Callable[[Ints], Penalties],
+        penalties: Callable[[Ints], Penalties] | None,
         unit: str | None = None,
         grid: Floats | None = None,
         **facts: Any,

@@ -1,22 +1,22 @@
 """Filling gaps in a matrix of sites × samples, in place."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from epibridge.arrays import Floats, Ints
+from epibridge.arrays import Bools, Floats, Ints
 from epibridge.parallel import parallel_map
 
 NEIGHBOURS = 10
 LARGEST_SET = 1500
-_SKETCH_SAMPLES, _SPLIT_ROUNDS = 100, 5
-_BLOCK_VALUES = 500_000
+_SKETCH_SAMPLES, _SPLIT_SITES, _SPLIT_ROUNDS = 100, 1000, 5
+_BLOCK_VALUES = 100_000
 
 
 def row_blocks(values: NDArray[Any]) -> list[slice]:
-    """Slices of rows that are small enough to copy."""
+    """Slices of rows that are small enough to copy within the cache."""
     step = max(1, _BLOCK_VALUES // values.shape[1])
     return [slice(start, start + step) for start in range(0, len(values), step)]
 
@@ -33,53 +33,69 @@ def impute_knn(values: NDArray[Any], means: Floats, seed: int = 0) -> None:
     Every site must be measured in at least half of the samples; ``means`` are the sites' means. More than 1,500
     sites are first divided into similar sets at random, so only then do the results differ from R's.
     """
-    sketch = values[:, :: -(-values.shape[1] // _SKETCH_SAMPLES)].astype(np.float32)
-    impute_means(sketch, means)
-    sets = list(_similar_sets(sketch, np.arange(len(values)), np.random.default_rng(seed)))
+    sketch = values[:, :: -(-values.shape[1] // _SKETCH_SAMPLES)]
+
+    def points(rows: Ints) -> Floats:
+        taken = sketch[rows]
+        np.copyto(taken, means[rows, None], where=np.isnan(taken))
+        return taken
+
+    sets = list(_similar_sets(points, np.arange(len(values)), np.random.default_rng(seed)))
 
     def fill(rows: Ints) -> None:
-        values[rows] = _filled(values[rows].astype(float), means[rows])
+        values[rows] = _filled(values[rows].astype(float, copy=False), means[rows])
 
     list(parallel_map(fill, sets, local=True, most=2))
 
 
-def _similar_sets(sketch: NDArray[np.float32], rows: Ints, random: np.random.Generator) -> Iterator[Ints]:
-    """Two-means, repeated until no set is too large."""
+def _similar_sets(points: Callable[[Ints], Floats], rows: Ints, random: np.random.Generator) -> Iterator[Ints]:
+    """Two-means, learned from some of the ``points(rows)``, and repeated until no set is too large."""
     if len(rows) <= LARGEST_SET:
         yield rows
         return
-    points = sketch[rows]
-    first, second = points[random.choice(len(rows), 2, replace=False)]
+    drawn = points(random.choice(rows, _SPLIT_SITES, replace=False))
+    first, second = drawn[:2]
     for _ in range(_SPLIT_ROUNDS):
-        along = np.einsum("ps,s->p", points, first - second)
-        nearer = along > (first + second) @ (first - second) / 2
-        if min(nearer.sum(), (~nearer).sum()) <= NEIGHBOURS:
-            # Outliers or identical sites would make a set with too few neighbours.
-            nearer = along.argsort(kind="stable").argsort() < len(rows) // 2
-        first, second = points[nearer].mean(axis=0), points[~nearer].mean(axis=0)
-    del points
-    yield from _similar_sets(sketch, rows[nearer], random)
-    yield from _similar_sets(sketch, rows[~nearer], random)
+        nearer = _nearer(np.einsum("ps,s->p", drawn, first - second), first, second)
+        first, second = drawn[nearer].mean(axis=0), drawn[~nearer].mean(axis=0)
+    parts = np.array_split(rows, len(rows) // LARGEST_SET)
+    nearer = _nearer(np.concatenate([np.einsum("ps,s->p", points(p), first - second) for p in parts]), first, second)
+    yield from _similar_sets(points, rows[nearer], random)
+    yield from _similar_sets(points, rows[~nearer], random)
+
+
+def _nearer(along: Floats, first: Floats, second: Floats) -> Bools:
+    """Which points are nearer to ``first``, given their products with ``first - second``."""
+    nearer: Bools = along > (first + second) @ (first - second) / 2
+    if min(nearer.sum(), (~nearer).sum()) > NEIGHBOURS:
+        return nearer
+    # Outliers or identical sites would make a set with too few neighbours.
+    return along.argsort(kind="stable").argsort() < len(along) // 2
 
 
 def _filled(values: Floats, means: Floats) -> Floats:
+    from scipy.sparse import csr_array
+
     gaps = np.isnan(values)
-    gapped = np.flatnonzero(gaps.any(axis=1))
-    if not len(gapped):
+    site, sample = np.nonzero(gaps)
+    if not len(site):
         return values
-    measured, known = (~gaps).astype(float), np.where(gaps, 0, values)
-    squares = known**2
-    sums = squares[gapped] @ measured.T + measured[gapped] @ squares.T - 2 * known[gapped] @ known.T
+    gapped, place = np.unique(site, return_inverse=True)
+    values[gaps] = 0
+    # Gaps are few, so sums over the samples that two sites share are whole sums less a sparse correction.
+    holes, squares = csr_array((np.ones(len(site)), (site, sample)), values.shape), np.square(values.T, order="C")
+    own = squares.sum(axis=0) - holes @ squares
+    lacking = gaps.sum(axis=1)
+    shared = (holes[gapped] @ holes.T).toarray() + (values.shape[1] - lacking[gapped, None] - lacking)
     with np.errstate(invalid="ignore", divide="ignore"):
-        distances = sums / (measured[gapped] @ measured.T)
+        sums = own[gapped] + own[:, gapped].T - 2 * (values[gapped] @ values.T)
+        distances = np.where(shared > 0, sums / shared, np.inf)
         distances[np.arange(len(gapped)), gapped] = np.nan
         neighbours = min(NEIGHBOURS, len(values) - 1)
-        nearest = np.argpartition(distances, neighbours, axis=1)[:, :neighbours]
-        site, sample = np.nonzero(gaps[gapped])
-        cells = nearest[site], sample[:, None]
-        estimates = known[cells].sum(axis=1) / measured[cells].sum(axis=1)
+        cells = np.argpartition(distances, neighbours, axis=1)[place, :neighbours], sample[:, None]
+        estimates = values[cells].sum(axis=1) / (~gaps[cells]).sum(axis=1)
         # Where no neighbour is measured, R takes the sample's mean; a sample may lack the whole set.
-        for fallback in (known.sum(axis=0) / measured.sum(axis=0))[sample], means[gapped[site]]:
+        for fallback in (values.sum(axis=0) / (~gaps).sum(axis=0))[sample], means[site]:
             estimates = np.where(np.isnan(estimates), fallback, estimates)
-    values[gapped[site], sample] = estimates
+    values[site, sample] = estimates
     return values

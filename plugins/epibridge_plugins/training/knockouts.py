@@ -31,7 +31,7 @@ from epibridge_plugins.training.cohort import Cohort, open_study
 from epibridge_plugins.training.learning import Learned, accuracy, choose, predict, solver_settings
 from epibridge_plugins.training.options import Model, Preparation
 from epibridge_plugins.training.site_lists import wanted_sites
-from epibridge_plugins.training.training_set import TrainingSet, load_training_set, prepare
+from epibridge_plugins.training.training_set import TrainingSet, load_training_sets, prepare
 
 # A cluster's worker reads the matrix once, and keeps it for the following rounds.
 _worker_data: dict[str, TrainingSet] = {}
@@ -91,8 +91,7 @@ def knockout(
     data = recipe.load(study.matrix)
 
     done: list[dict[str, Any]] = []
-    removed, row_of = np.zeros(len(data.sites), bool), {site: row for row, site in enumerate(data.sites)}
-    constant = np.ptp(data.values, axis=1) == 0
+    removed, constant = np.zeros(len(data.sites), bool), np.ptp(data.values, axis=1) == 0
     if saved and saved.rounds:
         note(f"Resuming after {count(len(saved.rounds), 'round')} of {checkpoint}.")
     with progress("Knocking out", rounds) as show:
@@ -108,7 +107,7 @@ def knockout(
             if not done[-1]["sites"]:
                 note(f"Stopped in round {len(done)}: no clock took any site.")
                 break
-            removed[[row_of[site] for site in done[-1]["sites"]]] = True
+            removed |= np.fromiter(map(set(done[-1]["sites"]).__contains__, data.sites), bool)
     taken = [(site, number) for number, finished in enumerate(done, 1) for site in finished["sites"]]
     table = pd.DataFrame([row for finished in done for row in finished["clocks"]])
     return Knockout(table, pd.DataFrame(taken, columns=["cpg", "round"]))
@@ -142,7 +141,7 @@ class _Recipe:
     seed: int
 
     def load(self, matrix: Matrix) -> TrainingSet:
-        data = load_training_set(matrix, self.cohort, self.wanted, self.preparation, self.seed)
+        (data,) = load_training_sets(matrix, [self.cohort], self.wanted, self.preparation, self.seed)
         rows, values = prepare(data, np.arange(len(self.cohort)), self.preparation, np.zeros(0, bool), self.seed)
         return TrainingSet([data.sites[row] for row in rows], values, data.means[rows], self.cohort)
 

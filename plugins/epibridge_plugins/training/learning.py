@@ -58,7 +58,7 @@ def solver_settings(model: Model, grid: Floats | None = None) -> dict[str, Any]:
 def learn(
     data: TrainingSet,
     folds: Ints,
-    penalties: Callable[[Ints], Penalties],
+    penalties: Callable[[Ints], Penalties] | None,
     model: Model,
     preparation: Preparation,
     seed: int,
@@ -70,6 +70,7 @@ def learn(
     """
     everyone, response, settings = np.arange(len(data.cohort)), data.cohort.response, solver_settings(model, grid)
     prepares = bool(preparation.combat or preparation.select)
+    penalties = penalties or (lambda _: Penalties.plain(len(data.sites)))
 
     def prepared_path(samples: Ints) -> ElasticNetPath:
         own = penalties(samples)

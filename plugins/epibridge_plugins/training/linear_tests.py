@@ -32,7 +32,7 @@ class Sums(NamedTuple):
         return np.nan_to_num(ratio(self.xy**2, self.xx))
 
 
-def ratio(top: Floats, bottom: Floats) -> Floats:
+def ratio(top: Floats | float, bottom: Floats) -> Floats:
     """``top / bottom``, NaN where ``bottom`` is not above 0."""
     return top / np.where(bottom > 0, bottom, np.nan)
 

@@ -3,7 +3,7 @@
 from typing import Literal
 
 import numpy as np
-from scipy import optimize, special, stats
+from scipy import optimize, special
 
 from epibridge.arrays import Bools, Floats, Ints
 from epibridge.stats.group_tests import rank_sum
@@ -60,7 +60,8 @@ def numeric_test(in_set: Bools, values: Floats) -> dict[str, float]:
     if not (len(inside) and len(rest) and np.ptp(values[known])):
         return dict(counts)
     estimate = rank_sum(inside, rest)
-    wins = stats.rankdata(np.concatenate([inside, rest]))[: len(inside)].sum() - len(inside) * (len(inside) + 1) / 2
+    # A tie counts as half a win.
+    wins = np.mean([np.sort(rest).searchsorted(inside, side).sum() for side in ("left", "right")])
     return counts | {
         "median_set": float(np.median(inside)),
         "median_rest": float(np.median(rest)),

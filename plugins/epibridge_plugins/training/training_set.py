@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -13,7 +14,6 @@ from numpy.typing import NDArray
 from epibridge.arrays import Bools, Floats, Ints
 from epibridge.errors import InputError, count, some
 from epibridge.io.matrix import Block, Matrix
-from epibridge.io.probes import row_means
 from epibridge.parallel import parallel_map
 from epibridge.record import detail, note
 from epibridge_plugins.training.batches import combat
@@ -38,40 +38,61 @@ class TrainingSet:
     cohort: Cohort
 
 
-@dataclass(frozen=True)
-class _Part:
+@dataclass
+class _Rows:
+    """The sites that are measured often enough, with each sample's ``gaps`` in them, and the ``dropped`` others."""
+
     sites: list[str]
-    values: Floats
+    values: NDArray[Any]
     means: Floats
     gaps: Ints
     dropped: list[str]
 
-
-@dataclass(frozen=True)
-class _Take:
-    columns: Ints
-    min_measured: float
-    wanted: frozenset[str] | None
-
-    def __call__(self, block: Block) -> _Part:
-        block = block if self.wanted is None else block.only(self.wanted)
-        values = block.values.take(self.columns, axis=1)
-        gaps = np.isnan(values)
-        kept = (~gaps).mean(axis=1) >= self.min_measured
-        values = values if kept.all() else values[kept]
-        sites, dropped = (list(compress(block.probes, chosen)) for chosen in (kept, ~kept))
-        return _Part(sites, values, row_means(values), gaps[kept].sum(axis=0), dropped)
+    def extend(self, more: _Rows, most_float64: float) -> None:
+        if self.values.size + more.values.size > most_float64:
+            self.values = self.values.astype(np.float32, copy=False)
+        # Growing in place, unlike joining the parts, never holds the matrix twice.
+        for array, added in (self.values, more.values), (self.means, more.means):
+            array.resize((len(array) + len(added), *array.shape[1:]), refcheck=False)
+            array[len(self.sites) :] = added
+        self.sites += more.sites
+        self.dropped += more.dropped
+        self.gaps += more.gaps
 
 
-def load_training_set(
-    matrix: Matrix, cohort: Cohort, wanted: frozenset[str] | None, preparation: Preparation, seed: int
-) -> TrainingSet:
-    """Read the cohort's columns, for all sites or the ``wanted`` ones, and fill their gaps."""
-    take = _Take(cohort.columns, preparation.min_measured, wanted)
+def _take(columns: list[Ints], min_measured: float, wanted: frozenset[str] | None, block: Block) -> list[_Rows]:
+    block, parts = block if wanted is None else block.only(wanted), []
+    for own in columns:
+        values = block.values.take(own, axis=1)
+        sums = site_sums(values, np.zeros(len(own)))
+        kept = sums.n / len(own) >= min_measured
+        gaps = np.isnan(values[kept & (sums.n < len(own))]).sum(axis=0)
+        sites, dropped = (list(compress(block.probes, chosen.tolist())) for chosen in (kept, ~kept))
+        parts.append(_Rows(sites, values if kept.all() else values[kept], sums.mean_y[kept], gaps, dropped))
+    return parts
+
+
+def _gather(blocks: Iterator[list[_Rows]]) -> list[_Rows]:
+    wholes = [replace(part, values=part.values.copy(), means=part.means.copy()) for part in next(blocks)]
+    for parts in blocks:
+        for whole, part in zip(wholes, parts, strict=True):
+            whole.extend(part, _MOST_FLOAT64_VALUES / len(wholes))
+    return wholes
+
+
+def load_training_sets(
+    matrix: Matrix, cohorts: Sequence[Cohort], wanted: frozenset[str] | None, preparation: Preparation, seed: int
+) -> list[TrainingSet]:
+    """Read each cohort's columns in one pass, for all sites or the ``wanted`` ones, and fill their gaps."""
+    take = partial(_take, [cohort.columns for cohort in cohorts], preparation.min_measured, wanted)
     few = wanted and len(wanted) * len(matrix.samples) <= _MOST_FLOAT64_VALUES
-    whole = take(matrix.select(wanted or ())) if few else matrix.scan(take, _gather)
+    wholes = take(matrix.select(wanted or ())) if few else matrix.scan(take, _gather)
     if wanted:
-        check_present(matrix, wanted, whole.sites + whole.dropped)
+        check_present(matrix, wanted, wholes[0].sites + wholes[0].dropped)
+    return [_completed(whole, cohort, preparation, seed) for whole, cohort in zip(wholes, cohorts, strict=True)]
+
+
+def _completed(whole: _Rows, cohort: Cohort, preparation: Preparation, seed: int) -> TrainingSet:
     if whole.dropped:
         message = (
             f"{count(len(whole.dropped), 'site')} measured in under {preparation.min_measured:.0%} of the training "
@@ -93,22 +114,6 @@ def load_training_set(
             impute_means(whole.values, whole.means)
     detail("training set", {"sites": len(whole.sites), "samples": len(cohort), "held as": whole.values.dtype.name})
     return TrainingSet(whole.sites, whole.values, whole.means, cohort)
-
-
-def _gather(parts: Iterator[_Part]) -> _Part:
-    first = next(parts)
-    sites, values, means, gaps, dropped = first.sites, first.values.copy(), [first.means], first.gaps, first.dropped
-    for part in parts:
-        if values.size + part.values.size > _MOST_FLOAT64_VALUES:
-            values = values.astype(np.float32, copy=False)
-        # Growing in place, unlike joining the parts, never holds the matrix twice.
-        values.resize((len(sites) + len(part.sites), values.shape[1]), refcheck=False)
-        values[len(sites) :] = part.values
-        sites += part.sites
-        dropped += part.dropped
-        gaps += part.gaps
-        means.append(part.means)
-    return _Part(sites, values, np.concatenate(means), gaps, dropped)
 
 
 def prepare(

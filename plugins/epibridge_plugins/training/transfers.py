@@ -20,10 +20,9 @@ from epibridge.stats.variables import categories
 from epibridge_plugins.training.cohort import Cohort, Study, open_study
 from epibridge_plugins.training.learning import accuracy, correlation, learn, predict
 from epibridge_plugins.training.options import Model, Preparation, age_window
-from epibridge_plugins.training.penalties import Penalties
 from epibridge_plugins.training.sheet_columns import require_ages
 from epibridge_plugins.training.site_lists import wanted_sites
-from epibridge_plugins.training.training_set import load_training_set
+from epibridge_plugins.training.training_set import load_training_sets
 
 
 @recorded("train transfer")
@@ -59,12 +58,9 @@ def transfer(
         note(f"Left out {count(len(outside), 'sample')} in no {by or 'window'}: {some(outside)}.")
     training = _training_samples(cohort, strata, holdout, model, seed)
 
-    def clock_of(part: Cohort) -> Clock:
-        data = load_training_set(study.matrix, part, wanted, preparation, seed)
-        plain = Penalties.plain(len(data.sites))
-        return learn(data, part.folds(model, seed), lambda _: plain, model, preparation, seed).clock
-
-    clocks = {name: clock_of(part) for name, part in training.items()}
+    clocks, sets = {}, load_training_sets(study.matrix, list(training.values()), wanted, preparation, seed)
+    for name, data in zip(training, sets, strict=True):
+        clocks[name] = learn(data, data.cohort.folds(model, seed), None, model, preparation, seed).clock
     rows = []
     predicted = predict(study.matrix, list(clocks.values()), cohort)
     for (name, clock), scores in zip(clocks.items(), predicted, strict=True):
