@@ -10,15 +10,15 @@ import os
 import subprocess
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 import epibridge
 import harness
+from bench_apply import PARSE
 from epibridge_plugins.clocks.checks import CORE
 from epibridge_plugins.clocks.plugin import INDEX
 from harness import EPIBRIDGE, Cost, generated, process, python, row
-from inputs import betas_csv
+from inputs import betas_csv, sheet_for
 
 WITH_INDEX = """
 import pathlib, sys
@@ -27,7 +27,6 @@ from epibridge_plugins.clocks import plugin
 plugin.INDEX = pathlib.Path(sys.argv.pop(1))
 main()
 """
-POLARS = "import polars as pl, sys\nfor _ in pl.scan_csv(sys.argv[1], null_values='NA').collect_batches(): pass"
 HORVATH = """
 files <- commandArgs(TRUE)
 source(files[1])
@@ -54,12 +53,8 @@ def startup():
 
 def every_clock():
     betas = betas_csv()
-    people = pd.DataFrame(
-        {"sample": [f"S{n}" for n in range(400)], "age": np.linspace(20, 90, 400), "sex": ["F", "M"] * 200}
-    )
-    sheet = generated("people-400.csv", lambda path: people.to_csv(path, index=False))
-    ours = process(*EPIBRIDGE, "apply", betas, "--clock", "all", "--samples", sheet, repeats=2)
-    row("`apply --clock all`, 2 GB CSV", ours, "polars, parsing only", python(POLARS, betas, repeats=2), "0.67×")
+    ours = process(*EPIBRIDGE, "apply", betas, "--clock", "all", "--samples", sheet_for(betas), repeats=2)
+    row("`apply --clock all`, 2 GB CSV", ours, "polars, parsing only", python(PARSE, betas, repeats=2), "0.67×")
 
 
 def calibration():

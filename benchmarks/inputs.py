@@ -30,3 +30,13 @@ def betas_csv(samples=400, probes=None, missing=0.0):
                 frame.write_csv(file, include_header=not number, null_value="NA")
 
     return generated(f"betas-{probes or '450k'}x{samples}-{missing:g}.csv", write)
+
+
+def sheet_for(betas):
+    """A sample sheet for a CSV with probes in rows. Its ages and sexes have nothing to do with the betas."""
+    with betas.open() as file:
+        samples = file.readline().strip().split(",")[1:]
+    number = pl.int_range(pl.len())
+    sex = pl.when(number % 2 == 0).then(pl.lit("F")).otherwise(pl.lit("M"))
+    sheet = pl.DataFrame({"sample": samples}).with_columns(age=20 + number * 37 % 60, sex=sex)
+    return generated(f"sheet-{betas.stem}.csv", sheet.write_csv)

@@ -12,12 +12,13 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from epibridge.arrays import Floats
+from epibridge.arrays import Bools, Floats
 from epibridge.errors import InputError, UsageError, check_range, count, some, suggestion
 from epibridge.io.matrix import Block
 from epibridge.io.opening import open_matrix
 from epibridge.io.probes import canonical, is_probe
 from epibridge.io.rfile import is_r_file
+from epibridge.io.selection import Selection
 from epibridge.io.sheets import join_sheet
 from epibridge.io.tables import plain_name, read_table
 from epibridge.record import keep, note, record_input
@@ -69,13 +70,12 @@ class Deconvolution:
         self._used: dict[str, tuple[CellMethod, CellReference]] = {}
         self.probes = frozenset(probe for _, profiles, _ in self._candidates for probe in profiles.probes)
 
-    def fractions(self, block: Block, samples: Sequence[str]) -> pd.DataFrame:
-        """Fractions of samples × cell types from a block that has `probes`; NaN for a sample with too few."""
-        taken = [block.take(profiles.probes) for _, profiles, _ in self._candidates]
-        coverages = np.array([(~np.isnan(betas)).mean(axis=0) for betas in taken])
+    def fractions(self, betas: Selection, samples: Sequence[str]) -> pd.DataFrame:
+        """Fractions of samples × cell types from a selection of `probes`; NaN for a sample with too few."""
+        coverages = np.array([betas.coverage(profiles.probes) for _, profiles, _ in self._candidates])
         chosen = _suited(coverages, max(self._min_coverage, _SUITABLE))
-        (reference, profiles, types), betas, coverage = self._candidates[chosen], taken[chosen], coverages[chosen]
-        covered = (coverage >= self._min_coverage) & (coverage * len(betas) > 2 * len(types))
+        (reference, profiles, types), coverage = self._candidates[chosen], coverages[chosen]
+        covered = (coverage >= self._min_coverage) & (coverage * len(profiles.probes) > 2 * len(types))
         if not covered.any():
             shares = (f"{row.max():.0%} of {one[0].name}" for row, one in zip(coverages, self._candidates, strict=True))
             raise InputError(
@@ -83,28 +83,32 @@ class Deconvolution:
                 f"and --min-coverage is {self._min_coverage:g}."
             )
         # In a sample with one value throughout, RPC would scale rounding errors up to fractions.
-        covered &= np.fmax.reduce(betas) > np.fmin.reduce(betas)
+        for slab in betas.slabs(len(profiles.probes)):
+            values = betas.take(profiles.probes, slab)
+            covered[slab] &= np.fmax.reduce(values) > np.fmin.reduce(values)
         fractions = np.full((len(samples), len(types)), np.nan)
         if covered.any():
-            fractions[covered] = self._estimate(reference, betas[:, covered], profiles.values)
+            fractions[covered] = self._estimate(reference, profiles, betas, covered)
         if lacking := list(compress(samples, np.isnan(fractions[:, 0]))):
             note(f"No cell fractions for {count(len(lacking), 'sample')} with too few usable values: {some(lacking)}.")
         return pd.DataFrame(fractions, pd.Index(samples, name="sample"), types)
 
-    def _estimate(self, reference: CellReference, betas: Floats, profiles: Floats) -> Floats:
-        shared = ~np.isnan(betas).all(axis=1)
+    def _estimate(self, reference: CellReference, profiles: Block, betas: Selection, covered: Bools) -> Floats:
+        shared = betas.summary(profiles.probes, covered).counts > 0
+        probes, known = list(compress(profiles.probes, shared)), profiles.values[shared]
         intercept = [np.ones(shared.sum())] if self._method == "rpc" else []
-        design = np.column_stack([*intercept, profiles[shared]])
+        design = np.column_stack([*intercept, known])
         if np.linalg.matrix_rank(design) < design.shape[1]:
             raise InputError(f"The cell types of {reference.name} cannot be told apart on the probes of this matrix.")
         described = f" ({reference.description})" if reference.description else ""
         note(
             f"Cell fractions: {self._method.upper()} with the reference {reference.name}{described}, "
-            f"on {shared.sum():,} of its {count(len(betas), 'probe')}."
+            f"on {shared.sum():,} of its {count(len(shared), 'probe')}."
         )
         self._used[reference.name] = self._method, reference
         keep("cell methods", list(self._used.values()))
-        return _METHODS[self._method](betas[shared], profiles[shared])
+        slabs = (betas.take(probes, slab)[:, covered[slab]] for slab in betas.slabs(len(probes)) if covered[slab].any())
+        return np.concatenate([_METHODS[self._method](values, known) for values in slabs])
 
 
 def _suited(coverages: Floats, needed: float) -> int:
@@ -121,7 +125,7 @@ class KnownFractions:
     def __init__(self, table: CellsLike) -> None:
         self._table = table
 
-    def fractions(self, block: Block, samples: Sequence[str]) -> pd.DataFrame:
+    def fractions(self, betas: Selection, samples: Sequence[str]) -> pd.DataFrame:
         """The table's numeric columns for ``samples``; NaN for a sample that it lacks."""
         sheet = join_sheet(self._table, samples)
         named = [name for name in sheet.columns if plain_name(name) not in _NOT_CELLS]
@@ -146,7 +150,7 @@ def plan_cells(
 ) -> Deconvolution | KnownFractions:
     """What ``cells`` stands for: a tissue, a reference by name or in a file, or a table of fractions.
 
-    Read the result's ``probes`` from a matrix, then pass that block to its ``fractions``.
+    Read the result's ``probes`` into a `Selection`, then pass that to its ``fractions``.
     """
     check_range("min_coverage", min_coverage, 0, 1)
     if isinstance(cells, str):

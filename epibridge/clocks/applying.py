@@ -108,15 +108,15 @@ def apply_clocks(
         passes = cohorts.measure(wanted, moments=any(clock.normalize == "array-z-score" for clock in chosen))
         for matrix, rows, measured, fitted in zip(cohorts.matrices, cohorts.rows, passes, fit_on, strict=True):
             if plan:
-                fractions.append(plan.fractions(measured.only(plan.probes), matrix.samples))
+                fractions.append(plan.fractions(measured.betas, matrix.samples))
             age, sex = (None if values is None else values[rows] for values in (ages, females))
             covariates = Covariates(matrix.samples, age, sex, fractions[-1].to_numpy() if plan else None, no_sex)
-            calibrated = run.calibration.apply(matrix, measured, fitted, probes) if run.calibration else None
+            calibrated = run.calibration.apply(matrix, measured.betas, fitted, probes) if run.calibration else None
             scorer = Scorer(measured, covariates, policy, predict, run.calibration, calibrated)
             where = f" in {matrix.name}" if len(cohorts.matrices) > 1 else ""
             run.scores.append(scorer.results(choices, matrix, where))
             if run.females is not None:
-                run.sex_signals[:, rows] = sex_signals(measured.only(sex_probes()))
+                run.sex_signals[:, rows] = sex_signals(measured.betas)
     if run.females is not None and (wrong := mismatched(cohorts.samples, run.females, run.sex_signals[0])):
         note(f"The stated sex disagrees with the X probes in {count(len(wrong), 'sample')}: {some(wrong)}.")
     run.clocks = [clock for clock in chosen if any(clock.name in scores for scores in run.scores)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import compress
 from typing import TYPE_CHECKING
@@ -17,9 +18,11 @@ from epibridge.clocks.measuring import Measured
 from epibridge.clocks.missing import Unscorable
 from epibridge.clocks.model import Clock
 from epibridge.errors import InputError, UsageError, count, some
-from epibridge.io.matrix import Matrix
-from epibridge.io.probes import canonical, is_probe, row_means
+from epibridge.io.matrix import Block, Matrix
+from epibridge.io.probes import canonical, is_probe
+from epibridge.io.selection import Selection, parts
 from epibridge.io.source import spread
+from epibridge.io.spill import Spill
 from epibridge.parallel import parallel_map
 from epibridge.record import detail, note
 
@@ -66,39 +69,44 @@ class Calibration:
                 "the calibration target lacks some of their probes",
             )
 
-    def apply(self, matrix: Matrix, measured: Measured, fit_on: Sequence[str], probes: Iterable[str]) -> Measured:
+    def apply(self, matrix: Matrix, betas: Selection, fit_on: Sequence[str], probes: Iterable[str]) -> Measured:
         """The rows of ``probes``, each sample calibrated by a map that is fitted at ``fit_on``."""
-        profiles = measured.take(fit_on)
-        shared = ~np.isnan(row_means(profiles))
-        if shared.sum() < FEWEST_PROBES:
+        shared = list(compress(fit_on, betas.summary(fit_on).counts))
+        if len(shared) < FEWEST_PROBES:
             raise InputError(
                 f"Calibration needs {FEWEST_PROBES:,} probes that the matrix and the target share, and "
-                f"{matrix.name} has {shared.sum():,}. Give the whole array."
+                f"{matrix.name} has {len(shared):,}. Give the whole array."
             )
         try:
-            target = bmiq.fit_target(np.array([self.target[probe] for probe in compress(fit_on, shared)]))
+            target = bmiq.fit_target(np.array([self.target[probe] for probe in shared]))
         except bmiq.NoMixture:
             raise InputError(f"{self.name} is no calibration target: it needs low, middle and high betas.") from None
-        wanted = measured.only(probes)
-
-        def calibrated(sample: int) -> Floats | None:
-            profile = profiles[shared, sample]
-            try:
-                enough = (~np.isnan(profile)).sum() >= FEWEST_PROBES
-                return bmiq.calibrate(profile, wanted.values[:, sample], target) if enough else None
-            except bmiq.NoMixture:
-                return None
-
-        columns = list(parallel_map(calibrated, range(len(matrix.samples)), local=True))
-        if failed := [sample for sample, column in zip(matrix.samples, columns, strict=True) if column is None]:
+        wanted, spill, failed = [probe for probe in probes if probe in betas], Spill(), list[str]()
+        for slab in betas.slabs(len(shared) + len(wanted)):
+            profiles, values = betas.take(shared, slab), betas.take(wanted, slab)
+            pairs = zip(profiles.T, values.T, strict=True)
+            done = list(parallel_map(lambda pair: _calibrate(*pair, target), pairs, local=True))
+            failed += compress(matrix.samples[slab], (not worked for worked in done))
+            spill.add_samples(values)
+        if failed:
             reason = "too few measured probes, or no low, middle and high betas"
-            if len(failed) == len(columns):
+            if len(failed) == betas.samples:
                 raise InputError(f"No sample of {matrix.name} can be calibrated: {reason}.")
             note(f"{count(len(failed), 'sample')} could not be calibrated ({some(failed)}): {reason}.")
-        note(f"{matrix.name} was calibrated to {self.name} on {count(int(shared.sum()), 'probe')}.")
-        detail(f"calibration of {matrix.name}", {"target": self.name, "probes": shared.sum(), "failed": failed})
-        empty = np.full(len(wanted.probes), np.nan)
-        return Measured(wanted.probes, np.column_stack([empty if c is None else c for c in columns]))
+        note(f"{matrix.name} was calibrated to {self.name} on {count(len(shared), 'probe')}.")
+        detail(f"calibration of {matrix.name}", {"target": self.name, "probes": len(shared), "failed": failed})
+        bands = (Block(wanted[band], spill.read(band.start, band.stop)) for band in parts(len(wanted), betas.samples))
+        return Measured(Selection(betas.samples, bands))
+
+
+def _calibrate(profile: Floats, betas: Floats, target: bmiq.Target) -> bool:
+    """Calibrate one sample's ``betas`` in place, or else blank them."""
+    if (~np.isnan(profile)).sum() >= FEWEST_PROBES:
+        with suppress(bmiq.NoMixture):
+            betas[:] = bmiq.calibrate(profile, betas, target)
+            return True
+    betas[:] = np.nan
+    return False
 
 
 def _profile(table: Table, column: str | None) -> dict[str, float]:

@@ -14,10 +14,11 @@ from epibridge.clocks.missing import MissingRule, Policy
 from epibridge.clocks.model import Clock, Example
 from epibridge.clocks.scoring import score
 from epibridge.errors import InputError, UsageError, check_range, count, some
-from epibridge.io.matrix import MatrixLike
+from epibridge.io.matrix import Block, MatrixLike
 from epibridge.io.options import ReadOptions
 from epibridge.io.probes import is_probe
 from epibridge.io.results import Columns, returning_frame
+from epibridge.io.selection import Selection
 from epibridge.record import note, recorded
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ check_clock = returning_frame(check_table)
 def _example(clock: Clock, example: Example, number: int) -> _Case:
     name = f"example {number}"
     betas = dict.fromkeys(clock.probes, example.betas) if isinstance(example.betas, int | float) else example.betas
-    measured = Measured(list(betas), np.array(list(betas.values()), dtype=float)[:, None])
+    measured = Measured(Selection(1, [Block(list(betas), np.array(list(betas.values()), dtype=float)[:, None])]))
     covariates = Covariates([name], np.array([example.age], dtype=float), np.array([float(example.sex == "female")]))
     ours = score(clock, measured, covariates, Policy("error")).parts[""][0]
     return name, example.score, float(ours), example.tolerance

@@ -18,7 +18,7 @@ from epibridge.errors import count, some
 from epibridge.io.matrix import MatrixLike
 from epibridge.io.opening import open_matrix
 from epibridge.io.options import ReadOptions
-from epibridge.io.probes import is_probe, row_means
+from epibridge.io.probes import is_probe
 from epibridge.io.results import Columns, returning_frame
 from epibridge.record import note, recorded
 
@@ -67,7 +67,7 @@ clock_coverage = returning_frame(coverage_table)
 
 def _row(choice: Choice, outcome: Scores | Unscorable, measured: Measured) -> dict[str, object]:
     clock, usable = choice.clock, isinstance(outcome, Scores)
-    found = outcome if isinstance(outcome, Scores) else tally(clock, measured.take(clock.probes), measured)[0]
+    found = outcome if isinstance(outcome, Scores) else tally(clock, measured.betas)[0]
     scored = ~np.isnan(found.parts[""]) if usable else np.zeros(0, bool)
     return {
         "clock": clock.name,
@@ -86,7 +86,8 @@ def _row(choice: Choice, outcome: Scores | Unscorable, measured: Measured) -> di
 
 
 def _absent_probes(clocks: list[Clock], measured: Measured) -> Columns:
-    present = set(compress(measured.probes, ~np.isnan(row_means(measured.take(measured.probes)))))
+    probes = list(needed_probes(clocks))
+    present = set(compress(probes, measured.betas.summary(probes).counts))
     rows = [
         (clock.name, probe, role)
         for clock in clocks

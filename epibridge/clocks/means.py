@@ -14,7 +14,8 @@ from epibridge.clocks.model import Clock
 from epibridge.errors import InputError
 from epibridge.io.matrix import MatrixLike
 from epibridge.io.opening import open_matrix
-from epibridge.io.probes import is_probe, row_means
+from epibridge.io.probes import is_probe
+from epibridge.io.selection import Selection
 
 BLOOD_MEANS = Path(__file__).with_name("blood_means.npz")
 
@@ -39,8 +40,7 @@ def users_means(source: MatrixLike | None, probes: Collection[str]) -> dict[str,
     if source is None:
         return {}
     matrix = open_matrix(source, any_features=not any(map(is_probe, probes)))
-    block = matrix.select(probes)
-    means = zip(block.probes, row_means(block.values).tolist(), strict=True)
+    means = zip(probes, Selection.read(matrix, probes).summary(list(probes)).means.tolist(), strict=True)
     known = {probe: mean for probe, mean in means if not np.isnan(mean)}
     if not known:
         raise InputError(f"--fill-from: {matrix.name} has a value for none of the clocks' probes.")

@@ -1,23 +1,20 @@
 """The one pass over a matrix that gathers what a run's clocks need."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import repeat
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from epibridge.arrays import Floats
 from epibridge.clocks.missing import fill_gaps
-from epibridge.clocks.row_file import RowFile
 from epibridge.io.matrix import Block, Matrix
+from epibridge.io.selection import Selection
 
-MOST_VALUES_IN_MEMORY = 5_000_000
 
-
-@dataclass(frozen=True)
-class ArrayMoments:
+class ArrayMoments(NamedTuple):
     """Each sample's mean and SD (n − 1), shape (samples,), over the ``probes`` that have any value."""
 
     probes: int
@@ -25,32 +22,11 @@ class ArrayMoments:
     sd: Floats
 
 
-@dataclass(frozen=True)
-class Measured:
+class Measured(NamedTuple):
     """The wanted rows of a matrix, and its moments if they were asked for."""
 
-    probes: list[str]
-    values: Floats | RowFile
+    betas: Selection
     moments: ArrayMoments | None = None
-
-    @cached_property
-    def rows(self) -> dict[str, int]:
-        """The row of each probe, found once for all the clocks of a run."""
-        return dict(zip(self.probes, range(len(self.probes)), strict=True))
-
-    def take(self, probes: Collection[str]) -> Floats:
-        """As `Block.take`."""
-        if not self.rows:
-            return np.full((len(probes), self.values.shape[1]), np.nan)
-        rows = np.fromiter(map(self.rows.get, probes, repeat(-1)), int, len(probes))
-        taken: Floats = self.values[rows.clip(min=0)]
-        taken[rows < 0] = np.nan
-        return taken
-
-    def only(self, probes: Iterable[str]) -> Block:
-        """As `Block.only`."""
-        present = sorted(self.rows.keys() & probes, key=self.rows.__getitem__)
-        return Block(present, self.take(present))
 
 
 class Covariates(NamedTuple):
@@ -66,13 +42,17 @@ class Covariates(NamedTuple):
     fractions: Floats | None = None
     no_sex: str | None = None
 
+    def of(self, slab: slice) -> Covariates:
+        """The same for a run of the samples."""
+        ages, females, fractions = (None if x is None else x[slab] for x in (self.ages, self.females, self.fractions))
+        return Covariates(self.samples[slab], ages, females, fractions, self.no_sex)
+
 
 def measure(matrix: Matrix, probes: Iterable[str], *, moments: bool) -> Measured:
     """Read ``probes``. With ``moments`` every value streams through; without, other rows are not parsed."""
     if moments:
-        return matrix.scan(partial(_sums, frozenset(probes)), _gather)
-    block = matrix.select(probes)
-    return Measured(block.probes, block.values)
+        return matrix.scan(partial(_sums, frozenset(probes)), partial(_gather, len(matrix.samples)))
+    return Measured(Selection.read(matrix, probes))
 
 
 def _sums(probes: frozenset[str], block: Block) -> tuple[Block, int, Floats]:
@@ -86,21 +66,14 @@ def _sums(probes: frozenset[str], block: Block) -> tuple[Block, int, Floats]:
     return block.only(probes), len(values), np.array([sums, np.einsum("ps,ps->s", values, values)])
 
 
-def _gather(parts: Iterator[tuple[Block, int, Floats]]) -> Measured:
-    first, probes, sums = next(parts)
-    ids, waiting, samples = list(first.probes), [first.values], first.values.shape[1]
-    file = None
+def _gather(samples: int, parts: Iterator[tuple[Block, int, Floats]]) -> Measured:
+    betas, probes, sums = Selection(samples), 0, np.zeros((2, samples))
     for block, rows, more in parts:
-        ids += block.probes
-        waiting.append(block.values)
+        betas.add(block)
         probes += rows
         sums += more
-        if len(ids) * samples > MOST_VALUES_IN_MEMORY:
-            file = file or RowFile(samples)
-            while waiting:
-                file.append(waiting.pop(0))
     with np.errstate(invalid="ignore", divide="ignore"):
         mean = sums[0] / probes
         sd = np.sqrt((sums[1] - probes * mean**2) / (probes - 1))
     # A constant sample has no z-scores; rounding can leave its SD a little above 0.
-    return Measured(ids, file or np.concatenate(waiting), ArrayMoments(probes, mean, np.where(sd > 1e-6, sd, np.nan)))
+    return Measured(betas, ArrayMoments(probes, mean, np.where(sd > 1e-6, sd, np.nan)))

@@ -51,13 +51,13 @@ def fill_gaps(values: Floats) -> Floats:
     return values
 
 
-def fill_absent(values: Floats, means: Floats, weights: Floats, absent: Bools) -> tuple[Floats, Floats]:
+def fill_absent(values: Floats, means: Floats, weights: Floats, absent: Bools, guides: Bools) -> tuple[Floats, Floats]:
     """Estimates for the absent probes, shape (absent, samples), and the standard error that they add to the sum.
 
     ``values`` and ``means`` have shape (probes, samples). An absent probe takes its reference mean, moved in
-    the direction of its weight by as much as the sample's present probes have moved, on weighted average.
+    the direction of its weight by as much as the sample's ``guides`` have moved, on weighted average.
     """
-    guides = ~absent & ~np.isnan(means).all(axis=1) & (weights != 0)
+    guides = guides & (weights != 0)
     if not guides.any():
         return means[absent], np.full(values.shape[1], np.inf)
     present, lacking = weights[guides], weights[absent]

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
 # A group with more clocks than this gets a line per topic, not per clock.
 _MOST_TOLD_APART = 12
-# A clock copies its rows, so the larger ones run one at a time.
-_MOST_PROBES_IN_THREAD = 3000
+# Each holds a few copies of a slab.
+_MOST_THREADS = 2
 
 
 class Scorer(NamedTuple):
@@ -42,9 +42,7 @@ class Scorer(NamedTuple):
         # Threads do not pay for a few clocks, and R answers one call at a time.
         if len(clocks) <= _MOST_TOLD_APART or self.predict is not Clock.linear_score:
             return list(map(self._outcome, clocks))
-        small = [clock for clock in clocks if len(clock.background or clock.probes) <= _MOST_PROBES_IN_THREAD]
-        done = dict(zip(map(id, small), parallel_map(self._outcome, small, local=True, most=4), strict=True))
-        return [done.get(id(clock)) or self._outcome(clock) for clock in clocks]
+        return list(parallel_map(self._outcome, clocks, local=True, most=_MOST_THREADS))
 
     def _outcome(self, clock: Clock) -> Scores | Unscorable:
         measured = self.measured
@@ -64,7 +62,7 @@ class Scorer(NamedTuple):
 
     def results(self, choices: Sequence[Choice], matrix: Matrix, where: str) -> dict[str, Scores]:
         """The scores by clock. A named clock that has none is an error, and one of a group is skipped."""
-        if not self.measured.probes:
+        if not self.measured.betas:
             raise InputError(
                 f"{matrix.name} has no matching probes: its rows are named {some(matrix.first_ids())}, …, "
                 f"and {choices[0].clock.name} needs {some(choices[0].clock.probes[:3])}, …"

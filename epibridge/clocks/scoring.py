@@ -1,5 +1,6 @@
 """One clock on one cohort, under the missing-data policy."""
 
+from functools import cache, partial
 from itertools import compress
 
 import numpy as np
@@ -9,12 +10,13 @@ from epibridge.clocks.means import reference_means
 from epibridge.clocks.measuring import Covariates, Measured
 from epibridge.clocks.missing import LARGEST_FILL_SE_YEARS, Policy, Unscorable
 from epibridge.clocks.model import Clock
-from epibridge.clocks.normalizing import WITHIN_COHORT, Normalized, Setting, normalize
+from epibridge.clocks.normalizing import WITHIN_COHORT, BySlab, Setting, normalizer
 from epibridge.clocks.results import Scores
-from epibridge.clocks.summaries import SUMMARIES
-from epibridge.clocks.summing import Predictor, Summing
+from epibridge.clocks.summaries import SUMMARIES, Parts, cohort_medians
+from epibridge.clocks.summing import Filling, Predictor, Summing
 from epibridge.clocks.transforms import find_transform
 from epibridge.errors import count, some
+from epibridge.io.selection import Selection
 
 UNDEFINED = "the model is not defined for their values"
 _TOO_FEW = "too few of their probes are measured"
@@ -33,16 +35,14 @@ def score(
     predict: Predictor = Clock.linear_score,
 ) -> Scores:
     """Score a cohort. Raises `Unscorable`, with the reason, if no sample gets a score."""
-    betas = measured.take(clock.probes)
-    scores, absent = tally(clock, betas, measured)
-    covered = _covered(clock, scores, betas, policy, covariates)
+    scores, absent = tally(clock, measured.betas)
+    covered = _covered(clock, scores, measured.betas, policy, covariates)
     covered &= _known(clock, scores, covariates, covered)
     setting = Setting(clock, measured, covariates, policy, scores, covered)
-    normalized = normalize(setting, betas)
     if clock.summary:
-        _summarise(setting, normalized.values)
+        _summarise(setting, normalizer(setting))
     else:
-        _weigh(setting, normalized, absent, predict)
+        _weigh(setting, normalizer(setting), absent, predict)
         covered &= ~_too_uncertain(setting)
     transformed = find_transform(clock.transform).function(scores.parts[""])
     undefined = covered & ~np.isfinite(transformed)
@@ -59,24 +59,17 @@ def score(
     return scores
 
 
-def tally(clock: Clock, betas: Floats, measured: Measured) -> tuple[Scores, Bools]:
+def tally(clock: Clock, betas: Selection) -> tuple[Scores, Bools]:
     """What a cohort has of a clock's probes, as results with no score yet; and which probes are absent."""
-    coverage, absent, gaps = _lacking(betas)
-    scores = Scores(coverage, list(compress(clock.probes, absent)) if absent.any() else [], gaps)
+    counts = betas.summary(clock.probes).counts
+    absent, gaps = counts == 0, int(((betas.samples - counts) * (counts > 0)).sum())
+    scores = Scores(betas.coverage(clock.probes), list(compress(clock.probes, absent)) if absent.any() else [], gaps)
     if clock.background:
-        scores.background_coverage = _lacking(measured.take(clock.background))[0]
+        scores.background_coverage = betas.coverage(list(clock.background))
     return scores, absent
 
 
-def _lacking(betas: Floats) -> tuple[Floats, Bools, int]:
-    rows = np.isnan(betas.sum(axis=1))
-    lacking = np.isnan(betas[rows])
-    absent = rows.copy()
-    absent[rows] = lacking.all(axis=1)
-    return (len(betas) - lacking.sum(axis=0)) / len(betas), absent, int(lacking[~absent[rows]].sum())
-
-
-def _covered(clock: Clock, scores: Scores, betas: Floats, policy: Policy, covariates: Covariates) -> Bools:
+def _covered(clock: Clock, scores: Scores, betas: Selection, policy: Policy, covariates: Covariates) -> Bools:
     """Which samples have enough of the clock's probes, and of its background probes."""
     probes = count(len(clock.probes), "probe")
     if not scores.coverage.any():
@@ -85,7 +78,7 @@ def _covered(clock: Clock, scores: Scores, betas: Floats, policy: Policy, covari
     if scores.background_coverage is not None:
         sets[count(len(clock.background), "background probe")] = scores.background_coverage
     if policy.rule == "error" and any(coverage.min() < 1 for coverage in sets.values()):
-        gapped = list(compress(clock.probes, np.isnan(betas.sum(axis=1))))
+        gapped = list(compress(clock.probes, betas.summary(clock.probes).counts < betas.samples))
         found = f"{count(len(gapped), 'probe')} with missing values ({some(gapped)})"
         reason = f"{found if gapped else 'background probes have missing values'}, and --missing is error."
         raise Unscorable(reason, "values are missing, and --missing is error")
@@ -117,45 +110,68 @@ def _known(clock: Clock, scores: Scores, covariates: Covariates, covered: Bools)
     return known
 
 
-def _summarise(setting: Setting, values: Floats) -> None:
+def _summarise(setting: Setting, normalize: BySlab) -> None:
     clock, scores = setting.clock, setting.scores
     assert clock.summary
-    # Blanking the uncovered samples first keeps them out of cohort medians.
-    values[:, ~setting.covered] = np.nan
-    scores.parts = SUMMARIES[clock.summary](clock, values, setting.covariates.ages)
+    slabs = []
+    for slab in setting.slabs:
+        values = normalize(slab).values
+        # Blanking the uncovered samples keeps them out of cohort medians.
+        values[:, ~setting.covered[slab]] = np.nan
+        slabs.append(SUMMARIES[clock.summary](clock, values, setting.covariates.of(slab).ages))
+    scores.parts = _joined(slabs)
+    scores.parts |= cohort_medians(scores.parts)
     if scores.absent or scores.gaps:
         scores.notes["Missing values were skipped"] = (
             f"{count(len(scores.absent), 'absent probe')} and {count(scores.gaps, 'gap')} skipped."
         )
 
 
-def _weigh(setting: Setting, normalized: Normalized, absent: Bools, predict: Predictor) -> None:
+def _weigh(setting: Setting, normalize: BySlab, absent: Bools, predict: Predictor) -> None:
     clock, scores, rule = setting.clock, setting.scores, setting.policy.rule
-    values, reference = normalized.values, None
+    means = filling = None
     if scores.gaps:
         scores.notes["Gaps took the probe's mean over the cohort"] = (
             f"{count(scores.gaps, 'gap')} took the probe's mean over the cohort."
         )
-    lacks = f"{len(scores.absent):,} of {count(len(clock.probes), 'probe')} absent"
-    if scores.absent and rule == "drop":
-        values[absent] = 0
-        shifts = "dropped, which can shift every score by a large amount"
-        scores.notes[f"Absent probes were {shifts}"] = f"{lacks} and {shifts}."
-    elif scores.absent:
-        means, origin = _means(setting, absent)
-        reference = normalized.reference(means)
-        values[absent] = reference[absent]
-        how = f"{'filled from' if rule == 'fill' else 'set to'} {origin}"
+    if scores.absent:
+        how = "dropped, which can shift every score by a large amount"
+        if rule != "drop":
+            means, origin = _means(setting, absent)
+            how = f"{'filled from' if rule == 'fill' else 'set to'} {origin}"
         topic = f"Absent probes were {how}"
-        scores.notes[topic] = f"{lacks} and {how}."
-    filling = rule == "fill" and reference is not None
-    total = Summing(clock, values, setting.covariates, predict, absent if filling else None, reference).total(clock)
-    scores.parts = {"": total.value} | total.components
+        scores.notes[topic] = f"{len(scores.absent):,} of {count(len(clock.probes), 'probe')} absent and {how}."
+    if rule == "fill" and means is not None:
+        filling = Filling(absent, ~absent & ~np.isnan(means), cache(partial(_centre, setting, normalize, means)))
+    totals = []
+    for slab in setting.slabs:
+        values, to_scale = normalize(slab)
+        reference = None if means is None else to_scale(means)
+        values[absent] = 0 if reference is None else reference[absent]
+        totals.append(Summing(clock, values, setting.covariates.of(slab), predict, filling, reference).total(clock))
+    scores.parts = _joined([{"": total.value} | total.components for total in totals])
     if filling:
-        error = np.sqrt(total.variance) * np.abs(find_transform(clock.transform).slope(total.value))
+        variance = np.concatenate([total.variance for total in totals])
+        error = np.sqrt(variance) * np.abs(find_transform(clock.transform).slope(scores.parts[""]))
         scores.fill_se = np.where(scores.coverage > 0, error, np.nan)
         if len(known := scores.fill_se[~np.isnan(scores.fill_se)]):
             scores.notes[topic] += f" The median fill_se is {np.median(known):.2g} ({clock.unit})."
+
+
+def _joined(slabs: list[Parts]) -> Parts:
+    return {name: np.concatenate([parts[name] for parts in slabs]) for name in slabs[0]}
+
+
+def _centre(setting: Setting, normalize: BySlab, means: Floats) -> Floats:
+    """Each probe's reference mean on the clock's scale, or else its own values, averaged over the cohort."""
+    if not setting.clock.normalize:
+        return np.where(np.isnan(means), setting.measured.betas.summary(setting.clock.probes).means, means)
+    sums, counts = np.zeros((2, len(means)))
+    for values, to_scale in map(normalize, setting.slabs):
+        known = np.where(np.isnan(means)[:, None], values, to_scale(means))
+        sums += np.nansum(known, axis=1)
+        counts += (~np.isnan(known)).sum(axis=1)
+    return sums / np.maximum(counts, 1)
 
 
 def _means(setting: Setting, absent: Bools) -> tuple[Floats, str]:

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from epibridge.arrays import Floats
-from epibridge.io.matrix import Block
 from epibridge.io.probes import row_means
+from epibridge.io.selection import Selection
 
 SEX_PROBES = Path(__file__).with_name("sex_probes.json")
 # At these probes an active X is nearly unmethylated and an inactive one mostly methylated.
@@ -29,7 +29,7 @@ def sex_probes() -> set[str]:
     return {probe for group in sex_probe_groups().values() for probe in group}
 
 
-def sex_signals(block: Block) -> tuple[Floats, Floats]:
+def sex_signals(betas: Selection) -> tuple[Floats, Floats]:
     """Two signals of shape (samples,), NaN where the probes are lacking.
 
     The first is the mean beta at X probes that are methylated on an inactive X: high in females. The second is
@@ -37,8 +37,9 @@ def sex_signals(block: Block) -> tuple[Floats, Floats]:
     """
     means = {}
     for name, probes in sex_probe_groups().items():
-        betas = block.take(probes).T
-        means[name] = np.where((~np.isnan(betas)).sum(axis=1) >= _FEWEST_PROBES, row_means(betas), np.nan)
+        slabs = [row_means(betas.take(probes, slab).T) for slab in betas.slabs(len(probes))]
+        enough = betas.coverage(probes) >= _FEWEST_PROBES / len(probes)
+        means[name] = np.where(enough, np.concatenate(slabs), np.nan)
     return means["x_inactivated"], means["y_methylated"] - means["y_unmethylated"]
 
 

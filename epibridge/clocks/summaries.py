@@ -46,8 +46,7 @@ def divisions(clock: Clock, betas: Floats, ages: Floats | None) -> Parts:
     """Stem-cell divisions, after Teschendorff 2020 (Genome Med 12:56).
 
     The coefficients are each probe's chance δ of gaining methylation at a division. The main output
-    is tnsc; tnsc2 takes the baselines as 0. With ages, irS and irS2 are those per year, and irT and irT2 are
-    their medians over the cohort.
+    is tnsc; tnsc2 takes the baselines as 0. With ages, irS and irS2 are those per year.
     """
     gain, baseline = clock.weights[:, None], clock.own(clock.baselines)[:, None]
     parts = {
@@ -57,11 +56,15 @@ def divisions(clock: Clock, betas: Floats, ages: Floats | None) -> Parts:
     if ages is not None:
         lived = np.where(ages > 0, ages, np.nan)
         parts |= {"irS": parts[""] / lived, "irS2": parts["tnsc2"] / lived}
-        parts |= {"irT": _cohort_median(parts["irS"]), "irT2": _cohort_median(parts["irS2"])}
     return parts
 
 
-def _cohort_median(values: Floats) -> Floats:
+def cohort_medians(parts: Parts) -> Parts:
+    """irT and irT2, the medians of the irS and irS2 that `divisions` gave for the whole cohort."""
+    return {name.replace("irS", "irT"): _median(parts[name]) for name in ("irS", "irS2") if name in parts}
+
+
+def _median(values: Floats) -> Floats:
     known = values[~np.isnan(values)]
     return np.full(values.shape, np.median(known) if known.size else np.nan)
 

@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from epibridge.arrays import Bools, Floats
+from epibridge.arrays import Bools, Floats, Ints
 from epibridge.clocks import network
 from epibridge.clocks.measuring import Covariates
 from epibridge.clocks.missing import fill_absent
 from epibridge.clocks.model import Clock, WeightedSum, weighted
-from epibridge.io.probes import row_means
 
 Predictor = Callable[[Clock, Floats], Floats]
 
@@ -25,16 +24,27 @@ class Total(NamedTuple):
     components: dict[str, Floats]
 
 
+class Filling(NamedTuple):
+    """The probes to fill, those that guide the filling, and where a curved model is taken as straight.
+
+    Each has shape (probes,).
+    """
+
+    absent: Bools
+    guides: Bools
+    centre: Callable[[], Floats]
+
+
 @dataclass(frozen=True)
 class Summing:
-    """``values`` is complete, shape (probes, samples). The probes in ``to_fill`` hold their ``reference`` so far."""
+    """``values`` is complete, shape (probes, samples). The probes to fill hold their ``reference`` so far."""
 
     clock: Clock
     values: Floats
     covariates: Covariates
     predict: Predictor
-    to_fill: Bools | None = None
-    reference: Floats | None = None
+    filling: Filling | None
+    reference: Floats | None
 
     def total(self, model: WeightedSum) -> Total:
         """Each component fills its own probes: a sample may lie above the reference in one and below in another."""
@@ -60,9 +70,9 @@ class Summing:
         whole = model.own_probes is self.clock.probes
         rows = slice(None) if whole else np.array([self._rows[probe] for probe in model.own_probes], dtype=int)
         values, error = self.values[rows], np.zeros(self.values.shape[1])
-        if self.to_fill is not None and self.reference is not None and (absent := self.to_fill[rows]).any():
-            reference = self.reference[rows]
-            values[absent], error = fill_absent(values, reference, self._slopes(model, values, reference), absent)
+        if self.filling and self.reference is not None and (absent := self.filling.absent[rows]).any():
+            slopes, guides = self._slopes(model, rows, self.filling), self.filling.guides[rows]
+            values[absent], error = fill_absent(values, self.reference[rows], slopes, absent, guides)
         if model is self.clock and self.clock.is_linear:
             return self.predict(self.clock, values), error**2
         if model is self.clock and self.clock.layers:
@@ -70,15 +80,9 @@ class Summing:
         value = model.intercept + weighted(model.own(model.coefficients), values)
         return value + weighted(model.own(model.squares), values**2) if model.squares else value, error**2
 
-    def _slopes(self, model: WeightedSum, values: Floats, reference: Floats) -> Floats:
-        """What each probe weighs near the reference means, where a curved model is taken as straight."""
+    def _slopes(self, model: WeightedSum, rows: Ints | slice, filling: Filling) -> Floats:
+        """What each probe weighs at the centre."""
         if model is self.clock and self.clock.layers:
-            return network.gradient(self.clock.layers, _centre(values, reference))
+            return network.gradient(self.clock.layers, filling.centre()[rows])
         slopes = model.own(model.coefficients)
-        return slopes + 2 * model.own(model.squares) * _centre(values, reference) if model.squares else slopes
-
-
-def _centre(values: Floats, reference: Floats) -> Floats:
-    """Each probe's reference mean, or its cohort mean where it has none."""
-    means = row_means(reference)
-    return np.where(np.isnan(means), row_means(values), means)
+        return slopes + 2 * model.own(model.squares) * filling.centre()[rows] if model.squares else slopes

@@ -7,6 +7,7 @@ from epibridge.errors import InputError
 from epibridge.io.matrix import MatrixLike
 from epibridge.io.opening import open_matrix
 from epibridge.io.options import ReadOptions
+from epibridge.io.selection import Selection
 from epibridge.record import keep, recorded
 
 
@@ -28,6 +29,6 @@ def estimate(
     if not isinstance(plan, Deconvolution):
         raise InputError("The reference has no probe ids. It needs CpGs in rows and cell types in columns.")
     matrix = open_matrix(betas, reading)
-    fractions = plan.fractions(matrix.select(plan.probes), matrix.samples)
+    fractions = plan.fractions(Selection.read(matrix, plan.probes), matrix.samples)
     keep("cell fractions", fractions)
     return fractions.reset_index()

@@ -13,6 +13,7 @@ from epibridge.arrays import Floats
 from epibridge.cells import CellsLike, plan_cells
 from epibridge.errors import InputError
 from epibridge.io.matrix import Matrix
+from epibridge.io.selection import Selection
 from epibridge.record import note, recording
 from epibridge_plugins.sem.calling import Calls
 from epibridge_plugins.sem.clustering import CLASSES
@@ -48,9 +49,9 @@ def cell_features(matrix: Matrix, cells: CellsLike | None) -> tuple[Statistics, 
     if isinstance(cells, str) and cells.lower() == "none":
         return {}, None
     source = plan_cells("blood" if cells is None else cells)
-    block = matrix.select(source.probes)
+    betas = Selection.read(matrix, source.probes)
     try:
-        fractions = source.fractions(block, matrix.samples)
+        fractions = source.fractions(betas, matrix.samples)
     except InputError:
         if cells is not None:
             raise
