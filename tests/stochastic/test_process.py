@@ -117,7 +117,7 @@ def test_fit_then_simulate_then_fit_again(cli, ageing, saved, tmp_path):
     profile = cli(
         "stochastic", "fit", *saved(*ageing()), "--like", "Hannum", *groups, "--effects-output", effects
     ).table
-    assert profile.mae[0] == profile.mae.min()
+    assert profile.median_error[0] == profile.median_error.min()
     rates = ("--gamma", 5, "--sigma", 0.001, "--ages", "30,80", "--per-age", 20)
     cli("stochastic", "simulate", "--effects", effects, *rates, "-o", betas, "--samples-output", sheet)
     again = cli("stochastic", "fit", betas, "--samples", sheet, "--effects", effects, *groups).table

@@ -32,8 +32,8 @@ def test_many_cohorts_and_pairs_with_a_trait(cli, ageing, saved, tmp_path):
     cohorts[1][1]["sex"] = cohorts[1][1].sex.map({"F": "female", "M": "male"})
     cohorts[0][1]["<b>smoking"] = np.resize(["never", "<i>current"], 30)
     arguments = [word for number, data in enumerate(cohorts) for word in saved(*data, f"cohort{number}")]
-    files = {name: tmp_path / f"{name}.csv" for name in ("summary", "tests", "trait")}
-    arguments += [word for name, path in files.items() for word in (f"--{name}-output", path)]
+    files = {name: tmp_path / f"{name}.csv" for name in ("summary", "tests", "associations")}
+    arguments += [word for name, path in files.items() for word in (f"--{name}", path)]
     options = ("--pair", "StocH:Horvath,StocP:PhenoAge", "--trait", "sex,<b>smoking", "--report", tmp_path / "r.html")
     table = cli("stochastic", "rr2", *arguments, *options).table
     summary, tests, traits = map(pd.read_csv, files.values())

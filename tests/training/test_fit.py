@@ -80,7 +80,9 @@ def test_a_trained_clock_applies_with_its_stated_accuracy(cli, study, tmp_path, 
 @pytest.mark.parametrize("select", ["f", "mi", "delta-mean", "delta-variance"])
 def test_held_out_samples_have_no_part_in_the_clock(study, select):
     betas = study.betas.mask(np.random.default_rng(0).random(study.betas.shape) < 0.02)
-    preparation = Preparation(impute="knn", combat="tissue", select=select, keep=0.5, young="20-45", old="60-90")
+    preparation = Preparation(
+        impute="knn", combat="tissue", select=select, keep=0.5, young_ages="20-45", old_ages="60-90"
+    )
     settings = {"name": "A", "holdout": 0.25, "preparation": preparation, "model": Model(folds=4)}
     untouched = betas.copy()
     first = training.fit(betas, study.sheet, **settings)

@@ -12,18 +12,18 @@ import pandas as pd
 
 from epibridge.arrays import Bools, Floats
 from epibridge.clocks.file import parse_clock
+from epibridge.clocks.missing import fill_gaps
 from epibridge.clocks.model import Clock
-from epibridge.errors import InputError, UsageError, count
+from epibridge.errors import InputError, UsageError, check_range, count
 from epibridge.io.matrix import MatrixLike
 from epibridge.io.options import ReadOptions
-from epibridge.io.probes import row_means
 from epibridge.io.tables import TableLike
 from epibridge.record import keep, note, recorded, recording
 from epibridge.stats.elastic_net import THRESHOLD, elastic_net_path
 from epibridge_plugins.stochastic import lineage
 from epibridge_plugins.stochastic.effects import Effects, Like, measure_effects
 from epibridge_plugins.stochastic.fitting import Fit, fit_effects
-from epibridge_plugins.stochastic.options import EffectOptions, check_positive, check_shares
+from epibridge_plugins.stochastic.options import EffectOptions, check_rates
 from epibridge_plugins.stochastic.ratios import correlation
 from epibridge_plugins.stochastic.simulating import Population, age_grid
 
@@ -38,7 +38,7 @@ _SELECTION = {"simulated": "simulated selection", "real": "real selection"}
 class Twin:
     """A stochastic ``clock``, and how it came about.
 
-    ``accuracy`` has ``cohort``, ``n``, ``r``, ``mae`` (median, years) and ``rmse``; ``predictions`` has ``cohort``,
+    ``accuracy`` has ``cohort``, ``n``, ``r``, ``median_error`` (years) and ``rmse``; ``predictions`` has ``cohort``,
     ``sample``, ``age`` and ``predicted``; ``path`` has ``lambda``, ``nonzero``, ``r2`` and ``selection_rmse``.
     """
 
@@ -76,8 +76,8 @@ def build(
     ``per_age`` people at each age. An elastic net with ``alpha`` predicts age from their betas. ``top`` takes the
     CpGs that change most (StocF); ``select="real"`` chooses lambda in half of the other real samples (StocQ).
     """
-    check_positive(gamma=gamma, sigma=sigma, per_age=per_age)
-    check_shares(alpha=alpha)
+    check_rates(gamma, sigma, per_age)
+    check_range("alpha", alpha, 0, 1)
     if select not in _SELECTION:
         raise UsageError(f"--select takes simulated or real, not {select}.")
     parse_clock({"format": "1", "name": name, "unit": "years", "intercept": "0", "coefficients": {"x": "1"}}, "--name")
@@ -90,7 +90,7 @@ def build(
     roles = ("simulated training", "simulated selection", "simulated test")
     cohorts = dict(zip(roles, map(population.cohort, seeds), strict=True))
     real = _real_cohorts(measured, split_seed if select == "real" else None)
-    filled = np.where(np.isnan(measured.betas), row_means(measured.betas)[:, None], measured.betas)
+    filled = fill_gaps(measured.betas.copy())
     cohorts |= {role: (filled[:, rows], measured.groups.ages[rows]) for role, rows in real.items()}
 
     weights, intercept, path = _train(cohorts["simulated training"], cohorts[_SELECTION[select]], alpha)
@@ -117,7 +117,9 @@ def build(
     )
     note(f"{name} has {count(len(clock.probes), 'CpG')} at lambda {penalty:g}.")
     for row in accuracy[accuracy["cohort"].str.endswith("test")].itertuples():
-        note(f"{row.cohort.capitalize()} samples ({row.n:,}): r {row.r:.3f}, median error {row.mae:.2g} years.")
+        note(
+            f"{row.cohort.capitalize()} samples ({row.n:,}): r {row.r:.3f}, median error {row.median_error:.2g} years."
+        )
     twin = Twin(clock, fit, accuracy, predictions, path)
     keep("stochastic twin", twin)
     return twin
@@ -174,7 +176,7 @@ def _accuracy(predictions: pd.DataFrame) -> pd.DataFrame:
         rows.append(
             (role, len(ages), float(correlation(predicted, ages)), np.median(errors), np.mean(errors**2) ** 0.5)
         )
-    return pd.DataFrame(rows, columns=["cohort", "n", "r", "mae", "rmse"])
+    return pd.DataFrame(rows, columns=["cohort", "n", "r", "median_error", "rmse"])
 
 
 def _provenance(

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from epibridge.errors import UsageError
+from epibridge.errors import check_range
 from epibridge.record import recorded
-from epibridge_plugins.stochastic.options import MOST_STEPS, check_shares
+from epibridge_plugins.stochastic.options import MOST_STEPS
 
 _MOST_CELLS = 10**12
 
@@ -19,16 +19,15 @@ def single_cell(
     Returns ``step`` from 0 to ``steps`` and the ``expected`` share of methylated cells, which begins at ``start``.
     With ``cells``, ``simulated`` is that share in one population of so many independent cells.
     """
-    check_shares(gain=gain, loss=loss, start=start)
-    if not 0 <= steps <= MOST_STEPS:
-        raise UsageError(f"--steps must be from 0 to {MOST_STEPS:,}, not {steps}.")
+    for name, share in ("gain", gain), ("loss", loss), ("start", start):
+        check_range(name, share, 0, 1)
+    check_range("steps", steps, 0, MOST_STEPS)
+    check_range("cells", cells, 1, _MOST_CELLS)
     step = np.arange(steps + 1)
     settled = gain / (gain + loss) if gain + loss else start
     table = pd.DataFrame({"step": step, "expected": settled + (start - settled) * (1.0 - gain - loss) ** step})
     if cells is None:
         return table
-    if not 1 <= cells <= _MOST_CELLS:
-        raise UsageError(f"--cells must be from 1 to {_MOST_CELLS:,}, not {cells}.")
     random = np.random.default_rng(seed)
     methylated = [random.binomial(cells, start)]
     for _ in range(steps):

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import epibridge
+from epibridge.cli.clock_options import MinCoverage, Missing, PartialArray
 from epibridge.cli.command import Output, ReportOutput, Seed, command, group, split_commas
 from epibridge.errors import UsageError
 from epibridge.io.atomic import check_writable, together
@@ -21,7 +22,7 @@ _YOUNG = typer.Option(help="The young group is this age or under.", metavar="MAX
 _OLD = typer.Option(help="The old group is this age or over.", metavar="MIN_AGE")
 
 app = group()
-Betas = Annotated[str, typer.Argument(help="A matrix of betas.")]
+Betas = Annotated[str, typer.Argument(help="A matrix of betas; - is standard input.")]
 Sheet = Annotated[Path | None, typer.Option(help="A sample sheet with ages, joined by id.")]
 Like = Annotated[str | None, typer.Option(help="Take the CpGs of this clock, or of a txt or csv file that lists them.")]
 Top = Annotated[int | None, typer.Option(help="Take this many CpGs that change most: of --like, or of the matrix.")]
@@ -59,12 +60,12 @@ def simulate(
     effects: Annotated[Path | None, typer.Option(help="A table of probe, young and effect.")] = None,
     gamma: Gamma = None,
     sigma: Sigma = None,
-    ages: Annotated[str | None, typer.Option(help="The ages to simulate, such as 45:83 or 40,60,80.")] = None,
+    ages: Annotated[str | None, typer.Option(help="The ages to simulate, such as 45-83 or 40,60,80.")] = None,
     per_age: PerAge = 5,
     longitudinal: Annotated[bool, typer.Option("--longitudinal", help="See the same people at every age.")] = False,
     exact: Exact = False,
     seed: Seed = 0,
-    samples_output: Annotated[Path | None, typer.Option(help="Write the simulated sample sheet to this file.")] = None,
+    samples_output: Annotated[Path | None, typer.Option(help="Also write the simulated sheet to this table.")] = None,
     *,
     output: Output,
     options: EffectOptions,
@@ -74,23 +75,10 @@ def simulate(
     """Simulate a cohort that ages by chance alone, and write its betas."""
     sheet = Output(samples_output)
     result = stochastic.simulate(
-        betas,
-        samples,
-        young=young,
-        old=old,
-        like=like,
-        top=top,
-        effects=effects,
-        gamma=gamma,
-        sigma=sigma,
-        ages=_ages(ages),
-        per_age=per_age,
-        longitudinal=longitudinal,
-        exact=exact,
-        seed=seed,
-        options=options,
+        betas, samples, young=young, old=old, like=like, top=top, effects=effects, gamma=gamma, sigma=sigma,
+        ages=_ages(ages), per_age=per_age, longitudinal=longitudinal, exact=exact, seed=seed, options=options,
         reading=reading,
-    )
+    )  # fmt: skip
     _write(output, result.betas, (sheet, result.samples))
 
 
@@ -105,7 +93,7 @@ def fit(
     top: Top = None,
     effects: Annotated[Path | None, typer.Option(help="Take CpGs and effects from this table.")] = None,
     gamma: Gamma = None,
-    effects_output: Annotated[Path | None, typer.Option(help="Write each CpG's means and effect to this file.")] = None,
+    effects_output: Annotated[Path | None, typer.Option(help="Also write each CpG's effect to this table.")] = None,
     *,
     output: ReportOutput,
     options: EffectOptions,
@@ -115,17 +103,9 @@ def fit(
     """Fit gamma and sigma to young and old samples. The chosen pair comes first, and then the profile."""
     per_cpg = Output(effects_output)
     result = stochastic.fit(
-        betas,
-        samples,
-        young=young,
-        old=old,
-        like=like,
-        top=top,
-        effects=effects,
-        gamma=gamma,
-        options=options,
+        betas, samples, young=young, old=old, like=like, top=top, effects=effects, gamma=gamma, options=options,
         reading=reading,
-    )
+    )  # fmt: skip
     _write(output, result.profile, (per_cpg, result.effects))
 
 
@@ -136,7 +116,9 @@ def build(
     young: Annotated[float, _YOUNG],
     old: Annotated[float, _OLD],
     name: Annotated[str, typer.Option(help="The new clock's name.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The clock file to write.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The clock file to write, with a run record beside it.")
+    ],
     samples: Sheet = None,
     like: Like = None,
     top: Top = None,
@@ -146,7 +128,9 @@ def build(
     gamma: Gamma = None,
     sigma: Sigma = None,
     per_age: PerAge = 5,
-    alpha: Annotated[float, typer.Option(help="The lasso's share of the elastic net's penalty.")] = 0.5,
+    alpha: Annotated[
+        float, typer.Option(help="The lasso's share of the penalty: 1 is the lasso and 0 is ridge.")
+    ] = 0.5,
     exact: Exact = False,
     tissue: Annotated[str | None, typer.Option(help="The tissue, for the clock file.")] = None,
     seed: Seed = 0,
@@ -162,24 +146,9 @@ def build(
     for path in filter(None, (output, report)):
         check_writable(path)
     twin = stochastic.build(
-        betas,
-        samples,
-        young=young,
-        old=old,
-        name=name,
-        like=like,
-        top=top,
-        select=select,
-        gamma=gamma,
-        sigma=sigma,
-        per_age=per_age,
-        alpha=alpha,
-        exact=exact,
-        tissue=tissue,
-        seed=seed,
-        options=options,
-        reading=reading,
-    )
+        betas, samples, young=young, old=old, name=name, like=like, top=top, select=select, gamma=gamma, sigma=sigma,
+        per_age=per_age, alpha=alpha, exact=exact, tissue=tissue, seed=seed, options=options, reading=reading,
+    )  # fmt: skip
     with together():
         epibridge.write_clock(twin.clock, output)
         write_record(epibridge.run_record(twin.accuracy), output)
@@ -196,47 +165,36 @@ def rr2(
     by: Annotated[str | None, typer.Option(help="Each value of this sheet column is a cohort.")] = None,
     resamples: Annotated[int, typer.Option(help="Bootstrap samples for the interval.")] = 2000,
     seed: Seed = 0,
-    trait: Annotated[list[str] | None, typer.Option(help="Relate both clocks' acceleration to this column.")] = None,
-    adjust: Annotated[list[str] | None, typer.Option(help="A covariate for --trait.")] = None,
+    trait: Annotated[
+        list[str] | None, typer.Option(help="Relate both clocks' acceleration to this column. Repeat it or use commas.")
+    ] = None,
+    adjust: Annotated[list[str] | None, typer.Option(help="A covariate for --trait. Repeat it or use commas.")] = None,
     reference: Annotated[list[str] | None, typer.Option(help="The trait's reference category.")] = None,
     model: Annotated[Literal["linear", "welch", "ranksum"], typer.Option(help="The test for --trait.")] = "linear",
     alternative: Annotated[
-        Literal["two-sided", "greater", "less"], typer.Option(help="greater tests for a positive association.")
+        Literal["two-sided", "greater", "less"], typer.Option(help="greater tests for a positive estimate.")
     ] = "two-sided",
     cells: Annotated[str | None, typer.Option(help="For IAA: blood, a cell reference, or cell fractions.")] = None,
-    missing: Annotated[Literal["fill", "mean", "drop", "error"], typer.Option(help="As for apply.")] = "fill",
-    min_coverage: Annotated[float, typer.Option(help="As for apply.")] = 0.7,
-    partial_array: Annotated[bool, typer.Option("--partial-array", help="As for apply.")] = False,
-    summary_output: Annotated[Path | None, typer.Option(help="Write each pair's mean and SD to this file.")] = None,
-    tests_output: Annotated[Path | None, typer.Option(help="Write the tests between pairs to this file.")] = None,
-    trait_output: Annotated[Path | None, typer.Option(help="Write the associations with --trait to this file.")] = None,
+    missing: Missing = "fill",
+    min_coverage: MinCoverage = 0.7,
+    partial_array: PartialArray = False,
+    summary: Annotated[Path | None, typer.Option(help="Also write each pair's mean and SD to this table.")] = None,
+    tests: Annotated[Path | None, typer.Option(help="Also write the tests between pairs to this table.")] = None,
+    associations: Annotated[Path | None, typer.Option(help="Also write the results of --trait to this table.")] = None,
     *,
     output: ReportOutput,
     reading: ReadOptions,
     workers: Workers,
 ) -> None:
     """Measure how much of a clock's R² with age its stochastic twin reaches."""
-    if trait_output and not trait:
-        raise UsageError("--trait-output goes with --trait.")
-    others = [Output(path) for path in (summary_output, tests_output, trait_output)]
+    if associations and not trait:
+        raise UsageError("--associations goes with --trait.")
+    others = [Output(path) for path in (summary, tests, associations)]
     result = stochastic.rr2(
-        betas,
-        samples,
-        pairs=split_commas(pair),
-        by=by,
-        resamples=resamples,
-        seed=seed,
-        trait=split_commas(trait),
-        adjust=split_commas(adjust),
-        reference=reference or (),
-        model=model,
-        alternative=alternative,
-        cells=cells,
-        missing=missing,
-        min_coverage=min_coverage,
-        partial_array=partial_array,
-        reading=reading,
-    )
+        betas, samples, pairs=split_commas(pair), by=by, resamples=resamples, seed=seed, trait=split_commas(trait),
+        adjust=split_commas(adjust), reference=reference or (), model=model, alternative=alternative, cells=cells,
+        missing=missing, min_coverage=min_coverage, partial_array=partial_array, reading=reading,
+    )  # fmt: skip
     _write(output, result.table, *zip(others, (result.summary, result.tests, result.associations), strict=True))
 
 
@@ -253,11 +211,11 @@ def _ages(text: str | None) -> list[float] | None:
     if text is None:
         return None
     try:
-        if ":" not in text:
+        if "-" not in text[1:] or "," in text:
             return [float(age) for age in text.split(",")]
-        first, last = map(float, text.split(":"))
+        first, last = map(float, text.split("-"))
         if 0 < last - first <= _MOST_YEARS:
             return [first + year for year in range(math.floor(last - first) + 1)]
     except ValueError:
         pass
-    raise UsageError(f"--ages takes a rising range such as 45:83, or a list such as 30,60,90, not {text}.")
+    raise UsageError(f"--ages takes a rising range such as 45-83, or a list such as 30,60,90, not {text}.")

@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
+import heapq
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import compress
+from functools import cached_property, partial
+from itertools import chain, compress
 from typing import TypeAlias
 
 import numpy as np
 
-from epibridge.arrays import Bools, Floats, Ints
+from epibridge.arrays import Bools, Floats
 from epibridge.clocks.accelerating import Lines
 from epibridge.clocks.cohorts import Cohorts
 from epibridge.clocks.loading import ClockLike
 from epibridge.clocks.missing import fill_gaps
-from epibridge.errors import InputError, UsageError, count, some
-from epibridge.io.matrix import Block, Matrix, MatrixLike, stack
+from epibridge.errors import InputError, UsageError, check_range, count, some
+from epibridge.io.matrix import Block, Matrix, MatrixLike
 from epibridge.io.options import ReadOptions
 from epibridge.io.probes import is_probe, row_means
 from epibridge.io.tables import TableLike
 from epibridge.record import note
 from epibridge.sites import read_sites
-from epibridge_plugins.stochastic.options import EffectOptions, check_positive
+from epibridge_plugins.stochastic.options import EffectOptions
 
 Like: TypeAlias = "ClockLike | Sequence[str]"
 
@@ -78,15 +79,15 @@ class Effects:
     betas: Floats
     like: str | None
 
-    @property
+    @cached_property
     def young(self) -> Floats:
         """Mean betas of the young group, shape (probes,)."""
-        return row_means(self.betas[:, self.groups.young])
+        return _group_means(self.betas, self.groups.young)
 
-    @property
+    @cached_property
     def old(self) -> Floats:
         """Mean betas of the old group, shape (probes,)."""
-        return row_means(self.betas[:, self.groups.old])
+        return _group_means(self.betas, self.groups.old)
 
     def young_profiles(self) -> Floats:
         """Betas of the young samples in order of id, with their gaps filled: shape (probes, young samples)."""
@@ -98,7 +99,7 @@ class Effects:
 
     def only(self, kept: Bools) -> Effects:
         """The CpGs of the mask ``kept``."""
-        return replace(self, probes=list(compress(self.probes, kept)), betas=self.betas[kept])
+        return self if kept.all() else replace(self, probes=list(compress(self.probes, kept)), betas=self.betas[kept])
 
 
 def measure_effects(
@@ -111,30 +112,28 @@ def measure_effects(
     reading: ReadOptions | None,
 ) -> Effects:
     """The CpGs of ``like``, or the ``top`` that change most, in the samples outside the age ``limits``."""
-    check_positive(top=top)
+    check_range("top", top, 1)
+    check_range("young", limits[0], 0)
+    check_range("old", limits[1], 0)
     if like is None and top is None:
         raise UsageError("Choose the CpGs with --like CLOCK, --like FILE or --top N.")
-    if not all(map(math.isfinite, limits)):
-        raise UsageError("--young and --old must be ages in years.")
     if limits[0] >= limits[1]:
-        raise InputError(
+        raise UsageError(
             f"The age groups overlap: --young {limits[0]:g} is the oldest age of the young group, so it must be "
             f"below --old {limits[1]:g}, the youngest of the old."
         )
     name, probes = (None, None) if like is None else _probes_of(like)
     groups = _age_groups(betas, samples, limits, options.controls, reading)
     if probes is None:
-        block = groups.matrix.scan(partial(_strongest, groups.young, groups.old, top), partial(_gather, groups, top))
-        effects = _measured(groups, block, block.probes, None, options.min_coverage)
-    else:
-        effects = _measured(groups, groups.matrix.select(probes), probes, name, options.min_coverage)
+        probes = _changing_most(groups, top or 0)
+    effects = _measured(groups, probes, name, options.min_coverage)
     if options.agree_with is not None:
         second = _age_groups(options.agree_with, options.agree_samples, limits, None, reading)
         effects = _reduced(effects, second, options)
     if top is not None:
         if top > len(effects.probes):
             note(f"--top is {top:,}, but there are only {count(len(effects.probes), 'usable CpG')}.")
-        effects = effects.only(np.isin(np.arange(len(effects.probes)), _largest(effects.old - effects.young, top)))
+        effects = effects.only((-np.abs(effects.old - effects.young)).argsort(kind="stable").argsort() < top)
     if (changing := np.count_nonzero(effects.old - effects.young)) < _FEWEST_PROBES:
         raise InputError(f"Too few CpGs: {changing} differ between the age groups, and {_FEWEST_PROBES} are needed.")
     if (smaller := min(effects.groups.young.sum(), effects.groups.old.sum())) < _FEW_SAMPLES:
@@ -174,45 +173,38 @@ def required_ages(cohorts: Cohorts) -> Floats:
     return ages
 
 
-def _is_usable(values: Floats, young: Bools, old: Bools) -> Bools:
-    measured = ~np.isnan(values)
-    return np.asarray((measured[:, young].mean(axis=1) >= 0.5) & (measured[:, old].mean(axis=1) >= 0.5))
+def _group_means(values: Floats, members: Bools) -> Floats:
+    """Each row's mean in the columns ``members``; NaN where under half of them are measured."""
+    own = values.compress(members, axis=1)
+    return np.where(np.isnan(own).mean(axis=1) <= 0.5, row_means(own), np.nan)
 
 
-def _largest(effects: Floats, top: int | None) -> Ints:
-    return np.argsort(-np.abs(effects), kind="stable")[:top]
-
-
-def _strongest(young: Bools, old: Bools, top: int | None, block: Block) -> Block:
+def _changing_most(groups: AgeGroups, top: int) -> list[str]:
     """The ``top`` CpGs by effect, in order of id so that the order of the file's rows does not matter."""
+    work = partial(_sizes, groups.young, groups.old)
+    ranked = groups.matrix.scan(work, lambda parts: heapq.nlargest(top, chain.from_iterable(parts)))
+    return sorted(probe for _, probe in ranked)
+
+
+def _sizes(young: Bools, old: Bools, block: Block) -> list[tuple[float, str]]:
+    sizes = np.abs(_group_means(block.values, old) - _group_means(block.values, young)).tolist()
     # A SNP or control probe can differ greatly between two small groups, and says nothing about age.
-    is_cpg = np.array([not probe.startswith(("rs", "ctl", "nv")) for probe in block.probes], dtype=bool)
-    rows = np.flatnonzero(is_cpg & _is_usable(block.values, young, old))
-    effects = row_means(block.values[:, old]) - row_means(block.values[:, young])
-    kept = sorted(rows[_largest(effects[rows], top)], key=block.probes.__getitem__)
-    return Block([block.probes[row] for row in kept], block.values[kept])
+    pairs = zip(sizes, block.probes, strict=True)
+    return [(size, probe) for size, probe in pairs if size >= 0 and not probe.startswith(("rs", "ctl", "nv"))]
 
 
-def _gather(groups: AgeGroups, top: int | None, parts: Iterator[Block]) -> Block:
-    waiting: list[Block] = []
-    for part in parts:
-        waiting.append(part)
-        if sum(len(block.probes) for block in waiting) > 4 * (top or 0):
-            waiting = [_strongest(groups.young, groups.old, top, stack(waiting))]
-    return _strongest(groups.young, groups.old, top, stack(waiting))
-
-
-def _measured(groups: AgeGroups, block: Block, probes: list[str], like: str | None, min_coverage: float) -> Effects:
+def _measured(groups: AgeGroups, probes: list[str], like: str | None, min_coverage: float) -> Effects:
     """Leave out the samples that lack many of ``probes``, and then the probes that most of a group lacks."""
-    values, name = block.take(probes), groups.matrix.name
+    values, name = groups.matrix.select(probes).take(probes), groups.matrix.name
     present = ~np.isnan(values).all(axis=1)
     if present.any():
-        sparse = ((~np.isnan(values[present])).mean(axis=0) < max(min_coverage, 1e-9)) & ~np.isnan(groups.ages)
+        sparse = ((~np.isnan(values))[present].mean(axis=0) < max(min_coverage, 1e-9)) & ~np.isnan(groups.ages)
         if sparse.any():
             lacking = list(compress(groups.matrix.samples, sparse))
             note(f"{name}: {count(len(lacking), 'sample')} with too few of the CpGs left out ({some(lacking)}).")
             groups = replace(groups, ages=np.where(sparse, np.nan, groups.ages)).checked()
-    usable = _is_usable(values, groups.young, groups.old)
+    effects = Effects(groups, probes, values, like)
+    usable = ~np.isnan(effects.old - effects.young)
     if usable.sum() < (needed := max(_FEWEST_PROBES, math.ceil(min_coverage * len(probes) - 1e-9))):
         raise InputError(
             f"Too few CpGs: {name} has {usable.sum():,} of the {len(probes):,} of {like or '--top'} in both age "
@@ -222,13 +214,12 @@ def _measured(groups: AgeGroups, block: Block, probes: list[str], like: str | No
         )
     if not usable.all():
         note(f"{name} lacks {(~usable).sum():,} of the {len(probes):,} CpGs in most of an age group: left out.")
-    return Effects(groups, probes, values, like).only(usable)
+    return effects.only(usable)
 
 
 def _reduced(effects: Effects, groups: AgeGroups, options: EffectOptions) -> Effects:
     """The CpGs that start alike and move the same way in a second cell type."""
-    block = groups.matrix.select(effects.probes)
-    second = _measured(groups, block, effects.probes, effects.groups.matrix.name, options.min_coverage)
+    second = _measured(groups, effects.probes, effects.groups.matrix.name, options.min_coverage)
     shared = effects.only(np.isin(effects.probes, second.probes))
     alike = np.abs(shared.young - second.young) < options.agree_within
     alike &= (shared.old - shared.young) * (second.old - second.young) > 0

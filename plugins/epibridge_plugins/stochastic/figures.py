@@ -19,11 +19,14 @@ MOST_SCATTERS = 12
 MOST_ASSOCIATIONS = 40
 
 
-def fit_plot(fit: Fit) -> Figure:
+def plot_fit(fit: Fit) -> Figure:
     """The error and gamma × sigma along the profile, and each CpG's modelled change against the observed one."""
     figure, (error, product, changes) = panels(3, size=(3.1, 2.8))
     profile, chosen = fit.profile.sort_values("gamma"), fit.profile.iloc[0]
-    for panel, column, label in ((error, "mae", "Median error (beta)"), (product, "gamma_sigma", "gamma × sigma")):
+    for panel, column, label in (
+        (error, "median_error", "Median error (beta)"),
+        (product, "gamma_sigma", "gamma × sigma"),
+    ):
         panel.plot(profile["gamma"], profile[column], ".-")
         panel.plot(chosen["gamma"], chosen[column], "o", color=COLOURS[1])
         panel.set(xscale="log", xlabel="gamma", ylabel=label, ylim=(0, 1.1 * profile[column].max()))
@@ -34,7 +37,7 @@ def fit_plot(fit: Fit) -> Figure:
     return figure
 
 
-def path_plot(twin: Twin) -> Figure:
+def plot_path(twin: Twin) -> Figure:
     """The error in the selection cohort and the number of CpGs, along lambda."""
     figure, axes = panels(2, size=(3.8, 2.7))
     chosen = twin.path.loc[twin.path["selection_rmse"].idxmin()]
@@ -47,7 +50,7 @@ def path_plot(twin: Twin) -> Figure:
     return figure
 
 
-def scatter_plot(result: Twin | RR2) -> Figure:
+def plot_predictions(result: Twin | RR2) -> Figure:
     """Scores against age: a twin's in each of its cohorts, or both clocks' in the first 12 rows of an RR2 table."""
     if isinstance(result, Twin):
         shown = [
@@ -70,7 +73,7 @@ def scatter_plot(result: Twin | RR2) -> Figure:
     return figure
 
 
-def rr2_plot(result: RR2) -> Figure:
+def plot_rr2(result: RR2) -> Figure:
     """RR2 with its 95% interval in each cohort, and a dashed line at each pair's mean."""
     table = result.table.dropna(subset="rr2")
     cohorts = {name: height for height, name in enumerate(dict.fromkeys(table["cohort"]))}
@@ -90,7 +93,7 @@ def rr2_plot(result: RR2) -> Figure:
     return figure
 
 
-def control_plot(result: RR2) -> Figure:
+def plot_control(result: RR2) -> Figure:
     """RR2 against 1/R² − 1 of the original clock, a point per cohort."""
     figure, (panel,) = panels()
     for pair, rows in result.table.groupby(PAIR, sort=False):
@@ -101,7 +104,7 @@ def control_plot(result: RR2) -> Figure:
     return figure
 
 
-def association_plot(result: RR2) -> Figure:
+def plot_associations(result: RR2) -> Figure:
     """The strength of the first 40 associations with each clock, pooled where there are several cohorts."""
     if result.associations is None:
         raise InputError("This result has no associations. Give rr2 a trait.")

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from epibridge.arrays import Floats, Ints
-from epibridge.errors import InputError, UsageError, count, some
+from epibridge.errors import InputError, UsageError, check_range, count, some
 from epibridge.io.matrix import MatrixLike
 from epibridge.io.options import ReadOptions
 from epibridge.io.probes import canonical
 from epibridge.io.tables import TableLike, read_table
 from epibridge.record import detail, keep, note, recorded
 from epibridge_plugins.stochastic.effects import Effects, Like, measure_effects
-from epibridge_plugins.stochastic.options import MOST_STEPS, EffectOptions, check_positive
+from epibridge_plugins.stochastic.options import MOST_STEPS, EffectOptions
 from epibridge_plugins.stochastic.population import Process
 from epibridge_plugins.stochastic.rates import GAMMAS, rate_profile
 
@@ -55,10 +55,10 @@ def fit(
     The CpGs are those of ``like`` (a clock, a list or a file), or the ``top`` that change most. A table of
     ``effects`` (``probe``, ``effect``) gives the CpGs and their effects from elsewhere. ``gamma`` fixes gamma.
 
-    The profile has ``gamma``, ``sigma``, ``gamma_sigma``, ``mae``, ``changing_per_step``, ``steps`` and ``chosen``.
-    The effects have ``probe``, ``young``, ``old``, ``effect`` and the model's ``expected`` beta in the old group.
+    The profile has ``gamma``, ``sigma``, ``gamma_sigma``, ``median_error``, ``changing_per_step``, ``steps`` and
+    ``chosen``. The effects have ``probe``, ``young``, ``old``, ``effect`` and the model's ``expected`` old beta.
     """
-    check_positive(gamma=gamma)
+    check_range("gamma", gamma, 0, above=True)
     options = options or EffectOptions()
     if effects is not None and (like is not None or top is not None):
         raise UsageError("--effects names the CpGs, so it takes the place of --like and --top.")
@@ -91,8 +91,10 @@ def fit_effects(
         "mean_ages": list(ages),
         "steps_per_year": options.steps_per_year,
         "steps": steps,
-        **{name: float(chosen[name]) for name in ("gamma", "sigma", "gamma_sigma", "mae", "changing_per_step")},
-        "mae_with_no_change": float(np.median(np.abs(old - young)[effects != 0])),
+        **{
+            name: float(chosen[name]) for name in ("gamma", "sigma", "gamma_sigma", "median_error", "changing_per_step")
+        },
+        "median_error_with_no_change": float(np.median(np.abs(old - young)[effects != 0])),
         "fixed": [name for name, value in (("gamma", gamma), ("sigma", sigma)) if value is not None],
     }
     detail("fit", facts)
@@ -100,8 +102,8 @@ def fit_effects(
     note(
         f"{count(len(table), 'CpG')}, {facts['young_samples']} young and {facts['old_samples']} old samples, "
         f"{steps:,} steps: gamma × sigma is {chosen['gamma_sigma']:.3g} (gamma {process.gamma:.3g}, sigma "
-        f"{process.sigma:.3g}). The median error is {chosen['mae']:.2g}, "
-        f"or {facts['mae_with_no_change']:.2g} with no change."
+        f"{process.sigma:.3g}). The median error is {chosen['median_error']:.2g}, "
+        f"or {facts['median_error_with_no_change']:.2g} with no change."
     )
     if gamma is None and not GAMMAS[0] < process.gamma < GAMMAS[-1]:
         note(f"Gamma is at an end of the range searched, {GAMMAS[0]:g} to {GAMMAS[-1]:g}. --gamma fixes it.")

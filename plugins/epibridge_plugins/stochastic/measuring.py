@@ -16,7 +16,7 @@ from epibridge.clocks.cohorts import Cohorts
 from epibridge.clocks.loading import ClockLike, load_clock
 from epibridge.clocks.missing import MissingRule
 from epibridge.clocks.model import Clock
-from epibridge.errors import InputError, UsageError, count
+from epibridge.errors import InputError, UsageError, check_range, count
 from epibridge.io.matrix import MatrixLike
 from epibridge.io.options import ReadOptions
 from epibridge.io.tables import TableLike, read_table
@@ -36,7 +36,6 @@ if TYPE_CHECKING:
 Pair: TypeAlias = "str | tuple[ClockLike, ClockLike]"
 TraitModel = Literal["linear", "welch", "ranksum"]
 
-_RESAMPLES = range(100, 100_001)
 _WEAK_R2 = 0.1
 _MOST_TOLD = 12
 
@@ -83,8 +82,8 @@ def rr2(
     ``missing``, ``min_coverage`` and ``partial_array`` are as in `epibridge.apply`.
     """
     trait, adjust, reference = ([names] if isinstance(names, str) else names for names in (trait, adjust, reference))
-    if resamples not in _RESAMPLES:
-        raise UsageError(f"--resamples must be from {_RESAMPLES[0]} to {_RESAMPLES[-1]:,}, not {resamples}.")
+    check_range("resamples", resamples, 100, 100_000)
+    check_range("min_coverage", min_coverage, 0, 1)
     if not trait and (adjust or reference or cells is not None):
         raise UsageError("--adjust, --reference and --cells go with --trait.")
     chosen, clocks = _load_pairs([pairs] if isinstance(pairs, str) else pairs)

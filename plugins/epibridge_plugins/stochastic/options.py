@@ -1,10 +1,9 @@
-"""The options that ``fit``, ``simulate`` and ``build`` share, and checks of their ranges."""
+"""The options that ``fit``, ``simulate`` and ``build`` share."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from epibridge.errors import UsageError
+from epibridge.errors import UsageError, check_range
 from epibridge.options import option
 
 MOST_STEPS = 1_000_000
@@ -22,21 +21,15 @@ class EffectOptions:
     agree_within: float = option(0.1, "The two matrices' young means must differ by less than this.")
 
     def __post_init__(self) -> None:
-        check_positive(steps_per_year=self.steps_per_year, agree_within=self.agree_within)
-        check_shares(min_coverage=self.min_coverage)
+        check_range("min_coverage", self.min_coverage, 0, 1)
+        check_range("steps_per_year", self.steps_per_year, 0, above=True)
+        check_range("agree_within", self.agree_within, 0, above=True)
         if self.agree_samples is not None and self.agree_with is None:
             raise UsageError("--agree-samples goes with --agree-with.")
 
 
-def check_positive(**values: float | None) -> None:
-    """Raise `UsageError` unless each option that was given is a finite number above 0."""
-    for name, value in values.items():
-        if value is not None and not 0 < value < math.inf:
-            raise UsageError(f"--{name.replace('_', '-')} must be above 0, not {value:g}.")
-
-
-def check_shares(**values: float) -> None:
-    """Raise `UsageError` unless each option is from 0 to 1."""
-    for name, value in values.items():
-        if not 0 <= value <= 1:
-            raise UsageError(f"--{name.replace('_', '-')} must be from 0 to 1, not {value:g}.")
+def check_rates(gamma: float | None, sigma: float | None, per_age: int) -> None:
+    """Refuse numbers that no cohort can be simulated with."""
+    check_range("gamma", gamma, 0, above=True)
+    check_range("sigma", sigma, 0, above=True)
+    check_range("per_age", per_age, 1)

@@ -20,22 +20,22 @@ def _fit(result: pd.DataFrame, record: RunRecord) -> Section:
     fit, facts = record.kept["stochastic fit"], record["details"]["fit"]
     summary = (
         f"gamma × sigma is {facts['gamma_sigma']:.3g}, from gamma {facts['gamma']:.3g} and sigma {facts['sigma']:.3g}. "
-        f"The model misses the old group's means by a median of {facts['mae']:.2g}; with no change at all it would be "
-        f"{facts['mae_with_no_change']:.2g}. The data determine the product far better than either factor."
+        f"The model misses the old group's means by a median of {facts['median_error']:.2g}; with no change at all it "
+        f"would be {facts['median_error_with_no_change']:.2g}. The data determine the product far better than either "
+        "factor."
     )
     caption = "The best fit at each gamma, with the chosen one in orange; and each CpG's change from young to old."
-    return Section("The fitted process", [summary, Plot(stochastic.fit_plot(fit), caption), fit.profile])
+    return Section("The fitted process", [summary, Plot(stochastic.plot_fit(fit), caption), fit.profile])
 
 
 def _twin(result: pd.DataFrame, record: RunRecord) -> Section:
     twin = record.kept["stochastic twin"]
     caution = (
         f"{twin.clock.name} uses {count(len(twin.clock.probes), 'CpG')}. The simulated cohorts share their starting "
-        "profiles, so only the real test samples, where there are any, say how it will do on real data. mae is the "
-        "median absolute error."
+        "profiles, so only the real test samples, where there are any, say how it will do on real data."
     )
-    scatter = Plot(stochastic.scatter_plot(twin), "Predicted against true age.")
-    path = Plot(stochastic.path_plot(twin), "The elastic net's path, with the chosen lambda in orange.")
+    scatter = Plot(stochastic.plot_predictions(twin), "Predicted against true age.")
+    path = Plot(stochastic.plot_path(twin), "The elastic net's path, with the chosen lambda in orange.")
     return Section("The clock", [caution, twin.accuracy, scatter, path])
 
 
@@ -43,14 +43,14 @@ def _rr2(result: pd.DataFrame, record: RunRecord) -> Section:
     run = record.kept["stochastic rr2"]
     parts: list[str | pd.DataFrame | Plot] = [
         "RR2 is the R² of the stochastic clock with age, divided by that of the original. It can exceed 1.",
-        Plot(stochastic.rr2_plot(run), "RR2 with its bootstrap 95% interval. Dashed lines are means over cohorts."),
+        Plot(stochastic.plot_rr2(run), "RR2 with its bootstrap 95% interval. Dashed lines are means over cohorts."),
         run.table.dropna(axis=1, how="all"),
     ]
     if run.summary["cohorts"].max() > 1:
         caption = (
             "If a twin explained only what its original misses, its points would lie on a line through the origin."
         )
-        parts += ["Across cohorts:", run.summary.dropna(axis=1, how="all"), Plot(stochastic.control_plot(run), caption)]
+        parts += ["Across cohorts:", run.summary.dropna(axis=1, how="all"), Plot(stochastic.plot_control(run), caption)]
     if len(run.tests):
         parts += ["One-sided tests that the first pair has a higher RR2 than the second:", run.tests]
     return Section("RR2", parts)
@@ -62,7 +62,7 @@ def _scatters(result: pd.DataFrame, record: RunRecord) -> Section:
     run = record.kept["stochastic rr2"]
     caption = "Each original clock (blue) and its twin (orange) against age."
     caption += f" The first {MOST_SCATTERS} rows of the table are drawn." * (len(run.table) > MOST_SCATTERS)
-    return Section("Scores against age", [Plot(stochastic.scatter_plot(run), caption)])
+    return Section("Scores against age", [Plot(stochastic.plot_predictions(run), caption)])
 
 
 def _associations(result: pd.DataFrame, record: RunRecord) -> Section | None:
@@ -76,7 +76,7 @@ def _associations(result: pd.DataFrame, record: RunRecord) -> Section | None:
     )
     plots = []
     if run.associations["seen_in"].notna().any():
-        plots.append(Plot(stochastic.association_plot(run), "Inside the grey band p is above 0.05."))
+        plots.append(Plot(stochastic.plot_associations(run), "Inside the grey band p is above 0.05."))
     table = run.associations.drop(columns=["model", "se_original", "se_stochastic"])
     return Section("Associations", [reading, *plots, table.dropna(axis=1, how="all")])
 

@@ -16,7 +16,7 @@ from epibridge.io.tables import TableLike
 from epibridge.record import recorded
 from epibridge_plugins.stochastic.effects import Like, measure_effects
 from epibridge_plugins.stochastic.fitting import fit_effects, read_effects, steps_between
-from epibridge_plugins.stochastic.options import EffectOptions, check_positive
+from epibridge_plugins.stochastic.options import EffectOptions, check_rates
 from epibridge_plugins.stochastic.population import Process
 
 _MOST_VALUES = 200_000_000
@@ -94,11 +94,11 @@ def simulate(
     ``gamma``, ``sigma`` and ``ages`` are needed.
     With ``longitudinal`` the same people are seen at every age. ``exact`` sums every change, however many.
     """
-    check_positive(gamma=gamma, sigma=sigma, per_age=per_age)
+    check_rates(gamma, sigma, per_age)
     options = options or EffectOptions()
     grid = None if ages is None else np.unique(np.asarray(ages, dtype=float))
     if grid is not None and not (len(grid) and np.isfinite(grid).all()):
-        raise UsageError("--ages must be ages in years, such as 45:83 or 30,60,90.")
+        raise UsageError("--ages must be ages in years, such as 45-83 or 30,60,90.")
     if effects is not None:
         if any(given is not None for given in (betas, samples, young, old, like, top)):
             raise UsageError("--effects takes the place of a matrix, --samples, --like, --top, --young and --old.")

@@ -11,17 +11,17 @@ import numpy as np
 import pandas as pd
 
 from epibridge.arrays import Floats, Ints
-from epibridge.errors import InputError, UsageError, count, some
+from epibridge.errors import InputError, UsageError, check_range, count, some
+from epibridge.io.manifests import site_ids
 from epibridge.io.matrix import Block, MatrixLike
 from epibridge.io.options import ReadOptions
 from epibridge.io.tables import TableLike, read_table
 from epibridge.record import note, recorded
-from epibridge.sites import site_ids
 from epibridge.stats.elastic_net.path import default_ratio, elastic_net_path
 from epibridge_plugins.training.cohort import Cohort, Study, open_study
 from epibridge_plugins.training.fitting import Trained, check_name, published, start_run
 from epibridge_plugins.training.linear_tests import line_tests, site_sums
-from epibridge_plugins.training.options import Model, Preparation
+from epibridge_plugins.training.options import Model, Preparation, check_choice
 from epibridge_plugins.training.penalties import Penalties, read_penalties, stated_penalties
 from epibridge_plugins.training.site_lists import outcome_rows
 from epibridge_plugins.training.training_set import TrainingSet
@@ -59,10 +59,15 @@ def causal(
     """
     model, preparation = model or Model(), preparation or Preparation()
     taus = sorted(set(np.ravel(tau).astype(float).tolist()))
-    if not taus or not all(0 <= value < np.inf for value in taus):
-        raise UsageError("--tau takes numbers that are 0 or more.")
-    if kind not in get_args(Kind) or limits not in get_args(Limits):
-        raise UsageError(f"--kind takes {', '.join(get_args(Kind))}; --limits takes {', '.join(get_args(Limits))}.")
+    if not taus:
+        raise UsageError("--tau takes one or more numbers.")
+    for value in taus:
+        check_range("tau", value, 0)
+    check_range("max_error", max_error, 0, above=True)
+    check_range("fdr", fdr, 0, 1, above=True)
+    check_range("holdout", holdout, 0, 1, below=True)
+    check_choice("--kind", kind, get_args(Kind))
+    check_choice("--limits", limits, get_args(Limits))
     check_name(name)
     given, table = read_penalties(penalties), _causal_sites(sites, kind, fdr, outcome)
     _check_scores(table["score"].to_numpy(), taus)
@@ -105,7 +110,7 @@ def _screened_here(table: pd.DataFrame, study: Study) -> Block | None:
 
 def _slopes(block: Block, table: pd.DataFrame, cohort: Cohort) -> Floats:
     """``b_age`` of the table's sites, in the cohort's samples."""
-    return line_tests(site_sums(block.take(list(table.index))[:, cohort.columns], cohort.target))["b_age"]
+    return line_tests(site_sums(block.take(list(table.index)).take(cohort.columns, axis=1), cohort.target))["b_age"]
 
 
 def _reclassified(table: pd.DataFrame, b_age: Floats) -> pd.DataFrame:
@@ -136,8 +141,6 @@ def weight_limits(b_age: Floats, b_mr: Floats, limits: Limits) -> tuple[Floats, 
 
 
 def _causal_sites(sites: TableLike, kind: Kind, fdr: float, outcome: str | None) -> pd.DataFrame:
-    if not 0 < fdr <= 1:
-        raise UsageError("--fdr is above 0 and at most 1.")
     table = read_table(sites, "the table of sites")
     if not table.find("b_mr"):
         raise InputError(f"{table.name} has no column b_mr. --sites takes the table that `mr classify` writes.")

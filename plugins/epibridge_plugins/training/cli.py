@@ -99,7 +99,8 @@ def causal(
         typer.Option(help="Train on all causal sites (CausAge), the damaging (DamAge) or the protective (AdaptAge)."),
     ] = "causal",
     tau: Annotated[
-        list[str] | None, typer.Option(help="How much causality counts. Give several for a sweep. Default: 0.3.")
+        list[str] | None,
+        typer.Option(help="How much causality counts. Default: 0.3. For a sweep, repeat it or use commas."),
     ] = None,
     max_error: Annotated[float, typer.Option(help="A sweep keeps the largest tau with a median error under this.")] = 5,
     limits: Annotated[
@@ -169,7 +170,7 @@ def knockout(
     subsample: Annotated[float, typer.Option(help="The share of the training samples that each clock draws.")] = 1.0,
     holdout: Holdout = 0.25,
     checkpoint: Annotated[Path | None, typer.Option(help="Save each round to this file, and resume from it.")] = None,
-    removed: Annotated[Path | None, typer.Option(help="Also write the sites that each round took.")] = None,
+    removed: Annotated[Path | None, typer.Option(help="Also write each round's sites to this table.")] = None,
     probes: Probes = None,
     seed: Seed = 0,
     *,
@@ -200,7 +201,9 @@ def transfer(
     betas: Betas,
     samples: Samples = None,
     by: Annotated[str | None, typer.Option(help="Train in each level of this column.", metavar="COLUMN")] = None,
-    windows: Annotated[list[str] | None, typer.Option(help="Or in age windows: 25-50,50-75,75-100.")] = None,
+    windows: Annotated[
+        list[str] | None, typer.Option(help="Or in an age window such as 25-50. Repeat it or use commas.")
+    ] = None,
     target: Target = None,
     holdout: Holdout = 0.25,
     probes: Probes = None,

@@ -59,8 +59,6 @@ class Cohort:
 
     def split(self, holdout: float, seed: int) -> tuple[Cohort, Cohort]:
         """The training samples and the held-out ones."""
-        if not 0 <= holdout < 1:
-            raise UsageError("--holdout is a share of the samples, below 1, such as 0.25.")
         held = self.drawn(holdout, [seed, 0]) if holdout else np.zeros(len(self), bool)
         return self.take(~held), self.take(held)
 

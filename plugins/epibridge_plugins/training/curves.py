@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 
 from epibridge.arrays import Floats, Ints
-from epibridge.errors import InputError, UsageError
+from epibridge.errors import InputError, check_range
 from epibridge.io.matrix import Block, MatrixLike
 from epibridge.io.options import ReadOptions
 from epibridge.io.results import Columns, returning_frame
@@ -56,8 +56,7 @@ def trajectory_columns(
     the line; and the ``turning_points``, ``inflections``, ``max_gap`` to the line and ``age_at_max_gap`` of a LOWESS
     curve whose windows hold the share ``span`` of the samples.
     """
-    if not 0 < span <= 1:
-        raise UsageError("--span is a share of the samples, above 0 and at most 1.")
+    check_range("span", span, 0, 1, above=True)
     matrix, sheet = open_with_sheet(betas, samples, reading)
     ages = require_ages(sheet)
     check_varies(ages, "age", matrix.samples, _FEWEST_SAMPLES)

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from epibridge.cli.command import ReportOutput, command, split_commas
+from epibridge.cli.command import MatrixReading, ReportOutput, command, split_commas
 from epibridge.io.atomic import together
-from epibridge.io.options import ReadOptions
+from epibridge.parallel import Workers
 from epibridge_plugins import training
 
 
@@ -27,7 +27,8 @@ def enrich(
         Path | None, typer.Option(help="Genes as BED with strands; adds promoters and intergenic.")
     ] = None,
     numeric: Annotated[
-        list[str] | None, typer.Option(help="A numeric column to compare, such as conservation.")
+        list[str] | None,
+        typer.Option(help="A numeric column to compare, such as conservation. Repeat it or use commas."),
     ] = None,
     annotation: Annotated[Path | None, typer.Option(help="The table of those columns. Default: the manifest.")] = None,
     fasta: Annotated[Path | None, typer.Option(help="Write the set's sequences to this file.")] = None,
@@ -38,7 +39,8 @@ def enrich(
     outcome: Annotated[str | None, typer.Option(help="The outcome to use, if a table has several.")] = None,
     *,
     output: ReportOutput,
-    reading: ReadOptions,
+    reading: MatrixReading,
+    workers: Workers,
 ) -> None:
     """Test a set of CpGs against regions, other sets and numeric annotations."""
     with together():

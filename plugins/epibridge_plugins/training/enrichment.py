@@ -12,16 +12,18 @@ import numpy as np
 import pandas as pd
 
 from epibridge.arrays import Bools
-from epibridge.errors import InputError, UsageError, count, some
+from epibridge.errors import InputError, UsageError, check_range, count, some
 from epibridge.io.atomic import check_writable, together
+from epibridge.io.manifests import ID_COLUMNS, site_ids
 from epibridge.io.matrix import MatrixLike
 from epibridge.io.opening import open_matrix
 from epibridge.io.options import ReadOptions
 from epibridge.io.tables import Table, TableLike, read_table
 from epibridge.record import note, recorded
-from epibridge.sites import SiteList, SitesLike, read_sites, site_ids
+from epibridge.sites import SiteList, SitesLike, read_sites
 from epibridge.stats import multiple_testing
-from epibridge_plugins.training.manifests import positions, write_fasta
+from epibridge_plugins.training.manifests import positions, read_array, write_fasta
+from epibridge_plugins.training.options import check_choice
 from epibridge_plugins.training.overlaps import Test, numeric_test, overlap_test
 from epibridge_plugins.training.regions import gene_zones, island_zones, read_bed
 from epibridge_plugins.training.site_lists import significant
@@ -65,8 +67,8 @@ def enrich(
     ``docs/enrich.md`` defines the columns. ``fasta`` and ``background_fasta`` are written for motif tools.
     """
     has_regions, exports = bool(bed or islands or genes), [path for path in (fasta, background_fasta) if path]
-    if test not in get_args(Test) or not 0 < fdr <= 1:
-        raise UsageError("--test takes fisher or hypergeometric, and --fdr is above 0 and at most 1.")
+    check_choice("--test", test, get_args(Test))
+    check_range("fdr", fdr, 0, 1, above=True)
     if not (has_regions or len(against) or numeric or exports):
         raise UsageError("Name something to compare with: --bed, --islands, --genes, --against, --numeric or --fasta.")
     if manifest is None and (has_regions or exports or (numeric and annotation is None)):
@@ -76,20 +78,22 @@ def enrich(
     for path in exports:
         check_writable(Path(path))
 
-    chosen = read_sites(sites)
+    chosen, others, numeric = read_sites(sites), _other_sets(against), _several(numeric)
+    if outcome and not any(one.table and one.table.find("outcome") for one in (chosen, *others)):
+        raise UsageError("--outcome needs a table of `mr` results, with a column outcome, as the set or in --against.")
     members, tested = significant(chosen, fdr, outcome)
     if site_class:
         members &= _of_class(chosen, site_class)
     if not members.any():
         raise InputError(f"{chosen.name} has no {site_class or 'significant'} site to test. See --fdr and --class.")
-    array = None if manifest is None else read_table(manifest, "the manifest")
+    array = None if manifest is None else read_array(manifest, numeric if annotation is None else (), bool(exports))
     if all(isinstance(file, str | os.PathLike) for file in (background, manifest)):
         # A manifest is slow to read, and is often the background too.
         background = array if Path(str(background)) == Path(str(manifest)) else background
     universe = _background(background, background_betas, tested, reading)
     in_set = _within(set(compress(chosen.ids, members)), universe, chosen.name)
 
-    rows = [row for other in _other_sets(against) for row in _set_rows(other, universe, in_set, test, fdr, outcome)]
+    rows = [row for other in others for row in _set_rows(other, universe, in_set, test, fdr, outcome)]
     if array and has_regions:
         places = positions(array).reindex(universe).astype({"chromosome": "category"})
         mapped = places["position"].notna().to_numpy()
@@ -99,8 +103,12 @@ def enrich(
             note(f"Regions leave out {count(int((~mapped).sum()), 'site')} with no position in {array.name}.")
         for name, inside in _zones(places[mapped], _several(bed), by_name, islands, genes):
             rows.append({"annotation": name, "test": test} | overlap_test(in_set[mapped], inside, test))
-    if scores := array if annotation is None else read_table(annotation, "the annotation"):
-        rows += [_numeric_row(scores, column, universe, in_set) for column in _several(numeric)]
+    if (
+        scores := array
+        if annotation is None
+        else read_table(annotation, "the annotation", columns=[*ID_COLUMNS, *numeric])
+    ):
+        rows += [_numeric_row(scores, column, universe, in_set) for column in numeric]
     with together():
         for target, exported in (fasta, universe[in_set]), (background_fasta, universe):
             if array and target:

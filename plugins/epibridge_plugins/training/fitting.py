@@ -12,7 +12,7 @@ import pandas as pd
 from epibridge.arrays import Floats, Ints
 from epibridge.clocks.file import parse_clock
 from epibridge.clocks.model import Clock
-from epibridge.errors import InputError
+from epibridge.errors import InputError, check_range
 from epibridge.io.matrix import MatrixLike
 from epibridge.io.options import ReadOptions
 from epibridge.io.tables import TableLike
@@ -58,6 +58,7 @@ def fit(
     candidate sites. ``penalties`` is a table of ``feature`` and any of ``penalty_factor``, ``lower`` and ``upper``.
     """
     model, preparation = model or Model(), preparation or Preparation()
+    check_range("holdout", holdout, 0, 1, below=True)
     check_name(name)
     given, wanted = read_penalties(penalties), wanted_sites(probes)
     study = open_study(betas, samples, target, model, preparation, reading)

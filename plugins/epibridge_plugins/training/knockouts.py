@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from epibridge.arrays import Bools, Ints
-from epibridge.errors import UsageError, count
+from epibridge.errors import check_range, count
 from epibridge.io.matrix import Matrix, MatrixLike
 from epibridge.io.opening import open_matrix
 from epibridge.io.options import ReadOptions
@@ -71,10 +71,11 @@ def knockout(
     to ``checkpoint``, from which the same call resumes.
     """
     model, preparation = model or Model(), preparation or Preparation()
-    if rounds < 1 or clocks < 1:
-        raise UsageError("--rounds and --clocks must be at least 1.")
-    if not (0 < max_removed <= 1 and 0 < subsample <= 1 and holdout):
-        raise UsageError("--max-removed, --subsample and --holdout are shares above 0 and at most 1.")
+    check_range("rounds", rounds, 1)
+    check_range("clocks", clocks, 1)
+    check_range("max_removed", max_removed, 0, 1, above=True)
+    check_range("subsample", subsample, 0, 1, above=True)
+    check_range("holdout", holdout, 0, 1, above=True, below=True)
     wanted = wanted_sites(probes)
     study = open_study(betas, samples, target, model, preparation, reading)
     training, held_out = study.cohort.split(holdout, seed)

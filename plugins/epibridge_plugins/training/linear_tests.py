@@ -8,7 +8,7 @@ from numba import njit
 from scipy import special
 
 from epibridge.arrays import Floats, Ints
-from epibridge_plugins.training.options import AgeContrast, age_window
+from epibridge_plugins.training.options import AgeContrast
 
 
 class Sums(NamedTuple):
@@ -93,8 +93,7 @@ def line_tests(sums: Sums) -> dict[str, Floats]:
 
 def age_groups(ages: Floats, contrast: AgeContrast) -> list[Ints]:
     """The young samples and the old ones."""
-    windows = map(age_window, (contrast.young, contrast.old))
-    return [np.flatnonzero((ages >= low) & (ages <= high)) for low, high in windows]
+    return [np.flatnonzero((ages >= low) & (ages <= high)) for low, high in contrast.windows()]
 
 
 def group_changes(values: Floats, ages: Floats, groups: Sequence[Ints]) -> dict[str, Floats]:

@@ -3,21 +3,21 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from epibridge.errors import UsageError
+from epibridge.errors import UsageError, check_range
 from epibridge.options import option
 
 Selection = Literal["f", "mi", "delta-mean", "delta-variance"]
 Window = tuple[float, float]
 
 
-def age_window(text: str) -> Window:
-    """``25-50`` as (25, 50)."""
+def age_window(text: str, flag: str) -> Window:
+    """``25-50``, given for the option ``flag``, as (25, 50)."""
     try:
         low, high = map(float, text.replace("–", "-").split("-"))
     except ValueError:
-        raise UsageError(f"An age window is written like 25-50, not {text!r}.") from None
+        raise UsageError(f"{flag} takes a range of ages such as 25-50, not {text!r}.") from None
     if not low < high:
-        raise UsageError(f"The age window {text} must run from the younger age to the older.")
+        raise UsageError(f"{flag} {text} must run from the younger age to the older.")
     return low, high
 
 
@@ -25,12 +25,17 @@ def age_window(text: str) -> Window:
 class AgeContrast:
     """The two age groups between which changes in mean and variance are taken. Both ends belong to a group."""
 
-    young: str = option("25-35", "The young group for changes in mean and variance.", metavar="FROM-TO")
-    old: str = option("65-100", "The old group for changes in mean and variance.", metavar="FROM-TO")
+    young_ages: str = option("25-35", "The young group for changes in mean and variance.", metavar="FROM-TO")
+    old_ages: str = option("65-100", "The old group for changes in mean and variance.", metavar="FROM-TO")
 
     def __post_init__(self) -> None:
-        if age_window(self.young)[1] >= age_window(self.old)[0]:
-            raise UsageError("--young must end before --old begins.")
+        young, old = self.windows()
+        if young[1] >= old[0]:
+            raise UsageError("--young-ages must end before --old-ages begins.")
+
+    def windows(self) -> tuple[Window, Window]:
+        """The young group's ages and the old group's."""
+        return age_window(self.young_ages, "--young-ages"), age_window(self.old_ages, "--old-ages")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,14 +53,14 @@ class Preparation(AgeContrast):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _check_choice("--impute", self.impute, ("mean", "knn"))
-        _check_choice("--select", self.select or "f", get_args(Selection))
-        if not 0.5 <= self.min_measured <= 1:
-            raise UsageError("--min-measured is a share from 0.5 to 1.")
+        check_choice("--impute", self.impute, ("mean", "knn"))
+        check_choice("--select", self.select or "f", get_args(Selection))
+        check_range("min_measured", self.min_measured, 0.5, 1)
+        check_range("keep", self.keep, 0, above=True)
         if self.protect and not self.combat:
             raise UsageError("--protect needs --combat.")
-        if self.keep is not None and not (self.select and 0 < self.keep < float("inf")):
-            raise UsageError("--keep needs --select, and is a share or a number of sites above 0.")
+        if self.keep and not self.select:
+            raise UsageError("--keep needs --select.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,17 +78,14 @@ class Model:
     transform: str | None = option(None, "Fit on a transformed target: horvath for cohorts with children.")
 
     def __post_init__(self) -> None:
-        _check_choice("--rule", self.rule, ("min", "1se"))
-        if not 0 <= self.alpha <= 1:
-            raise UsageError("--alpha is from 0 (ridge) to 1 (lasso).")
-        if self.penalty is not None and not 0 <= self.penalty < float("inf"):
-            raise UsageError("--lambda is a finite number, 0 or more.")
-        if not 0 < self.threshold < 1:
-            raise UsageError("--threshold is above 0 and below 1, such as 1e-7.")
-        if self.folds < 3:
-            raise UsageError("--folds must be at least 3.")
+        check_choice("--rule", self.rule, ("min", "1se"))
+        check_range("alpha", self.alpha, 0, 1)
+        check_range("lambda", self.penalty, 0)
+        check_range("threshold", self.threshold, 0, 1, above=True, below=True)
+        check_range("folds", self.folds, 3)
 
 
-def _check_choice(flag: str, value: str, choices: tuple[str, ...]) -> None:
+def check_choice(flag: str, value: str, choices: tuple[str, ...]) -> None:
+    """Refuse a word that the option ``flag`` does not take."""
     if value not in choices:
         raise UsageError(f"{flag} takes {', '.join(choices)}, not {value}.")

@@ -79,8 +79,8 @@ def screen_columns(
     detail("samples", {"used": len(ages), "young": len(young), "old": len(old)})
     if min(len(young), len(old)) < 2:
         note(
-            f"The changes in mean and variance need samples aged {contrast.young} (there are {len(young)}) and "
-            f"{contrast.old} ({len(old)}). Choose other groups with --young and --old."
+            f"The changes in mean and variance need samples aged {contrast.young_ages} (there are {len(young)}) and "
+            f"{contrast.old_ages} ({len(old)}). Choose other groups with --young-ages and --old-ages."
         )
     table = matrix.scan(_Screen(columns, ages, groups, tissues, seed if mutual_information else None), joined)
     if tissue:

@@ -151,7 +151,7 @@ def _scores(values: Floats, target: Floats, preparation: Preparation, seed: int)
     groups = age_groups(target, preparation)
     if min(map(len, groups)) < 2:
         raise InputError(
-            f"--select {preparation.select} needs, in every fold, two training samples aged {preparation.young} and "
-            f"two aged {preparation.old}. Choose other groups with --young and --old."
+            f"--select {preparation.select} needs, in every fold, two training samples aged {preparation.young_ages} "
+            f"and two aged {preparation.old_ages}. Choose other groups with --young-ages and --old-ages."
         )
     return np.abs(group_changes(values, target, groups)[str(preparation.select).replace("-", "_")])

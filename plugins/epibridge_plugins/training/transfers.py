@@ -10,7 +10,7 @@ import pandas as pd
 
 from epibridge.arrays import Bools
 from epibridge.clocks.model import Clock
-from epibridge.errors import InputError, UsageError, count, some
+from epibridge.errors import InputError, UsageError, check_range, count, some
 from epibridge.io.matrix import MatrixLike
 from epibridge.io.options import ReadOptions
 from epibridge.io.tables import TableLike
@@ -19,7 +19,7 @@ from epibridge.sites import SitesLike
 from epibridge.stats.variables import categories
 from epibridge_plugins.training.cohort import Cohort, Study, open_study
 from epibridge_plugins.training.learning import accuracy, correlation, learn, predict
-from epibridge_plugins.training.options import Model, Preparation, age_window
+from epibridge_plugins.training.options import Model, Preparation, Window, age_window
 from epibridge_plugins.training.sheet_columns import require_ages
 from epibridge_plugins.training.site_lists import wanted_sites
 from epibridge_plugins.training.training_set import load_training_sets
@@ -49,11 +49,13 @@ def transfer(
     model, preparation = model or Model(), preparation or Preparation()
     if bool(by) == bool(windows):
         raise UsageError("Give either --by COLUMN or --windows such as 25-50,50-75,75-100.")
-    if not holdout:
-        raise UsageError("--holdout must be above 0, so that each clock can be tested on its own kind of sample.")
+    check_range("holdout", holdout, 0, 1, above=True, below=True)
+    bounds = sorted(age_window(window, "--windows") for window in windows)
+    if len(bounds) == 1 or any(first[1] > second[0] for first, second in pairwise(bounds)):
+        raise UsageError("--windows takes two or more age windows that do not overlap.")
     wanted = wanted_sites(probes)
     study = open_study(betas, samples, target, model, preparation, reading)
-    cohort, strata = study.cohort, _levels(study, by) if by else _windows(study, windows)
+    cohort, strata = study.cohort, _levels(study, by) if by else _windows(study, bounds)
     if len(outside := cohort.names[~np.any(list(strata.values()), axis=0)]):
         note(f"Left out {count(len(outside), 'sample')} in no {by or 'window'}: {some(outside)}.")
     training = _training_samples(cohort, strata, holdout, model, seed)
@@ -85,8 +87,6 @@ def _training_samples(
             part = cohort.take(members).split(holdout, seed)[0]
             part.folds(model, seed)
             training[name] = part
-        except UsageError:
-            raise
         except InputError as error:
             refusals.append(f"No clock was trained on {name}. {error}")
     if not training:
@@ -103,10 +103,7 @@ def _levels(study: Study, column: str) -> dict[str, Bools]:
     return {level: (labels == level).to_numpy(bool) for level in labels.cat.categories}
 
 
-def _windows(study: Study, windows: Sequence[str]) -> dict[str, Bools]:
-    bounds = sorted(map(age_window, windows))
-    if len(bounds) < 2 or any(first[1] > second[0] for first, second in pairwise(bounds)):
-        raise UsageError("--windows takes two or more age windows that do not overlap.")
+def _windows(study: Study, bounds: list[Window]) -> dict[str, Bools]:
     ages = require_ages(study.sheet)[study.cohort.columns]
     strata = {
         f"{low:g}-{high:g}": (ages >= low) & ((ages <= high) if high == bounds[-1][1] else (ages < high))
