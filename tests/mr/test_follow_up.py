@@ -80,12 +80,29 @@ def test_mediate_gives_every_cpg_a_row(world, cli, tmp_path):
 def test_rg_recovers_the_truth_and_drops_unfit_snps(world):
     first, second = (pd.read_csv(world.folder / f"trait{n}.sumstats", sep="\t") for n in (1, 2))
     scores = world.folder / "scores.l2.ldscore"
-    found = mr.rg(first, second, scores).iloc[0]
+    found = mr.rg([first, second], scores).iloc[0]
     for name, truth in (("rg", 0.5), ("h2_1", 0.3), ("h2_2", 0.3)):
         assert abs(found[name] - truth) < 3 * found[f"{name}_se"] < 0.2
     unfit = first.assign(INFO=1.0, FRQ=0.3)
     unfit.loc[0, "INFO"], unfit.loc[1, "FRQ"], unfit.loc[2, "A2"], unfit.loc[3, "SNP"] = 0.5, 0.99, "T", "rs0"
-    pd.testing.assert_frame_equal(mr.rg(unfit, second, scores), mr.rg(first[4:], second, scores))
+    pd.testing.assert_frame_equal(mr.rg([unfit, second], scores), mr.rg([first[4:], second], scores))
+
+
+def test_rg_of_several_traits_is_that_of_each_pair(world, cli):
+    files, scores = [world.folder / f"trait{n}.sumstats" for n in (1, 2)], world.folder / "scores.l2.ldscore"
+    first, second = (pd.read_csv(file, sep="\t") for file in files)
+    # The third is the second on the other strand and for the other allele, with SNPs missing and unmatched.
+    third = second.assign(A1="C", A2="T", Z=-second["Z"])[500:]
+    third.loc[:599, "A2"] = "A"
+    table = mr.rg([*files, third], scores)
+    assert list(table["trait1"] + table["trait2"]) == ["trait1trait2", "trait1gwas", "trait2gwas"]
+    assert table["nsnps"].tolist() == [20_000, 19_400, 19_400]
+    # The three fits start from different weights, so a trait's rg with itself is only close to 1.
+    assert table["rg"][2] == pytest.approx(1, abs=1e-4)
+    assert_allclose(table.iloc[1, 2:].astype(float), mr.rg([first, second[600:]], scores).iloc[0, 2:].astype(float))
+    cli("mr", "rg", files[0], "--ld-scores", scores).refused("at least two", status=2)
+    with pytest.raises(InputError, match="--gwas-n"):
+        mr.rg([first, second.drop(columns="N")], scores)
 
 
 RESULTS = pd.DataFrame(

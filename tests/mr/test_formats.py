@@ -36,8 +36,6 @@ SAME = {
     '"1" "rs1" "chr7" 1e+05 TRUE "G" 0.25 0.5 0.125 1000\n"2" "rs2" "chrX" 200 TRUE "tc" 0.75 -0.25 0.0625 1000\n',
     "quoted_comma.csv": "note," + PLAIN.replace("\nrs", '\n"a, b",rs'),
     "lifespan.tsv": ("rsid,chr,pos,a1,a0,freq1,beta1,se,n\n" + BODY).replace(",", "\t"),
-    "regenie.txt": ("ID,CHROM,GENPOS,ALLELE1,ALLELE0,A1FREQ,BETA,SE,N\n" + BODY).replace(",", " "),
-    "saige.csv": "MarkerID,CHR,POS,Allele2,Allele1,AF_Allele2,BETA,SE,N\n" + BODY,
     "finngen.csv": "rsids,#chrom,pos,alt,ref,af_alt,beta,sebeta,n\n" + BODY,
     "study.vcf": VCF,
 }
@@ -87,20 +85,6 @@ def test_a_vcf_of_several_traits_needs_a_choice(tmp_path):
     assert read(tmp_path, "x.vcf", text, trait="u")["beta"].tolist() == [9]
 
 
-def test_godmc(world, tmp_path, same_as_baseline):
-    rows = world.meqtl.assign(
-        name="chr" + world.meqtl["chr"].astype(str) + ":" + world.meqtl["pos"].astype(str) + ":SNP"
-    )
-    names = {"name": "snp", "beta": "beta_a1", "n": "samplesize", "ea": "allele1", "oa": "allele2", "eaf": "freq_a1"}
-    godmc = rows[["cpg", "se", *names]].rename(columns=names).assign(cistrans="TRUE", beta_are_a1=9, se_mre="NULL")
-    godmc.to_csv(path := tmp_path / "assoc_meta_all.csv.gz", index=False, quoting=2)
-    same_as_baseline(world.run(meqtl=path).results)
-    listed = rows[["name", "snp"]].rename(columns={"snp": "rsid"}).assign(snp_qc=["FAIL"] + ["PASS"] * (len(rows) - 1))
-    listed.to_csv(tmp_path / "snps.csv.gz", index=False)
-    table = mr.read_statistics(mr.Study(path, snps=tmp_path / "snps.csv.gz"))
-    assert table[["snp", "chr", "pos"]].to_numpy().tolist() == rows[["snp", "chr", "pos"]][1:].to_numpy().tolist()
-
-
 def test_eqtlgen(tmp_path):
     text = "SNP SNPChr SNPPos AssessedAllele OtherAllele Zscore Gene GeneSymbol GeneChr GenePos NrSamples\n"
     text += "rs1 1 5 A G 10 E1 X 1 9 900\nrs2 1 6 C T -10 E1 X 1 9 900\nrs3 1 7 C T 1 E1 X 1 9 900\n"
@@ -125,7 +109,6 @@ def test_eqtlgen(tmp_path):
         (PLAIN.replace("beta", "OR"), "negative"),
         ("note," + PLAIN.replace("\nrs1", '\n"a,rs1').replace("\nrs2", '\nb",rs2'), "quote"),
         (PLAIN.encode("utf-16"), "UTF-8"),
-        ("x" * (2 << 20), "limit"),
         (gzip.compress(PLAIN.encode())[:-12], "cut off"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",

@@ -138,7 +138,7 @@ def test_p_values_in_the_files_are_never_used(world, same_as_baseline):
 def test_regions_and_threads_do_not_matter_and_adjustment_is_per_outcome(world, same_as_baseline, monkeypatch):
     monkeypatch.setattr(staging, "CELL_CPGS", 16)
     monkeypatch.setattr(staging, "REGION_ROWS", 1)
-    other = mr.Study(world.lifespan.assign(se=world.lifespan["se"] * 2), label="noisy")
+    other = mr.Study(world.lifespan.assign(se=world.lifespan["se"] * 2), name="noisy")
     with Workers(jobs=3):
         results = world.run(outcomes=[world.folder / "lifespan.tsv", other]).results
     same_as_baseline(results[results["outcome"] == "lifespan"])
@@ -227,7 +227,7 @@ def test_only_a_shift_to_one_side_counts_as_another_build(world, baseline, tmp_p
 
 
 def test_a_manifest_that_states_another_build_stops_the_run(world):
-    godmc = world.meqtl.rename(columns={"beta": "beta_a1"}).assign(cistrans=True)
+    godmc = world.meqtl.rename(columns={"beta": "beta_a1"}).assign(cistrans=True).drop(columns="pos")
     assert world.run(meqtl=godmc, cpgs=world.cpgs[:1].assign(Genome_Build=37)).results["status"][0] == "ok"
     with pytest.raises(InputError, match="is on GRCh37, the CpG table is on GRCh38"):
         world.run(meqtl=godmc, cpgs=world.cpgs[:1].assign(Genome_Build="GRCh38"))

@@ -7,12 +7,11 @@ import polars as pl
 
 from epibridge.arrays import Bools, Floats
 from epibridge.errors import InputError
-from epibridge.io.tables import read_table
 from epibridge_plugins.mr.files.blocks import Source
-from epibridge_plugins.mr.files.panel import Panel, among
-from epibridge_plugins.mr.files.positions import read_positions, stated_build
+from epibridge_plugins.mr.files.panel import Panel
+from epibridge_plugins.mr.files.positions import read_positions
 from epibridge_plugins.mr.files.statistics import SNP_COLUMNS, Statistics
-from epibridge_plugins.mr.files.values import SITE, numbers
+from epibridge_plugins.mr.files.values import SITE, among, numbers
 from epibridge_plugins.mr.harmonisation import Aligner, Alignment
 from epibridge_plugins.mr.locus import Locus
 
@@ -22,6 +21,10 @@ _SAMPLE = 5000
 _SAME_PLACE = 50
 _FEWEST_TO_JUDGE = 20
 _RUN_OF_CPGS = 15
+_REMEDY = (
+    "Lift them over to one build. Statistics with rsIDs can take the panel's positions instead, "
+    "as in --outcome-columns pos=none."
+)
 
 
 def sample_snps(rows: pl.DataFrame) -> pl.DataFrame:
@@ -34,17 +37,16 @@ def check_stated_builds(studies: Iterable[Statistics], *tables: tuple[str | None
     stated = {build: name for build, name in (*((study.build, study.name) for study in studies), *tables) if build}
     if len(stated) > 1:
         builds = ", ".join(f"{name} is on {build}" for build, name in stated.items())
-        raise InputError(f"The genome builds differ: {builds}. Lift them over to one build.")
+        raise InputError(f"The genome builds differ: {builds}. {_REMEDY}")
 
 
 def checked_cpgs(source: Source, meqtl: Statistics, others: Iterable[Statistics]) -> pl.DataFrame:
     """`read_positions` of the CpGs, or `InputError` if the files say that they are on different builds."""
-    table = read_table(source, "the CpG table")
-    check_stated_builds([meqtl, *others], (stated_build(table), table.name))
-    cpgs = read_positions(table, "CpG")
+    cpgs, build, name = read_positions(source, "CpG")
+    check_stated_builds([meqtl, *others], (build, name))
     if "trait_pos" in meqtl.roles:
         own = meqtl.peek().select(snp="trait", chr=pl.coalesce("trait_chr", "chr"), pos="trait_pos").unique()
-        check_positions(cpgs.rename({"trait": "snp"}), own, table.name, meqtl.name, "CpGs")
+        check_positions(cpgs.rename({"trait": "snp"}), own, name, meqtl.name, "CpGs")
     return cpgs
 
 
@@ -84,7 +86,7 @@ def check_positions(
     if len(moved) > 0.2 * len(gaps) and (len(moved) > 2 or len(moved) == len(gaps)):
         raise InputError(
             f"{our_name} and {their_name} are on different genome builds: {len(moved):,} of {len(gaps):,} {things} "
-            f"checked, such as {moved[0]}, have another position. Lift them over to one build."
+            f"checked, such as {moved[0]}, have another position. {_REMEDY}"
         )
 
 
@@ -93,17 +95,18 @@ def check_agreement(
     exposure: Statistics,
     others: list[tuple[Statistics, pl.DataFrame]],
     panel: Panel,
+    variants: pl.DataFrame,
     least: float,
 ) -> list[str]:
-    """Compare a ``sample`` of the exposure's SNPs with the panel and with the rows of the ``others``.
+    """Compare a ``sample`` of the exposure's SNPs with the panel's ``variants`` and with the rows of the ``others``.
 
     Raises `InputError` for different builds, a shared part below ``least`` or frequencies of the wrong allele.
     Returns warnings.
     """
-    variants = panel.variants.filter(among(sample))
-    check_positions(sample, variants, exposure.name, panel.name)
     # A panel may leave out whole chromosomes on purpose.
-    covered = sample.filter(pl.col("chr").is_in(panel.variants["chr"].unique().implode()))
+    covered = sample.filter(pl.col("chr").is_in(variants["chr"].unique().implode()))
+    variants = variants.filter(among(sample))
+    check_positions(sample, variants, exposure.name, panel.name)
     sample = covered if len(covered) else sample
     locus = Locus(sample, variants, panel.beds)
     _check_shared(locus.panel, exposure.name, panel.name, least)

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
+import pandas as pd
 import polars as pl
 
-from epibridge.errors import InputError, UsageError, count, some, suggestion
+from epibridge.errors import InputError, UsageError, check_range, count, some
 from epibridge.record import detail, keep, note, recorded
 from epibridge_plugins.mr.files.blocks import LargeTable, Source, open_table
 from epibridge_plugins.mr.files.columns import find_column, need_column
 from epibridge_plugins.mr.files.values import numbers, parse_numbers, parse_text
 from epibridge_plugins.mr.frames import to_pandas
 from epibridge_plugins.mr.methods.cumulative import cumulative_effect
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _TEXT = ("cpg", "outcome", "status")
 
@@ -51,10 +49,12 @@ def classify(
     """
     if higher_is not in ("healthier", "worse"):
         raise UsageError("State whether a higher outcome is healthier or worse, with --higher-is.")
-    if not 0 < fdr <= 1 or score_from not in ("PP.H4", "conditional_H4", "unconditioned_H4"):
-        raise UsageError(
-            "--fdr must lie between 0 and 1, and --score-from be PP.H4, conditional_H4 or unconditioned_H4."
-        )
+    if score_from not in ("PP.H4", "conditional_H4", "unconditioned_H4"):
+        raise UsageError(f"--score-from must be PP.H4, conditional_H4 or unconditioned_H4, not {score_from}.")
+    check_range("fdr", fdr, 0, 1, above=True)
+    check_range("top", top, 1)
+    check_range("permutations", permutations, 1)
+    check_range("seed", seed, 0)
     table, ages_table = open_table(results, "the MR results"), open_table(age_effects, "the age effects")
     effects = _read(table, ["cpg", "b", "p_fdr"], ["outcome", "status", "se", "p", "PP.H4", score_from])
     effects = _one_outcome(effects, outcome, table.name).filter(pl.col("b").is_not_null())
@@ -128,5 +128,5 @@ def _one_outcome(effects: pl.DataFrame, outcome: str | None, name: str) -> pl.Da
     if outcome is None and len(known) > 1:
         raise UsageError(f"{name} holds several outcomes ({some(known, 10)}). Choose one with --outcome.")
     if outcome is not None and outcome not in known:
-        raise InputError(f"{name} has no outcome {outcome}.{suggestion(outcome, known)}")
+        raise InputError(f"{name} has no outcome {outcome}. It has {some(known, 10) or 'no outcome column'}.")
     return effects if outcome is None else effects.filter(outcome=outcome)

@@ -12,9 +12,16 @@ from epibridge.io.atomic import together
 from epibridge.parallel import Workers
 from epibridge.record import note
 from epibridge_plugins import mr
-from epibridge_plugins.mr.flags import COLUMNS_HELP, N_HELP, ExposureFlags, MeqtlFlags, OutcomeFlags, column_roles
+from epibridge_plugins.mr.flags import (
+    ColocOutcomeFlags,
+    EqtlFlags,
+    ExposureFlags,
+    GwasFlags,
+    MeqtlFlags,
+    OutcomeFlags,
+    RunOutcomeFlags,
+)
 from epibridge_plugins.mr.options import ColocOptions, MediationOptions, RunOptions
-from epibridge_plugins.mr.study import Study
 
 app = group()
 
@@ -22,8 +29,6 @@ Meqtl = Annotated[Path, typer.Option(help="meQTL statistics: GoDMC, BESD or a ta
 Cpgs = Annotated[Path, typer.Option(help="The CpGs to test, with cpg, chr and pos.")]
 _LD_HELP = "A PLINK panel. For a file set per chromosome, write {chr} for the number."
 Ld = Annotated[str, typer.Option(help=_LD_HELP, metavar="PLINK_PREFIX")]
-Columns = Annotated[str | None, typer.Option(help=COLUMNS_HELP, metavar="ROLE=NAME,…")]
-SampleSize = Annotated[float | None, typer.Option(help=N_HELP)]
 
 
 @app.command(context_settings={"allow_extra_args": True})
@@ -32,11 +37,13 @@ def run(
     context: typer.Context,
     meqtl: Meqtl,
     cpgs: Cpgs,
-    outcome: Annotated[list[str], typer.Option(help="GWAS statistics. Repeat it or use commas for several.")],
+    outcome: Annotated[list[str], typer.Option(help="GWAS statistics. Repeat it or use commas.")],
     ld: Ld,
     coloc: Annotated[bool, typer.Option("--coloc", help="Colocalise the hits at FDR < 0.05.")] = False,
-    instruments: Annotated[Path | None, typer.Option(help="Also write every CpG's instruments to this file.")] = None,
-    show: Annotated[list[str] | None, typer.Option(help="CpGs whose instruments the report shows.")] = None,
+    instruments: Annotated[Path | None, typer.Option(help="Also write every CpG's instruments to this table.")] = None,
+    show: Annotated[
+        list[str] | None, typer.Option(help="CpGs whose instruments the report shows. Repeat it or use commas.")
+    ] = None,
     work_dir: Annotated[
         Path | None, typer.Option(help="Keep finished regions here. Default: beside the output, until it is written.")
     ] = None,
@@ -47,7 +54,7 @@ def run(
     options: RunOptions,
     coloc_options: ColocOptions,
     meqtl_flags: MeqtlFlags,
-    outcome_flags: OutcomeFlags,
+    outcome_flags: RunOutcomeFlags,
     workers: Workers,
 ) -> None:
     """Estimate the causal effect of every CpG on one or more outcomes."""
@@ -59,7 +66,7 @@ def run(
     scratch = Path(f"{output.output}.work") if output.output and not work_dir else None
     try:
         result = mr.run(
-            meqtl_flags.study(meqtl, meqtl_sd),
+            meqtl_flags.study(meqtl, sd=meqtl_sd),
             cpgs,
             outcome_flags.studies(split_commas([*outcome, *context.args])),
             ld,
@@ -95,10 +102,10 @@ def coloc(
     output: Output,
     options: ColocOptions,
     exposure_flags: ExposureFlags,
-    outcome_flags: OutcomeFlags,
+    outcome_flags: ColocOutcomeFlags,
 ) -> None:
     """Test whether two traits share a causal SNP."""
-    studies = exposure_flags.study(exposure), outcome_flags.studies([outcome])[0]
+    studies = exposure_flags.study(exposure), outcome_flags.study(outcome)
     output.write(mr.coloc(*studies, ld=ld, region=region, options=options))
 
 
@@ -110,25 +117,26 @@ def mediate(
     eqtl: Annotated[Path, typer.Option(help="eQTL statistics: eQTLGen, BESD or a table with a gene column.")],
     outcome: Annotated[Path, typer.Option(help="GWAS statistics.")],
     ld: Ld,
-    only: Annotated[list[str] | None, typer.Option(help="Analyse only these CpGs.")] = None,
+    only: Annotated[list[str] | None, typer.Option(help="Analyse only these CpGs. Repeat it or use commas.")] = None,
     genes: Annotated[Path | None, typer.Option(help="gene, chr and pos, if the eQTL file lacks them.")] = None,
-    transcripts: Annotated[Path | None, typer.Option(help="Also write a row per candidate transcript here.")] = None,
-    eqtl_columns: Columns = None,
-    eqtl_snps: Annotated[Path | None, typer.Option(help="eQTLGen's allele frequency file.")] = None,
-    eqtl_n: SampleSize = None,
+    transcripts: Annotated[
+        Path | None, typer.Option(help="Also write a row per candidate transcript to this table.")
+    ] = None,
     *,
     output: Output,
     options: MediationOptions,
     meqtl_flags: MeqtlFlags,
+    eqtl_flags: EqtlFlags,
     outcome_flags: OutcomeFlags,
+    workers: Workers,
 ) -> None:
     """Estimate how much of a CpG's effect passes through nearby transcripts."""
     extra = Output(transcripts)
     result = mr.mediate(
         meqtl_flags.study(meqtl),
         cpgs,
-        Study(eqtl, column_roles(eqtl_columns), eqtl_n, snps=eqtl_snps),
-        outcome_flags.studies([outcome])[0],
+        eqtl_flags.study(eqtl),
+        outcome_flags.study(outcome),
         ld,
         only=split_commas(only),
         genes=genes,
@@ -143,26 +151,21 @@ def mediate(
 @app.command()
 @command
 def rg(
-    first: Annotated[Path, typer.Argument(help="GWAS statistics of one trait.")],
-    second: Annotated[Path, typer.Argument(help="GWAS statistics of the other.")],
+    gwas: Annotated[list[Path], typer.Argument(help="GWAS statistics of two or more traits.")],
     ld_scores: Annotated[str, typer.Option(help="The folder or prefix of LDSC's .l2.ldscore.gz files.")],
     weights: Annotated[str | None, typer.Option(help="LD scores for the weights. Default: the same.")] = None,
     m: Annotated[float | None, typer.Option("--m", help="SNPs behind the scores. Default: from .l2.M_5_50.")] = None,
     min_info: Annotated[float, typer.Option(help="Drop SNPs with a lower imputation score.")] = 0.9,
     min_maf: Annotated[float, typer.Option(help="Drop SNPs with a lower minor allele frequency.")] = 0.05,
     two_step: Annotated[float | None, typer.Option(help="First fit the intercepts on SNPs with z² below this.")] = None,
-    first_columns: Columns = None,
-    second_columns: Columns = None,
-    first_n: SampleSize = None,
-    second_n: SampleSize = None,
     *,
     output: Output,
+    flags: GwasFlags,
+    workers: Workers,
 ) -> None:
-    """Estimate the genetic correlation of two traits by LD score regression."""
-    studies = Study(first, column_roles(first_columns), first_n), Study(second, column_roles(second_columns), second_n)
-    output.write(
-        mr.rg(*studies, ld_scores, weights=weights, m=m, min_info=min_info, min_maf=min_maf, two_step=two_step)
-    )
+    """Estimate the genetic correlation of each pair of traits by LD score regression."""
+    studies = flags.studies(gwas)
+    output.write(mr.rg(studies, ld_scores, weights=weights, m=m, min_info=min_info, min_maf=min_maf, two_step=two_step))
 
 
 @app.command()
@@ -176,9 +179,9 @@ def classify(
     score_from: Annotated[
         Literal["PP.H4", "conditional_H4", "unconditioned_H4"], typer.Option(help="The causality score's probability.")
     ] = "PP.H4",
-    top: Annotated[int, typer.Option(help="Sites in the cumulative effect.", min=1)] = 3000,
-    permutations: Annotated[int, typer.Option(help="Shuffles for its test.", min=1)] = 10_000,
-    cumulative: Annotated[Path | None, typer.Option(help="Also write the cumulative effect to this file.")] = None,
+    top: Annotated[int, typer.Option(help="Sites in the cumulative effect.")] = 3000,
+    permutations: Annotated[int, typer.Option(help="Shuffles for its test.")] = 10_000,
+    cumulative: Annotated[Path | None, typer.Option(help="Also write the cumulative effect to this table.")] = None,
     seed: Seed = 0,
     *,
     output: ReportOutput,
@@ -206,7 +209,7 @@ def classify(
 @command
 def example(
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write to.")],
-    cpgs: Annotated[int, typer.Option(help="How many CpGs to simulate.", min=1)] = 300,
+    cpgs: Annotated[int, typer.Option(help="How many CpGs to simulate.")] = 300,
     seed: Seed = 0,
 ) -> None:
     """Write simulated inputs with known causal CpGs."""

@@ -4,26 +4,23 @@ from __future__ import annotations
 
 import os
 import re
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 import polars as pl
 
 from epibridge.errors import InputError, UsageError, some
 from epibridge.record import detail, note, recorded
 from epibridge_plugins.mr.agreement import check_agreement, check_positions, check_stated_builds, sample_snps
-from epibridge_plugins.mr.files.panel import Panel, among
+from epibridge_plugins.mr.files.panel import Panel
 from epibridge_plugins.mr.files.statistics import Statistics
-from epibridge_plugins.mr.files.values import SITE, parse_chromosomes
+from epibridge_plugins.mr.files.values import SITE, among, parse_chromosomes
 from epibridge_plugins.mr.frames import to_pandas
 from epibridge_plugins.mr.harmonisation import Aligner, Reason, repeats
 from epibridge_plugins.mr.locus import Locus
 from epibridge_plugins.mr.options import ColocOptions
 from epibridge_plugins.mr.signals import Scale, TraitPair
 from epibridge_plugins.mr.study import StudyLike
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _WIDEST_REGION = 10_000_000
 # Always true. polars 2.2 can fail to filter a chunked frame by a literal.
@@ -51,11 +48,14 @@ def coloc(
     scales = Scale.of(studies[0], default="quant"), Scale.of(studies[1])
     check_stated_builds(studies)
     panel = None if ld is None else Panel(ld)
-    first, second = (_read(study, panel, inside) for study in studies)
-    if first["trait"].n_unique() > 1:
-        traits = some(first["trait"].unique().sort().to_list())
-        raise InputError(f"{studies[0].name} holds several traits ({traits}). Choose one with --exposure-trait.")
+    first = _read(studies[0], panel, inside)
+    if first.is_empty():
+        raise InputError(f"{studies[0].name} has no SNP in the region. SNPs without positions get theirs from --ld.")
+    placed = first.select(SITE).to_series()
+    span = SITE.is_between(pl.lit(placed.min(), pl.Int64), pl.lit(placed.max(), pl.Int64))
+    second = _read(studies[1], panel, among(first) | span)
     check_positions(first, second, studies[0].name, studies[1].name)
+    second = second.filter(inside | SITE.is_null())
     found = Aligner(first).align(second)
     repeated = repeats(np.zeros(len(first), dtype=np.int64), found, first)
     rows = np.flatnonzero(~repeated)
@@ -65,9 +65,10 @@ def coloc(
         raise InputError("The shared SNPs span more than 10 Mb. Choose one region with --region CHR:START-END.")
     locus = None
     if panel and len(sites):
-        for warning in check_agreement(sample_snps(first), studies[0], [(studies[1], second)], panel, 0):
+        variants = panel.some_variants(lambda rows: rows.filter(among(first)))
+        for warning in check_agreement(sample_snps(first), studies[0], [(studies[1], second)], panel, variants, 0):
             note(warning)
-        locus = Locus(first, panel.variants, panel.beds)
+        locus = Locus(first, variants, panel.beds)
     elif panel and found.same_snp.any():
         raise InputError(f"None of the shared SNPs is in {panel.name}.")
     # A whole GWAS stands for the region only where the exposure has SNPs.
@@ -81,11 +82,16 @@ def coloc(
     return to_pandas(pl.DataFrame(result.pairs))
 
 
-def _read(study: Statistics, panel: Panel | None, inside: pl.Expr) -> pl.DataFrame:
-    rows = study.collect(lambda block: (panel.place(block) if panel else block).filter(inside))
-    if rows.is_empty():
-        raise InputError(f"{study.name} has no SNP in the region. SNPs without positions get theirs from --ld.")
-    return rows.sort("chr", "pos", "snp", "se")
+def _read(study: Statistics, panel: Panel | None, wanted: pl.Expr) -> pl.DataFrame:
+    def one_trait(rows: pl.DataFrame) -> pl.DataFrame:
+        if len(traits := rows["trait"].unique().sort()) > 1:
+            raise InputError(
+                f"{study.name} holds several traits ({some(traits.to_list())}). Choose one with --{study.role}-trait."
+            )
+        return rows
+
+    rows = study.collect(lambda block: one_trait((panel.place(block) if panel else block).filter(wanted)))
+    return one_trait(rows).sort("chr", "pos", "snp", "se")
 
 
 def _region_filter(region: str | None) -> pl.Expr:

@@ -1,36 +1,46 @@
-"""``mr rg``: the genetic correlation of two traits by LD score regression."""
+"""``mr rg``: the genetic correlation of traits by LD score regression."""
 
 from __future__ import annotations
 
+import itertools
 import os
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import polars as pl
 
-from epibridge.errors import InputError, UsageError
+from epibridge.errors import InputError, UsageError, check_range
+from epibridge.parallel import parallel_map
 from epibridge.record import detail, note, record_input, recorded
 from epibridge_plugins.mr.files.blocks import open_table
 from epibridge_plugins.mr.files.columns import need_column
 from epibridge_plugins.mr.files.panel import file_sets
-from epibridge_plugins.mr.files.statistics import SNP_COLUMNS, Statistics
-from epibridge_plugins.mr.files.values import numbers, parse_chromosomes, parse_numbers, parse_positions, without
+from epibridge_plugins.mr.files.statistics import Statistics
+from epibridge_plugins.mr.files.values import (
+    Lookup,
+    numbers,
+    parse_chromosomes,
+    parse_numbers,
+    parse_positions,
+    parse_text,
+    without,
+)
 from epibridge_plugins.mr.frames import to_pandas
-from epibridge_plugins.mr.harmonisation import Aligner
+from epibridge_plugins.mr.harmonisation import allele_relations
 from epibridge_plugins.mr.methods.ldsc import ld_score_regression
-from epibridge_plugins.mr.study import StudyLike
-
-if TYPE_CHECKING:
-    import pandas as pd
+from epibridge_plugins.mr.study import StudyLike, as_studies
 
 _FEW_SNPS = 200_000
+_MOST_THREADS = 4
 
 
 @recorded("mr rg")
 def rg(
-    first: StudyLike,
-    second: StudyLike,
+    gwas: Sequence[StudyLike],
     ld_scores: str | os.PathLike[str],
     *,
     weights: str | os.PathLike[str] | None = None,
@@ -39,58 +49,78 @@ def rg(
     min_maf: float = 0.05,
     two_step: float | None = None,
 ) -> pd.DataFrame:
-    """The genetic correlation of two GWAS, as LDSC's ``--rg`` gives it, in one row.
+    """The genetic correlation of each pair of two or more GWAS, as LDSC's ``--rg`` gives it, in a row each.
 
     ``ld_scores`` and ``weights`` (default: the same) are prefixes or folders of LDSC's ``.l2.ldscore.gz`` files.
     ``m`` replaces the SNP count in their ``.l2.M_5_50`` files. Heritabilities are on the observed scale.
     """
-    if not (0 <= min_info <= 1 and 0 <= min_maf < 0.5):
-        raise UsageError("--min-info must lie between 0 and 1, and --min-maf between 0 and 0.5.")
-    studies = Statistics(first, "first", z_only=True), Statistics(second, "second", z_only=True)
+    check_range("m", m, 0, above=True)
+    check_range("min_info", min_info, 0, 1)
+    check_range("min_maf", min_maf, 0, 0.5, below=True)
+    check_range("two_step", two_step, 0, above=True)
+    studies = [Statistics(study, "gwas", z_only=True) for study in as_studies(gwas)]
+    if len(studies) < 2:
+        raise UsageError("A genetic correlation needs at least two GWAS.")
     scores, stems = _read_scores(ld_scores)
-    m = sum(map(_snp_count, stems)) if m is None else m
-    weight_scores = scores if weights is None else _read_scores(weights)[0]
-    scores = scores.join(weight_scores.select("snp", weight="score"), on="snp")
-    rows, others = (_read_trait(study, scores["snp"], min_info, min_maf) for study in studies)
-    rows = rows.drop("chr", "pos").join(scores, on="snp").sort("chr", "pos", "snp")
-    found = Aligner(rows).align(others.with_columns(pos=pl.lit(None, pl.Int64)))
-    kept = found.usable
-    detail("dropped", {study.role: study.dropped for study in studies} | {"not matched in second": int(np.sum(~kept))})
-    arrays = (
-        numbers(rows, "beta") / numbers(rows, "se"),
-        numbers(rows, "n"),
-        found.effect(others) / found.take(others, "se"),
-        found.take(others, "n"),
-        numbers(rows, "score"),
-        numbers(rows, "weight"),
-    )
-    if not kept.any():
-        raise InputError(f"{studies[0].name}, {studies[1].name} and the LD scores have no shared SNP ids.")
-    z1, n1, z2, n2, score, weight = (array[kept] for array in arrays)
-    result = ld_score_regression(z1, n1, z2, n2, score, weight, m, two_step=two_step)
-    if len(z1) < _FEW_SNPS:
-        note(f"Only {len(z1):,} SNPs are shared and usable. LD score regression is unreliable below {_FEW_SNPS:,}.")
-    if np.isnan(result["rg"]):
-        note("rg is undefined, because a heritability is not positive.")
-    headline = {name: result.pop(name) for name in ("rg", "rg_se", "p")}
-    names = {"trait1": studies[0].label, "trait2": studies[1].label, "nsnps": len(z1)}
-    return to_pandas(pl.DataFrame([names | headline | result]))
+    snps = sum(map(_snp_count, stems)) if m is None else m
+    if weights is None:
+        scores = scores.with_columns(weight="score")
+    else:
+        scores = scores.join(_read_scores(weights)[0].select("snp", weight="score"), on="snp")
+    scores = scores.sort("chr", "pos", "snp")
+    scored = Lookup(scores.select("snp"), "snp")
+    traits = [_read_trait(study, scored, min_info, min_maf) for study in studies]
+    # Data frames, and files from different folders, can share a name.
+    labels = [study.label for study in studies]
+    labels = [f"{label} {at + 1}" if labels.count(label) > 1 else label for at, label in enumerate(labels)]
+    detail("dropped", {label: study.dropped for label, study in zip(labels, studies, strict=True)})
+    score, weight = numbers(scores, "score"), numbers(scores, "weight")
+
+    def correlate(pair: tuple[int, int]) -> dict[str, Any]:
+        shared = np.intersect1d(*(traits[at]["row"].to_numpy() for at in pair), assume_unique=True, return_indices=True)
+        first, second = (traits[at][rows] for at, rows in zip(pair, shared[1:], strict=True))
+        signs = allele_relations(first, second)[:, 0]
+        names, kept = [labels[at] for at in pair], signs != 0
+        if not kept.any():
+            raise InputError(f"{names[0]}, {names[1]} and the LD scores share no usable SNP. They need the same ids.")
+        arrays = (numbers(first, "z"), numbers(first, "n"), numbers(second, "z") * signs, numbers(second, "n"))
+        z1, n1, z2, n2, ld, overlap = (array[kept] for array in (*arrays, score[shared[0]], weight[shared[0]]))
+        found = ld_score_regression(z1, n1, z2, n2, ld, overlap, snps, two_step=two_step)
+        headline = {name: found[name] for name in ("rg", "rg_se", "p")}
+        return {"trait1": names[0], "trait2": names[1], "nsnps": len(z1)} | headline | found
+
+    pairs = itertools.combinations(range(len(traits)), 2)
+    table = pl.DataFrame(list(parallel_map(correlate, pairs, local=True, most=_MOST_THREADS)))
+    if (fewest := min(table["nsnps"])) < _FEW_SNPS:
+        note(f"Only {fewest:,} SNPs are shared and usable. LD score regression is unreliable below {_FEW_SNPS:,}.")
+    if table["rg"].is_nan().any():
+        note("rg is undefined where a heritability is not positive.")
+    return to_pandas(table)
 
 
-def _read_trait(study: Statistics, scored: pl.Series, min_info: float, min_maf: float) -> pl.DataFrame:
-    rows = study.collect(lambda block: block.select(*SNP_COLUMNS, "info"))
-    if rows["n"].null_count() == len(rows):
-        raise InputError(f"{study.name} has no sample sizes. Give one with --{study.role}-n.")
-    eaf, alleles = pl.col("eaf"), pl.concat_str("ea", "oa")
+def _read_trait(study: Statistics, scored: Lookup, min_info: float, min_maf: float) -> pl.DataFrame:
+    """``z``, ``n`` and the alleles of the usable SNPs, by their ``row`` among the LD scores."""
+    eaf = pl.col("eaf")
     faults = {
-        "no_ld_score": ~pl.col("snp").is_in(scored.implode()).fill_null(False),
+        "no_ld_score": pl.col("row").is_null(),
         "no_sample_size": pl.col("n").is_null(),
         "low_info": pl.col("info") < min_info,
         "rare": pl.min_horizontal(eaf, 1 - eaf) < min_maf,
-        "ambiguous_strand": alleles.is_in(["AT", "TA", "CG", "GC"]),
-        "repeated": pl.col("snp").is_duplicated(),
+        "no_other_allele": pl.col("oa").is_null(),
+        "ambiguous_strand": pl.concat_str("ea", "oa").is_in(["AT", "TA", "CG", "GC"]),
     }
-    return without(rows, faults, study.dropped)
+
+    def sift(block: pl.DataFrame) -> tuple[pl.DataFrame, Counter[str]]:
+        dropped: Counter[str] = Counter()
+        rows = without(block.with_columns(row=scored.places(block["snp"])), faults, dropped)
+        alleles = pl.col("ea", "oa").cast(pl.Categorical)
+        return rows.select("row", "n", alleles, z=pl.col("beta") / pl.col("se")), dropped
+
+    rows = without(study.sift(sift).sort("row"), {"repeated": pl.col("row").is_duplicated()}, study.dropped)
+    if rows.is_empty():
+        remedy = "Give its sample size with --gwas-n." if study.dropped["no_sample_size"] else "It needs the same ids."
+        raise InputError(f"{study.name} has no usable SNP with an LD score ({study.losses()}). {remedy}")
+    return rows
 
 
 def _read_scores(prefix: str | os.PathLike[str]) -> tuple[pl.DataFrame, list[str]]:
@@ -107,7 +137,7 @@ def _read_score_file(path: str) -> pl.DataFrame:
     return table.collect(
         columns,
         lambda block: pl.select(
-            snp=block[snp],
+            snp=parse_text(block[snp]),
             chr=parse_chromosomes(block[chromosome]),
             pos=parse_positions(block[position], table.name),
             score=parse_numbers(block[score], table.name),

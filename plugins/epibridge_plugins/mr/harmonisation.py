@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from epibridge.arrays import Bools, Floats, Ints
 from epibridge_plugins.mr.files.values import SITE, numbers
@@ -12,14 +14,6 @@ from epibridge_plugins.mr.files.values import SITE, numbers
 _AMBIGUOUS = (0.42, 0.58)
 _PALINDROMES = ({"A", "T"}, {"C", "G"})
 _COMPLEMENT = str.maketrans("ACGT", "TGCA")
-_LETTERS = ["ea", "oa", "e", "o"]
-_RELATIONS = pl.Schema(
-    {
-        **dict.fromkeys(_LETTERS, pl.String),
-        "sign": pl.Float64,
-        **dict.fromkeys(("palindromic", "one_allele", "complemented"), pl.Boolean),
-    }
-)
 _IDENTITY = ["snp", "chr", "pos", "ea", "oa"]
 
 
@@ -85,11 +79,8 @@ class Aligner:
 
     def align(self, theirs: pl.DataFrame) -> Alignment:
         """Match by id, else by position; alleles tell the rows of a multi-allelic site apart."""
-        matched = _match(self.snps, theirs)
-        row, sign, reason, palindromic, one_allele, complemented = (
-            matched[column].to_numpy()[self._snp_of_row]
-            for column in ("theirs", "sign", "reason", "palindromic", "one_allele", "complemented")
-        )
+        row, reason, relations = (values[self._snp_of_row] for values in _match(self.snps, theirs))
+        sign, (palindromic, one_allele, complemented) = relations[:, 0].astype(float), relations[:, 1:].T == 1
         by_letters = Alignment(row, sign, reason, complemented)
         ours, other = (np.nan_to_num(side, nan=0.5) for side in (self._frequency, by_letters.frequency(theirs)))
         low, high = _AMBIGUOUS
@@ -116,43 +107,48 @@ def repeats(groups: Ints, alignment: Alignment, rows: pl.DataFrame) -> Bools:
     return repeated
 
 
-def _match(snps: pl.DataFrame, theirs: pl.DataFrame) -> pl.DataFrame:
-    """One row for each of ``snps``, in order, with its counterpart and how their allele letters relate."""
-    ours = snps.select("ours", "snp", "ea", "oa", site=SITE)
-    other = theirs.with_row_index("theirs")
-    if "beta" not in other:
-        # Rows of a panel have no effect to compare, so two of them never count as the same.
-        other = other.with_columns(beta=0.0, se="theirs")
-    other = other.select("theirs", "snp", "beta", "se", site=SITE, e="ea", o="oa")
+def allele_relations(ours: pl.DataFrame, theirs: pl.DataFrame) -> NDArray[np.int8]:
+    """How the alleles of two tables relate row by row, shape (rows, 4): see `_relate`."""
+    letters = pl.DataFrame({"ea": ours["ea"], "oa": ours["oa"], "e": theirs["ea"], "o": theirs["oa"]})
+    first = letters.with_row_index().select(pl.col("index").first().over(letters.columns)).to_series().to_numpy()
+    distinct = np.flatnonzero(first == np.arange(len(first)))
+    relations = np.empty((len(first), 4), dtype=np.int8)
+    relations[distinct] = np.reshape([_relate(*row) for row in letters[distinct].rows()], (-1, 4))
+    return np.asarray(relations[first])
 
-    def paired(rows: pl.DataFrame, key: str) -> pl.DataFrame:
-        pairs = rows.join(other, on=key).select("ours", "theirs", "beta", "se", *_LETTERS)
-        relations = [(*letters, *_relate(*letters)) for letters in pairs.select(_LETTERS).unique().rows()]
-        return pairs.join(pl.DataFrame(relations, _RELATIONS, orient="row"), on=_LETTERS, nulls_equal=True)
 
-    fits = pl.col("sign") != 0
-    candidates = paired(ours, "snp")
-    rest = ours.join(candidates.filter(fits), on="ours", how="anti")
-    if len(rest):
-        candidates = pl.concat([candidates, paired(rest, "site")])
-    fitting = candidates.filter(fits).with_columns(reason=pl.lit(int(Reason.usable)))
-    if fitting["ours"].n_unique() < len(fitting):
-        differing = pl.struct(pl.col("beta") * pl.col("sign"), "se").n_unique().over("ours") > 1
-        fitting = fitting.with_columns(reason=differing.cast(pl.Int32) * int(Reason.repeated))
-        fitting = fitting.sort("theirs").unique("ours", keep="first")
-    seen = pl.col("ours").is_in(candidates["ours"].implode())
-    return (
-        snps.select("ours")
-        .join(fitting, on="ours", how="left", maintain_order="left")
-        .select(
-            pl.col("theirs").cast(pl.Int64).fill_null(-1),
-            pl.col("sign").fill_null(0.0),
-            pl.col("reason").fill_null(pl.when(seen).then(int(Reason.alleles_differ)).otherwise(int(Reason.absent))),
-            pl.col("palindromic", "one_allele", "complemented").fill_null(False),
+def _match(snps: pl.DataFrame, theirs: pl.DataFrame) -> tuple[Ints, Ints, NDArray[np.int8]]:
+    """For each of ``snps``: its row in ``theirs`` or −1, a `Reason`, and the `allele_relations`."""
+    row, reason = np.full(len(snps), -1), np.full(len(snps), Reason.absent)
+    relations = np.zeros((len(snps), 4), dtype=np.int8)
+    for key in (pl.col("snp"), SITE):
+        if not (unmatched := row < 0).any():
+            break
+        pairs = (
+            snps.lazy()
+            .filter(unmatched)
+            .select("ours", "ea", "oa", key=key)
+            .join(theirs.lazy().select(e="ea", o="oa", key=key).with_row_index("theirs"), on="key")
+            .collect(engine="in-memory")
         )
-    )
+        ours, other = pairs["ours"].to_numpy(), pairs["theirs"].to_numpy()
+        related = allele_relations(pairs, pairs.drop("ea", "oa").rename({"e": "ea", "o": "oa"}))
+        reason[ours] = Reason.alleles_differ
+        fitting = np.flatnonzero(related[:, 0])
+        fitting = fitting[np.argsort(ours[fitting].astype(np.int64) << 32 | other[fitting])]
+        ours, other, related = ours[fitting], other[fitting], related[fitting]
+        first = np.diff(ours, prepend=-1) != 0
+        row[ours[first]], relations[ours[first]], reason[ours] = other[first], related[first], Reason.usable
+        differing = ~first
+        # Rows of a panel have no effect to compare, so two of them never count as the same.
+        if "beta" in theirs and differing.any():
+            beta, se, chosen = numbers(theirs, "beta"), numbers(theirs, "se"), row[ours]
+            differing = (beta[other] * related[:, 0] != beta[chosen] * relations[ours, 0]) | (se[other] != se[chosen])
+        reason[ours[differing]] = Reason.repeated
+    return row, reason, relations
 
 
+@lru_cache(maxsize=10_000)
 def _relate(ea: str | None, oa: str | None, e: str | None, o: str | None) -> tuple[float, bool, bool, bool]:
     """The sign (+1 if their alleles ``e``, ``o`` are our ``ea``, ``oa``, −1 if exchanged, 0 if neither), and whether
     the SNP is palindromic, lacks an allele on one side, or was matched on the other strand.

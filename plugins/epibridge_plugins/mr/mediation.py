@@ -3,31 +3,26 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+import pandas as pd
 import polars as pl
 
 from epibridge.errors import InputError, UsageError, some
-from epibridge.io.tables import read_table
 from epibridge.parallel import parallel_map
 from epibridge.record import detail, note, recorded
 from epibridge_plugins.mr.agreement import check_agreement, check_shift, checked_cpgs, sample_snps
 from epibridge_plugins.mr.files.blocks import Source
-from epibridge_plugins.mr.files.panel import Panel, among
+from epibridge_plugins.mr.files.panel import Panel
 from epibridge_plugins.mr.files.positions import read_positions
 from epibridge_plugins.mr.files.statistics import SNP_COLUMNS, Statistics
-from epibridge_plugins.mr.files.values import SITE, Lookup
+from epibridge_plugins.mr.files.values import SITE, Lookup, SnpSet, among
 from epibridge_plugins.mr.frames import to_pandas
 from epibridge_plugins.mr.options import MediationOptions
 from epibridge_plugins.mr.pipeline.staging import CisFilter, no_cis_pairs
 from epibridge_plugins.mr.study import StudyLike
 from epibridge_plugins.mr.transcripts import MediatedSite, Row
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def _figures(*effects: str) -> dict[str, type[pl.DataType]]:
@@ -67,7 +62,8 @@ def mediate(
 
     ``b_total`` is gIVW on the CpG's own instruments, ``b_direct`` its coefficient in multivariable IVW with the
     transcripts that it affects, and ``mediated`` is 1 − direct / total. ``genes`` gives the transcripts' positions
-    if ``eqtl`` does not. All rows near the chosen CpGs are held in memory.
+    if ``eqtl`` does not. The cis meQTLs of the chosen CpGs are held in memory, with the other files' rows for
+    those SNPs.
     """
     settings = options or MediationOptions()
     methylation, expression = Statistics(meqtl, "meqtl", many_traits=True), Statistics(eqtl, "eqtl", many_traits=True)
@@ -80,39 +76,25 @@ def mediate(
         sites = sites.filter(pl.col("trait").is_in(only))
         if unknown := set(only) - set(sites["trait"]):
             raise InputError(f"--only names {some(sorted(unknown))}, which the CpG table lacks.")
-    pairs = _cis_pairs(methylation, CisFilter(sites, panel, settings.window))
+    pairs = methylation.sift(CisFilter(sites, panel, settings.window))
+    if pairs.is_empty():
+        raise no_cis_pairs(methylation)
     best = pairs.group_by("cpg").agg(lead=pl.col("pos").get((pl.col("beta") / pl.col("se")).abs().arg_max()))
     leads = sites.with_row_index("cpg").join(best, on="cpg")
     check_shift(leads.with_columns(lead_distance=pl.col("lead") - pl.col("pos")), settings.max_shift)
-    centres, places = sites.select(SITE).to_series(), None
-    if genes is not None:
-        places = Lookup(read_positions(read_table(genes, "the gene table"), "gene").select("trait", site=SITE), "trait")
+    centres = sites.select(SITE).to_series()
+    transcripts, eqtl_sample = _transcripts(expression, genes, centres.drop_nulls(), pairs, panel, settings)
+    wanted = SnpSet(pl.concat([table.select(SNP_COLUMNS) for table in (pairs, transcripts, eqtl_sample)]))
 
-    def near(site: pl.Series, distance: int) -> pl.Series:
-        known = centres.drop_nulls()
-        return (
-            known.search_sorted(site + distance, "right") > known.search_sorted(site - distance)
-        ) & site.is_not_null()
+    def needed(block: pl.DataFrame) -> pl.DataFrame:
+        return block.filter(wanted.has(block)).with_columns(site=SITE).drop_nulls("site")
 
-    def in_windows(block: pl.DataFrame) -> pl.DataFrame:
-        rows = panel.place(block).with_columns(site=SITE)
-        return rows.filter(near(rows["site"], settings.window))
-
-    def of_near_genes(block: pl.DataFrame) -> pl.DataFrame:
-        own = block.select(chr="trait_chr", pos="trait_pos").select(site=SITE)
-        gene_site = (places.rows(block["trait"]) if places else own)["site"]
-        rows = block.with_columns(gene_site=gene_site).filter(near(gene_site, settings.gene_window))
-        return in_windows(rows).select("trait", "gene_site", "site", *SNP_COLUMNS)
-
-    transcripts = expression.collect(of_near_genes).sort("gene_site")
-    effects, variants = (
-        gwas.collect(in_windows).sort("site"),
-        in_windows(panel.variants.drop_nulls(["chr", "pos"])).sort("site"),
-    )
-    sample = sample_snps(pairs)
-    warnings = check_agreement(sample, methylation, [(gwas, effects.filter(among(sample)))], panel, settings.min_shared)
-    if len(transcripts):
-        warnings += check_agreement(sample_snps(transcripts), expression, [], panel, settings.min_shared)
+    effects = gwas.collect(lambda block: needed(panel.place(block))).sort("site")
+    variants, sample = panel.some_variants(needed).sort("site"), sample_snps(pairs)
+    others = [(gwas, effects.filter(among(sample)))]
+    warnings = check_agreement(sample, methylation, others, panel, variants, settings.min_shared)
+    if len(eqtl_sample):
+        warnings += check_agreement(eqtl_sample, expression, [], panel, variants, settings.min_shared)
     for warning in warnings:
         note(warning)
     detail("dropped", {study.name: study.dropped for study in (methylation, expression, gwas)})
@@ -123,8 +105,8 @@ def mediate(
             return {"status": "no_cis_meqtl"}, []
         centre, window = centres[number], settings.window
         nearby = _within(transcripts, "gene_site", centre, settings.gene_window - 1)
-        nearby = nearby.filter((pl.col("site") - centre).abs() <= window).sort("trait")
-        candidates = {name: rows for (name,), rows in nearby.partition_by("trait", as_dict=True).items()}
+        by_gene = nearby.sort("trait").partition_by("trait", as_dict=True)
+        candidates = {name: rows.filter((rows["site"] - centre).abs() <= window) for (name,), rows in by_gene.items()}
         around = (_within(table, "site", centre, window) for table in (effects, variants))
         return MediatedSite(by_cpg[number,], candidates, *around, beds=panel.beds, options=settings).analyse()
 
@@ -137,15 +119,36 @@ def mediate(
     return Mediation(to_pandas(pl.DataFrame(results, _RESULTS)), to_pandas(pl.DataFrame(links, _TRANSCRIPTS)))
 
 
-def _cis_pairs(meqtl: Statistics, in_cis: CisFilter) -> pl.DataFrame:
-    blocks, dropped = [], Counter[str]()
-    for rows, reasons in meqtl.map(in_cis):
-        blocks.append(rows)
-        dropped += reasons
-    meqtl.dropped += dropped
-    if not any(map(len, blocks)):
-        raise no_cis_pairs(meqtl, meqtl.dropped)
-    return pl.concat(blocks)
+def _transcripts(
+    eqtl: Statistics,
+    genes: Source | None,
+    cpgs: pl.Series,
+    pairs: pl.DataFrame,
+    panel: Panel,
+    options: MediationOptions,
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The useful eQTLs of genes near the sorted sites ``cpgs``, by ``gene_site``, and a sample of all their SNPs."""
+    places = None if genes is None else Lookup(read_positions(genes, "gene")[0].select("trait", site=SITE), "trait")
+    meqtls = SnpSet(pairs)
+
+    def near(site: pl.Series, distance: int) -> pl.Series:
+        return (cpgs.search_sorted(site + distance, "right") > cpgs.search_sorted(site - distance)) & site.is_not_null()
+
+    def sift(block: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+        own = block.select(chr="trait_chr", pos="trait_pos").select(site=SITE)
+        gene_site = (places.rows(block["trait"]) if places else own)["site"]
+        rows = panel.place(block.with_columns(gene_site=gene_site).filter(near(gene_site, options.gene_window)))
+        rows = rows.select("trait", "gene_site", *SNP_COLUMNS, site=SITE)
+        in_cis = near(rows["site"], options.window)
+        useful = in_cis if options.absent == "zero" else in_cis & meqtls.has(rows)
+        # One row of each gene stays, so that it counts as a candidate even if it shares no SNP.
+        return rows.filter(useful | rows["trait"].is_first_distinct()), sample_snps(rows.filter(in_cis))
+
+    kept, samples = [], []
+    for rows, sample in eqtl.map(sift):
+        kept.append(rows)
+        samples = [sample_snps(pl.concat([*samples, sample]))]
+    return pl.concat(kept).sort("gene_site"), samples[0]
 
 
 def _within(table: pl.DataFrame, column: str, centre: int, distance: int) -> pl.DataFrame:

@@ -1,21 +1,18 @@
 """The settings of the analyses. Each field is also a command-line option."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
-from epibridge.errors import UsageError
+from epibridge.errors import UsageError, check_range
 from epibridge.options import option
 
 SIGNIFICANCE = 0.05
 
 
-def require(options: object, names: str, low: float, high: float = float("inf"), *, above: bool = False) -> None:
-    """Raise `UsageError` unless each named field is None or in range. ``above`` excludes ``low`` itself."""
+def _check(options: object, names: str, low: float, high: float = math.inf, *, above: bool = False) -> None:
     for name in names.split():
-        value = getattr(options, name)
-        if value is not None and not (low <= value <= high and not (above and value == low)):
-            limit = f" and at most {high:g}" if high < float("inf") else ""
-            raise UsageError(f"--{name.replace('_', '-')} must be {'above' if above else 'at least'} {low:g}{limit}.")
+        check_range(name, getattr(options, name), low, high, above=above)
 
 
 @dataclass(frozen=True)
@@ -31,9 +28,9 @@ class LocusOptions:
     max_shift: int = option(200_000, "Stop if runs of CpGs all lie this far to one side of their best meQTLs.")
 
     def __post_init__(self) -> None:
-        require(self, "window max_shift", 0, 1e9)
-        require(self, "clump_r2", 0, 1, above=True)
-        require(self, "min_shared", 0, 1)
+        _check(self, "window max_shift", 0, 10**9)
+        _check(self, "clump_r2", 0, 1, above=True)
+        _check(self, "min_shared", 0, 1)
         if self.ld_missing not in ("mean", "pairwise"):
             raise UsageError("--ld-missing is mean or pairwise.")
 
@@ -56,10 +53,10 @@ class RunOptions(LocusOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(self, "instrument_p instrument_fdr reverse_p", 0, 1, above=True)
-        require(self, "intercept_p steiger_p", 0, 1)
-        require(self, "tests max_condition", 1)
-        require(self, "median_draws", 0, 100_000)
+        _check(self, "instrument_p instrument_fdr reverse_p", 0, 1, above=True)
+        _check(self, "intercept_p steiger_p", 0, 1)
+        _check(self, "tests max_condition", 1)
+        _check(self, "median_draws", 0, 100_000)
         if self.tests and self.instrument_p:
             raise UsageError("--tests belongs to the FDR rule, which --instrument-p replaces. Give one of them.")
 
@@ -77,8 +74,8 @@ class MediationOptions(LocusOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(self, "gene_window", 0, 1e9)
-        require(self, "transcript_p instrument_p", 0, 1, above=True)
+        _check(self, "gene_window", 0, 10**9)
+        _check(self, "transcript_p instrument_p", 0, 1, above=True)
         if self.absent not in ("drop", "zero"):
             raise UsageError("--absent is drop or zero.")
 
@@ -96,7 +93,7 @@ class ColocOptions:
     stop_h4: float = option(0.8, "Do not condition if PP.H4 is already above this. 0: never condition.")
 
     def __post_init__(self) -> None:
-        require(self, "p1 p2 p12 signal_p", 0, 0.5, above=True)
-        require(self, "min_snps", 2)
-        require(self, "maf", 0, 0.5)
-        require(self, "stop_h4", 0, 1)
+        _check(self, "p1 p2 p12 signal_p", 0, 0.5, above=True)
+        _check(self, "min_snps", 2)
+        _check(self, "maf", 0, 0.5)
+        _check(self, "stop_h4", 0, 1)

@@ -6,21 +6,19 @@ import os
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
+import pandas as pd
 import polars as pl
 from scipy.special import ndtri
 
 from epibridge.arrays import Floats, Ints
-from epibridge.errors import InputError, UsageError, some
+from epibridge.errors import InputError, check_range, some
 from epibridge.io.atomic import together, whole_file
 from epibridge.record import recorded
 from epibridge_plugins.mr.files.panel import MAGIC, pack_genotypes
 from epibridge_plugins.mr.frames import to_pandas
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 FILES = (
     *(f"{name}.tsv" for name in ("meqtl", "cpgs", "lifespan", "eqtl", "age_effects", "truth")),
@@ -44,8 +42,10 @@ def example(
     lifespan by ``true_effect`` per SD, half of it through a transcript. The two ``.sumstats`` traits have
     heritabilities of 0.3 and a genetic correlation of 0.5.
     """
-    if cpgs < 1 or per_locus < 1 or not 0 <= causal <= 1:
-        raise UsageError("The example needs at least one CpG, and a causal share between 0 and 1.")
+    check_range("cpgs", cpgs, 1)
+    check_range("per_locus", per_locus, 1)
+    check_range("causal", causal, 0, 1)
+    check_range("seed", seed, 0)
     folder = Path(folder)
     if taken := [name for name in FILES if (folder / name).exists()]:
         raise InputError(f"{folder} already has {some(taken)}. Choose another folder.")

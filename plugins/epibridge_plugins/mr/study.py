@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, TypeAlias
-
-from epibridge.errors import UsageError
+from typing import TYPE_CHECKING, Literal, TypeAlias, cast
 
 if TYPE_CHECKING:
     from epibridge_plugins.mr.files.blocks import Source
@@ -21,8 +19,8 @@ class Study:
 
     ``columns`` maps roles to column names, as in ``{"beta": "Effect"}``. ``n`` is the sample size of rows that
     have none. ``type`` and ``sd`` (of a quantitative trait) set the prior of colocalisation. ``trait`` picks one
-    CpG, gene or VCF column. ``snps`` is GoDMC's ``snps.csv.gz`` or eQTLGen's allele frequency file. ``label``
-    names an outcome in results.
+    CpG, gene or VCF column. ``snps`` is GoDMC's ``snps.csv.gz`` or eQTLGen's allele frequency file. ``name``
+    names an outcome or a GWAS in results.
     """
 
     source: Source
@@ -32,13 +30,7 @@ class Study:
     sd: float | None = None
     trait: str | None = None
     snps: str | os.PathLike[str] | None = None
-    label: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.type not in (None, "quant", "binary"):
-            raise UsageError(f"A trait's type is quant or binary, not {self.type}.")
-        if not (self.n is None or self.n > 3) or not (self.sd is None or self.sd > 0):
-            raise UsageError("A sample size must be above 3, and a trait's SD above 0.")
+    name: str | None = None
 
 
 StudyLike: TypeAlias = "Study | Source"
@@ -47,3 +39,8 @@ StudyLike: TypeAlias = "Study | Source"
 def as_study(study: StudyLike) -> Study:
     """``study`` as a `Study`."""
     return study if isinstance(study, Study) else Study(study)
+
+
+def as_studies(studies: StudyLike | Sequence[StudyLike]) -> list[Study]:
+    """One study or several, as a list."""
+    return list(map(as_study, cast("Sequence[StudyLike]", studies if isinstance(studies, list | tuple) else [studies])))

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from epibridge.arrays import Floats, Ints
-from epibridge_plugins.mr.files.panel import Beds, among
+from epibridge_plugins.mr.files.panel import Beds
 from epibridge_plugins.mr.files.statistics import SNP_COLUMNS
-from epibridge_plugins.mr.files.values import numbers
+from epibridge_plugins.mr.files.values import among, numbers
 from epibridge_plugins.mr.harmonisation import repeats
 from epibridge_plugins.mr.locus import Locus
 from epibridge_plugins.mr.methods.estimators import estimate, mediated_proportion, multivariable_ivw

@@ -8,19 +8,20 @@ import io
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 import polars as pl
 
 from epibridge.errors import InputError
 from epibridge.io.results import to_polars
-from epibridge.io.text.files import open_bytes
+from epibridge.io.table_text import regular_columns
+from epibridge.io.text.dialect import decimal_marks, find_separator
+from epibridge.io.text.files import open_bytes, read_line, streamed_runs
 from epibridge.parallel import parallel_map
 from epibridge.record import record_input
-from epibridge_plugins.mr.files.values import MISSING
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,9 +29,9 @@ if TYPE_CHECKING:
 Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | pl.DataFrame"
 T = TypeVar("T")
 
-BLOCK_BYTES = 16 << 20
+BLOCK_BYTES = 8 << 20
 BLOCK_ROWS = 250_000
-_LONGEST_LINE = 1 << 20
+_HEAD_ROWS = 50
 _MOST_THREADS = 8
 
 
@@ -55,8 +56,10 @@ class LargeTable:
                 raise InputError(f"{self.name} has two columns named {column}.")
         if self.frame is not None:
             return map(work, self._batches(self.frame.select(pl.nth([self.header.index(name) for name in columns]))))
+        assert self.path
+        runs = streamed_runs(self.path, self.name, self.start, BLOCK_BYTES)
         return parallel_map(
-            lambda data: work(self._parse(data, columns)), self._blocks(), local=True, most=_MOST_THREADS
+            lambda run: work(self._parse(run.data or b"", columns)), runs, local=True, most=_MOST_THREADS
         )
 
     def collect(self, columns: Sequence[str], work: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
@@ -70,52 +73,36 @@ class LargeTable:
         with _readable(self.name):
             yield from frame.collect_batches(chunk_size=BLOCK_ROWS)
 
-    def _blocks(self) -> Iterator[bytes]:
-        assert self.path
-        with open_bytes(self.path, self.name) as file:
-            file.read(self.start)
-            while data := file.read(BLOCK_BYTES):
-                data += _line(file, self.name)
-                if not data.isspace():
-                    yield data if data.endswith(b"\n") else data + b"\n"
-
     def _parse(self, data: bytes, columns: list[str]) -> pl.DataFrame:
-        if self.separator == " ":
-            data = _single_spaced(data)
-        if self.decimal_comma:
-            data = data.replace(b",", b".")
-        # polars pads short rows, and ignores long ones when it reads only some columns.
-        marks = data.translate(None, bytes(set(range(256)) - {ord(self.separator), ord("\n")}))
-        if marks != (self.separator * (len(self.header) - 1) + "\n").encode() * marks.count(b"\n"):
-            data = self._checked_rows(data)
-        places = sorted(self.header.index(column) for column in columns)
-        if not data:
-            return pl.DataFrame(schema=dict.fromkeys(columns, pl.String))
-        with _readable(self.name):
-            block = pl.read_csv(
-                data,
-                has_header=False,
-                separator=self.separator,
-                columns=places,
-                infer_schema=False,
-                null_values=MISSING,
-                encoding="utf8-lossy",
-            )
-        if len(block) != data.count(b"\n"):
-            raise InputError(f"{self.name} has a quote that is not closed on its line, which would swallow rows.")
+        places = sorted(map(self.header.index, columns))
+        data = data.replace(b"\r\n", b"\n") if b"\r" in data else data
+        data = data if data.endswith(b"\n") else data + b"\n"
+        data = data.replace(b",", b".") if self.decimal_comma else data
+        separator = self.separator
+        if separator == " " and b"\t" in data:
+            separator, data = (" ", data.replace(b"\t", b" ")) if b" " in data else ("\t", data)
+        block = self._regular(data, separator, places)
+        if block is None and self.separator == " ":
+            separator, data = " ", _single_spaced(data)
+            block = self._regular(data, separator, places)
+        if block is None:
+            block = self._row_by_row(data, separator, places)
         block.columns = [self.header[place] for place in places]
         return block
 
-    def _checked_rows(self, data: bytes) -> bytes:
-        """The rows without blank lines, or `InputError` if one has the wrong number of fields."""
-        rows = [row for row in _rows(data, self.separator, self.name) if any(cell.strip() for cell in row)]
+    def _regular(self, data: bytes, separator: str, places: list[int]) -> pl.DataFrame | None:
+        with suppress(pl.exceptions.PolarsError):
+            return regular_columns(data, separator, len(self.header), places)
+        return None
+
+    def _row_by_row(self, data: bytes, separator: str, places: list[int]) -> pl.DataFrame:
+        """Skips blank lines, and raises `InputError` for a row with the wrong number of fields."""
+        rows = [row for row in _rows(data, separator, self.name) if any(map(str.strip, row))]
         for row in rows:
             if len(row) != len(self.header):
                 shown = " ".join(row)[:60]
                 raise InputError(f"{self.name}: the row {shown!r} has {len(row)} fields, not {len(self.header)}.")
-        text = io.StringIO()
-        csv.writer(text, delimiter=self.separator, lineterminator="\n").writerows(rows)
-        return text.getvalue().encode()
+        return pl.DataFrame(pl.Series(str(at), [row[at] or None for row in rows], pl.String) for at in places)
 
 
 def open_table(source: Source, name: str, header: Sequence[str] | None = None, spaced: bool = False) -> LargeTable:
@@ -163,49 +150,43 @@ def _open_text(path: Path, spaced: bool) -> LargeTable:
     comments, start = [], 0
     with open_bytes(path, path.name) as file:
         while True:
-            line = _line(file, path.name)
+            line = read_line(file, path.name)
             start += len(line)
             line = line.removeprefix(codecs.BOM_UTF8)
             if not (line.isspace() or line.startswith((b"##", b"# "))):
                 break
             comments.append(line.decode(errors="replace").strip())
-        first = _line(file, path.name)
+        head = b"".join(read_line(file, path.name) for _ in range(_HEAD_ROWS))
     if not line:
         raise InputError(f"{path.name} is empty.")
     if b"\0" in line or b"\r" in line.rstrip():
         raise InputError(f"{path.name} is not a table in UTF-8 text with a row on each line. Save it as CSV.")
-    separator = " " if spaced else next((mark for mark in "\t,;" if mark.encode() in line), " ")
+    separator = " " if spaced else find_separator(line)
     if separator == " ":
-        line, first = _single_spaced(line), _single_spaced(first)
+        line, head = _single_spaced(line), _single_spaced(head)
     header = [cell.strip() for row in _rows(line, separator, path.name) for cell in row]
-    row = next(iter(_rows(first, separator, path.name)), [])
-    if len(row) == len(header) + 1:
-        if not row[-1].strip():
+    rows = _rows(head, separator, path.name)
+    if rows and len(rows[0]) == len(header) + 1:
+        if not rows[0][-1].strip():
             header.append("")
-        elif first.startswith(b'"'):  # R's write.table gives its row names no heading
+        elif head.startswith(b'"'):  # R's write.table gives its row names no heading
             header.insert(0, "")
-    # Only a fraction below 1 shows a decimal comma. 1,234 could be a count, and beside such commas so could 1.234.
-    commas, points = (any(re.fullmatch(number, cell) for cell in row) for number in (r"-?0,\d+", r"-?\d+\.\d+"))
-    decimal_comma = separator in ";\t" and commas and not points
+    # Beside decimal commas, 1.234 could be a count.
+    cells = [cell for row in rows for cell in row]
+    points = any(decimal_marks(cell for cell in cells if "." in cell))
+    decimal_comma = separator != "," and "," in decimal_marks(cells) and not points
     return LargeTable(path.name, header, comments, path, separator, start, decimal_comma)
 
 
-def _line(file: BinaryIO, name: str) -> bytes:
-    line = file.readline(_LONGEST_LINE)
-    if len(line) == _LONGEST_LINE:
-        raise InputError(f"{name} has a line longer than the limit of {_LONGEST_LINE >> 20} MB.")
-    return line
-
-
 def _rows(data: bytes, separator: str, name: str) -> list[list[str]]:
-    try:
-        return list(csv.reader(io.StringIO(data.decode(errors="replace")), delimiter=separator))
-    except csv.Error:
-        raise InputError(f"{name} has an unclosed quote or a stray line break.") from None
+    reader = csv.reader(io.StringIO(data.decode(errors="replace")), delimiter=separator)
+    with suppress(csv.Error):
+        rows = list(reader)
+        if len(rows) == reader.line_num:
+            return rows
+    raise InputError(f"{name} has a stray line break, or a quote that is not closed on its line.")
 
 
 def _single_spaced(data: bytes) -> bytes:
     data = data.translate(bytes.maketrans(b"\t", b" "), b"\r")
-    if data.startswith(b" ") or any(extra in data for extra in (b"  ", b" \n", b"\n ")):
-        data = re.sub(rb"  +", b" ", data).replace(b" \n", b"\n").replace(b"\n ", b"\n").lstrip(b" ")
-    return data
+    return re.sub(rb"  +", b" ", data).replace(b" \n", b"\n").replace(b"\n ", b"\n").lstrip(b" ")

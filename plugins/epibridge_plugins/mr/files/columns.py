@@ -10,34 +10,45 @@ _NAMES = {
     "trait": "cpg probe probe_id probeid ilmnid gene gene_id phenotype_id molecular_trait_id",
     "trait_chr": "cpg_chr probe_chr genechr gene_chr",
     "trait_pos": "cpg_pos probe_bp genepos gene_pos",
-    "snp": "rsid rs_id snp rsids snpid snp_id markername markerid marker variant_id variant id",
+    "snp": "rsid rs_id snp rsids snpid snp_id rs markername markerid marker variant_id variant id",
     "chr": "snpchr snp_chr chromosome chr chrom",
-    "pos": "snppos snp_pos base_pair_location pos bp position genpos",
+    "pos": "snppos snp_pos base_pair_location pos bp position ps genpos",
     "beta": "beta beta_a1 beta1 b effect effect_size log_odds logor",
     "ratio": "odds_ratio hazard_ratio or hr",
     "se": "standard_error se stderr sebeta std_err log(or)_se",
     "z": "zscore z z_score",
     "eaf": "effect_allele_frequency eaf",
-    "n": "n samplesize sample_size nrsamples n_total obs_ct",
-    "cases": "ncase n_cases ncases n_case",
-    "controls": "ncontrol n_controls ncontrols n_control",
-    "info": "info",
+    "n": "n samplesize sample_size nrsamples n_total totalsamplesize obs_ct nmiss",
+    "cases": "ncase n_cases ncases n_case nca ncas",
+    "controls": "ncontrol n_controls ncontrols n_control n_ctrl nco ncon",
+    "info": "info imputationinfo impinfo",
+    "test": "test",
     "lower": "ci_lower",
     "upper": "ci_upper",
 }
 # The effect allele, its usual partners, and the names for its frequency.
 _ALLELES = (
+    ("hm_effect_allele", "hm_other_allele", ""),
     ("effect_allele", "other_allele non_effect_allele noneffect_allele", "freq frq af"),
+    ("effectallele", "otherallele", "effectallelefreq"),
+    ("tested_allele", "other_allele", "freq_tested_allele"),
     ("ea", "oa nea", "freq frq af"),
     ("assessedallele", "otherallele", ""),
     ("a1", "a2 a0 omitted ax", "freq1 freq frq freq_a1 a1_freq a1freq af1"),
-    ("allele1", "allele2 allele0", "freq_a1 freq1 a1freq freq"),
+    ("allele1", "allele2 allele0", "freq_a1 freq1 a1freq freq af"),
     ("alt", "ref", "af_alt alt_freq af"),
 )
 # SAIGE reports the effect of its second allele.
 _SAIGE = ("allele2", "allele1", "af_allele2")
+# The GWAS Catalog's older files hold the authors' columns and turned copies, which must not be mixed.
+_HARMONISED = {"snp": "hm_rsid", "chr": "hm_chrom", "pos": "hm_pos", "beta": "hm_beta", "ratio": "hm_odds_ratio"} | {
+    "eaf": "hm_effect_allele_frequency",
+    "lower": "hm_ci_lower",
+    "upper": "hm_ci_upper",
+    "z": "",
+}
 _GCTA = ("snp", "ea", "oa", "eaf", "beta", "se", "p", "n")
-ROLES = (*_NAMES, "ea", "oa")
+_ROLES = (*_NAMES, "ea", "oa")
 _ROLE_SPELLINGS = {"cpg": "trait", "gene": "trait", "or": "ratio"}
 
 
@@ -65,12 +76,17 @@ def need_column(table: LargeTable, names: str) -> str:
     return column
 
 
+def given_roles(columns: Mapping[str, str], option: str) -> dict[str, str]:
+    """The user's ``columns`` by role, or `UsageError` naming the ``option``. A p-value is accepted but never used."""
+    given = {_ROLE_SPELLINGS.get(role, role): column for role, column in columns.items() if role != "p"}
+    if unknown := sorted(given.keys() - _ROLES):
+        raise UsageError(f"{option} has no role {some(unknown)}. The roles are {', '.join(_ROLES)}.")
+    return given
+
+
 def find_roles(table: LargeTable, given: Mapping[str, str], gcta: bool = False) -> dict[str, str]:
     """The column for each role that the table fills. ``given`` overrides the usual names; ``none`` unsets a role."""
-    given = {_ROLE_SPELLINGS.get(role, role): column for role, column in given.items() if role != "p"}
-    for role, column in given.items():
-        if role not in ROLES:
-            raise UsageError(f"{role} is not a column role. The roles are {', '.join(ROLES)}.")
+    for column in given.values():
         if column != "none" and column not in table.header:
             raise InputError(f"{table.name} has no column {column}.{suggestion(column, table.header)}")
     if gcta:
@@ -84,14 +100,18 @@ def find_roles(table: LargeTable, given: Mapping[str, str], gcta: bool = False) 
     if given.keys() & {"ratio", "z"}:
         usual.pop("beta", None)
     usual = {role: column for role, column in usual.items() if column not in given.values()}
+    if not (usual | given).keys() & {"oa"} and find_column(table, "ref") and find_column(table, "alt"):
+        # PLINK 2 tests either REF or ALT, and by default does not repeat the other one.
+        usual |= {role: need_column(table, role) for role in ("ref", "alt")}
     return {role: column for role, column in (usual | given).items() if column != "none"}
 
 
 def _allele_names(table: LargeTable, given: Mapping[str, str]) -> dict[str, str]:
-    for effect, other, frequency in (_SAIGE,) if find_column(table, _SAIGE[2]) else _ALLELES:
+    for effect, other, frequency in (_SAIGE,) if find_column(table, "af_allele2 ac_allele2") else _ALLELES:
         # A name such as freq1 says nothing about another effect allele that the user has chosen.
         if _plain(given["ea"]) == effect if "ea" in given else find_column(table, effect):
-            return {"ea": effect, "oa": other, "eaf": f"{_NAMES['eaf']} {frequency}"}
+            names = {"ea": effect, "oa": other, "eaf": f"{_NAMES['eaf']} {frequency}"}
+            return names | _HARMONISED if effect.startswith("hm_") else names
     return {}
 
 

@@ -57,7 +57,9 @@ class SnpList:
         def parse(block: pl.DataFrame) -> pl.DataFrame:
             key, first, second, *rest = (block[column] for column in columns)
             if not self._has_frequencies:
-                return pl.select(key=parse_text(key), rsid=parse_text(first), failed_qc=second != "PASS")
+                # A multi-allelic site has a failed row for each of its rsIDs, and those rows must agree.
+                failed = parse_text(second) != "PASS"
+                return pl.select(key=parse_text(key), rsid=parse_text(first).set(failed, None), failed_qc=failed)
             frequency = parse_numbers(rest[0], table.name)
             return pl.select(key=parse_text(key), a=parse_alleles(first), b=parse_alleles(second), frequency=frequency)
 

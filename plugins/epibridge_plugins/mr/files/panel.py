@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +16,14 @@ from epibridge.arrays import Bools, Ints
 from epibridge.errors import InputError
 from epibridge.record import record_input
 from epibridge_plugins.mr.files.blocks import open_table
-from epibridge_plugins.mr.files.values import SITE, Lookup, parse_alleles, parse_chromosomes, parse_positions
+from epibridge_plugins.mr.files.values import (
+    Lookup,
+    among,
+    parse_alleles,
+    parse_chromosomes,
+    parse_positions,
+    parse_text,
+)
 from epibridge_plugins.mr.methods.linkage import Genotypes, allele_frequencies
 
 MAGIC = bytes([0x6C, 0x1B, 0x01])
@@ -50,11 +58,6 @@ class Beds:
         return variants.with_columns(eaf=pl.Series(allele_frequencies(genotypes))), genotypes
 
 
-def among(snps: pl.DataFrame) -> pl.Expr:
-    """Whether a row shares its id or position with one of ``snps``."""
-    return pl.col("snp").is_in(snps["snp"].implode()) | SITE.is_in(snps.select(SITE).to_series().implode())
-
-
 def _plane(words: Genotypes) -> Genotypes:
     """The low bit of each two-bit call, with two words folded into one. The order of people does not matter."""
     return np.asarray((words[:, ::2] & _LOW_BITS) | (words[:, 1::2] & _LOW_BITS) << np.uint64(1))
@@ -70,10 +73,8 @@ class Panel:
         if not all(family.equals(families[0]) for family in families):
             raise InputError(f"The .fam files of {self.name} differ. Every chromosome needs the same people.")
         # As in PLINK, only founders count towards LD.
-        founders = families[0].select(pl.all_horizontal(pl.col("father", "mother").fill_null("0") == "0"))
-        self.beds = Beds(
-            [record_input(f"{stem}.bed").resolve() for stem in self._stems], founders.to_series().to_numpy()
-        )
+        father, mother = (parse_text(families[0][parent]).fill_null("0") == "0" for parent in ("father", "mother"))
+        self.beds = Beds([record_input(f"{stem}.bed").resolve() for stem in self._stems], (father & mother).to_numpy())
         if not self.beds.founders.any():
             raise InputError(f"Everybody in {self.name} has parents in the .fam file, but LD comes from founders.")
         self._bims = [open_table(f"{stem}.bim", "", _BIM) for stem in self._stems]
@@ -81,7 +82,11 @@ class Panel:
     @cached_property
     def variants(self) -> pl.DataFrame:
         """``snp``, ``chr``, ``pos``, ``ea`` (the counted allele), ``oa``, ``file`` and ``row`` of every variant."""
-        return pl.concat(map(self._read_variants, range(len(self._bims))))
+        return self.some_variants(lambda rows: rows)
+
+    def some_variants(self, choose: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
+        """What ``choose`` keeps of each block of `variants`, without holding the rest."""
+        return pl.concat(choose(block) for file in range(len(self._bims)) for block in self._read_variants(file))
 
     @cached_property
     def _positions(self) -> Lookup:
@@ -95,25 +100,28 @@ class Panel:
         found = self._positions.rows(rows["snp"])
         return rows.with_columns(found[column].zip_with(unplaced, rows[column]) for column in ("chr", "pos"))
 
-    def _read_variants(self, file: int) -> pl.DataFrame:
+    def _read_variants(self, file: int) -> Iterator[pl.DataFrame]:
         bim, bed = self._bims[file], self.beds.paths[file]
 
         def parse(block: pl.DataFrame) -> pl.DataFrame:
             return block.with_columns(
+                snp=parse_text(block["snp"]),
                 chr=parse_chromosomes(block["chr"]),
                 pos=parse_positions(block["pos"], bim.name),
                 ea=parse_alleles(block["ea"]),
                 oa=parse_alleles(block["oa"]),
             )
 
-        variants = bim.collect([column for column in _BIM if column != "cm"], parse)
+        variants = 0
+        for block in bim.map([column for column in _BIM if column != "cm"], parse):
+            yield block.with_row_index("row", variants).with_columns(file=pl.lit(file, pl.Int8))
+            variants += len(block)
         with bed.open("rb") as genotypes:
             if genotypes.read(len(MAGIC)) != MAGIC:
                 raise InputError(f"{bed.name} is not a PLINK 1 .bed file with a row per SNP.")
         people = len(self.beds.founders)
-        if bed.stat().st_size != len(MAGIC) + len(variants) * -(-people // 4):
-            raise InputError(f"The size of {bed.name} does not fit {len(variants):,} SNPs and {people:,} people.")
-        return variants.with_row_index("row").with_columns(file=pl.lit(file, pl.Int8))
+        if not variants or bed.stat().st_size != len(MAGIC) + variants * -(-people // 4):
+            raise InputError(f"The size of {bed.name} does not fit {variants:,} SNPs and {people:,} people.")
 
 
 def file_sets(prefix: str, extension: str) -> list[str]:

@@ -1,30 +1,35 @@
 """Where the CpGs or genes lie."""
 
-from collections import Counter
 from typing import Literal
 
 import polars as pl
 
 from epibridge.errors import InputError, some
-from epibridge.io.tables import Table
+from epibridge.io.tables import TableLike, read_table
 from epibridge_plugins.mr.files.blocks import LargeTable
 from epibridge_plugins.mr.files.columns import find_column, need_column
-from epibridge_plugins.mr.files.values import parse_build, parse_chromosomes, parse_positions
+from epibridge_plugins.mr.files.values import parse_build, parse_chromosomes, parse_positions, parse_text
 
 # An EPICv2 manifest's Name is the plain id that meQTL studies use; its IlmnID has a suffix.
 _IDS = {"CpG": "cpg probe_id probeid probe name ilmnid id", "gene": "gene gene_id probe_id probe name id"}
 _CHROMOSOMES = "{0}_chr {0}chr {0}_chrm probe_chr chr chromosome chrom seqnames"
 _POSITIONS = "{0}_pos {0}pos probe_bp pos mapinfo position bp {0}_beg start"
+_BUILD = "genome_build"
 
 
-def read_positions(table: Table, kind: Literal["CpG", "gene"]) -> pl.DataFrame:
-    """``trait``, ``chr`` and ``pos``, once for each id and in genome order, with unplaced ones last."""
-    header = LargeTable(table.name, table.columns)
+def read_positions(source: TableLike, kind: Literal["CpG", "gene"]) -> tuple[pl.DataFrame, str | None, str]:
+    """``trait``, ``chr`` and ``pos``, once for each id and in genome order, with unplaced ones last.
+
+    Also the build that most rows name, as those of an Illumina manifest do, and the table's name.
+    """
+    spellings = [names.format(kind.lower()) for names in (_CHROMOSOMES, _POSITIONS)]
+    table = read_table(source, f"the {kind} table", columns=" ".join([_IDS[kind], *spellings, _BUILD]).split())
+    header = LargeTable(table.name, [*table.columns, *table.unread])
     # R saves ids as row names, and pandas as the index.
     row_names = not find_column(header, _IDS[kind]) and table.columns[:1] in ([""], ["index"])
     columns = [table.columns[0] if row_names else need_column(header, _IDS[kind])]
-    columns += [need_column(header, names.format(kind.lower())) for names in (_CHROMOSOMES, _POSITIONS)]
-    ids, chromosomes, positions = (pl.Series(column, table.words(column), pl.String) for column in columns)
+    columns += [need_column(header, names) for names in spellings]
+    ids, chromosomes, positions = (parse_text(table.series(column).alias(column)) for column in columns)
     places = pl.DataFrame(
         {"trait": ids, "chr": parse_chromosomes(chromosomes), "pos": parse_positions(positions, table.name)}
     )
@@ -36,11 +41,5 @@ def read_positions(table: Table, kind: Literal["CpG", "gene"]) -> pl.DataFrame:
     if placed.is_empty():
         raise InputError(f"{table.name} has no row with an id, a chromosome and a position.")
     every = places.select("trait").unique().join(placed, on="trait", how="left")
-    return every.sort("chr", "pos", "trait", nulls_last=True)
-
-
-def stated_build(table: Table) -> str | None:
-    """The build that most rows name, as those of an Illumina manifest do."""
-    column = table.find("genome_build")
-    builds = Counter(filter(None, table.words(column) if column else ()))
-    return parse_build(max(builds, key=builds.__getitem__, default=None))
+    builds = parse_text(table.series(_BUILD)).drop_nulls().mode().sort() if table.find(_BUILD) else [None]
+    return every.sort("chr", "pos", "trait", nulls_last=True), parse_build(next(iter(builds), None)), table.name

@@ -11,10 +11,12 @@ from typing import TypeVar
 
 import polars as pl
 
-from epibridge.errors import InputError, some
+from epibridge.errors import InputError, UsageError, check_range, some
+from epibridge.parallel import Workers
+from epibridge.record import detail
 from epibridge_plugins.mr.files import besd, vcf
 from epibridge_plugins.mr.files.blocks import open_table
-from epibridge_plugins.mr.files.columns import find_column, find_roles
+from epibridge_plugins.mr.files.columns import find_roles, given_roles
 from epibridge_plugins.mr.files.companions import Metadata, SnpList, read_metadata
 from epibridge_plugins.mr.files.values import (
     parse_alleles,
@@ -30,15 +32,18 @@ from epibridge_plugins.mr.study import StudyLike, TraitType, as_study
 
 T = TypeVar("T")
 
-_TEXT = {"trait": parse_text, "snp": parse_text, "ea": parse_alleles, "oa": parse_alleles}
+_TEXT = {"trait": parse_text, "snp": parse_text, "test": parse_text} | dict.fromkeys(
+    ("ea", "oa", "ref", "alt"), parse_alleles
+)
 _SCHEMA = pl.Schema(
-    dict.fromkeys(_TEXT, pl.String)
+    dict.fromkeys(("trait", "snp", "ea", "oa"), pl.String)
     | {"chr": pl.Int8, "pos": pl.Int64, "trait_chr": pl.Int8, "trait_pos": pl.Int64}
     | dict.fromkeys(("eaf", "beta", "se", "n", "info"), pl.Float64)
 )
 SNP_COLUMNS = ["snp", "chr", "pos", "ea", "oa", "eaf", "beta", "se", "n"]
 _EXTENSIONS = re.compile(r"(\.(gz|bgz|bz2|xz|zst|zip|tsv|csv|txt|ma|vcf|parquet|besd|sumstats))+$", re.IGNORECASE)
 _FEWEST_ROWS_TO_JUDGE = 10
+_ADDITIVE = "ADD"
 # Squares and ratios of estimates beyond this range overflow.
 _LARGEST = 1e50
 
@@ -52,25 +57,32 @@ class Statistics:
 
     def __init__(self, study: StudyLike, role: str, *, many_traits: bool = False, z_only: bool = False) -> None:
         self.study, self.role = as_study(study), role
+        check_range(f"{role}_n", self.study.n, 3, above=True)
+        check_range(f"{role}_sd", self.study.sd, 0, above=True)
+        if self.study.type not in (None, "quant", "binary"):
+            raise UsageError(f"--{role}-type must be quant or binary, not {self.study.type}.")
+        self._given = given_roles(self.study.columns, f"--{role}-columns")
         self._many_traits, self._z_only = many_traits, z_only
         self.dropped: Counter[str] = Counter()
         source = self.study.source
         path = Path(source) if isinstance(source, str | os.PathLike) else None
         self.name = path.name if path else f"the {role} table"
-        self.label = self.study.label or self.study.trait or (_EXTENSIONS.sub("", path.name) if path else role)
+        self.label = self.study.name or self.study.trait or (_EXTENSIONS.sub("", path.name) if path else role)
         self._metadata = read_metadata(path) if path and path.name else Metadata()
         build, shown = self._open(path)
         self.type: TraitType | None = self.study.type or shown
-        self.build = parse_build(build)
+        # Without its positions, a file takes the panel's, whatever its own build.
+        self.build = None if self._given.get("pos") == "none" else parse_build(build)
         self._snp_list = SnpList(self.study.snps) if self.study.snps else None
         self._check_roles()
+        detail(f"columns of {self.name}", self.roles)
 
     def _open(self, path: Path | None) -> tuple[str | None, TraitType | None]:
         """Find the format and the roles, and return the build and type that the file shows."""
         self._besd = self._vcf = None
         if path and (path.suffix == ".besd" or (not path.exists() and Path(f"{path}.besd").exists())):
             self._besd = besd.Besd(path if path.suffix == ".besd" else Path(f"{path}.besd"))
-            self.roles = besd.ROLES
+            self.roles = self._fixed_roles(besd.ROLES)
             if self.role == "outcome" and not self.study.trait and len(self._besd.probes) > 1:
                 raise InputError(f"{self.name} holds several probes. Choose one with --outcome-trait.")
             return None, "quant"
@@ -78,29 +90,41 @@ class Statistics:
         self._table = open_table(self.study.source, self.name, spaced=gcta)
         if vcf.is_vcf(self._table):
             self._vcf = vcf.Vcf(self._table, self.study.trait)
-            self.roles = vcf.ROLES
+            self.roles = self._fixed_roles(vcf.ROLES)
             return self._vcf.build, self._vcf.type
-        self.roles = find_roles(self._table, self.study.columns, gcta)
+        self.roles = find_roles(self._table, self._given, gcta)
         annotation = self.roles.get("trait", "").lower() in ("gene", "gene_id") and "trait_pos" not in self.roles
         if annotation and not (self._many_traits or self.study.trait or self.role == "exposure"):
             # In a GWAS, a gene column only annotates the SNP.
             del self.roles["trait"]
-        self._forget_empty_columns()
+        self._forget_idle_columns()
         binary = self._metadata.case_control or self.roles.keys() & {"ratio", "cases"}
-        godmc = find_column(self._table, "beta_a1") and find_column(self._table, "cistrans")
+        # GoDMC's ids hold positions. A column of them was added later, perhaps by a lift-over.
+        godmc = {"beta_a1", "cistrans"} <= set(self._table.header) and "pos" not in self.roles
         return "GRCh37" if godmc else self._metadata.build, "binary" if binary else None
 
-    def _forget_empty_columns(self) -> None:
-        """The GWAS Catalog's files have both a beta and an odds ratio column, and leave one of them empty."""
-        optional = {role: self.roles[role] for role in ("beta", "ratio", "z", "cases") if role in self.roles}
-        if len(optional) < 2:
+    def _fixed_roles(self, roles: dict[str, str]) -> dict[str, str]:
+        optional = ("snp", "chr", "pos", "eaf", "n", "info")
+        if any(column != "none" or role not in optional for role, column in self._given.items()):
+            raise UsageError(
+                f"The format of {self.name} fixes its columns, so --{self.role}-columns can only set "
+                f"{', '.join(optional)} to none."
+            )
+        return {role: column for role, column in roles.items() if role not in self._given}
+
+    def _forget_idle_columns(self) -> None:
+        """The GWAS Catalog's files have both a beta and an odds ratio column, and leave one of them empty.
+
+        A test column counts only if it marks additive effects, as those of PLINK and REGENIE do.
+        """
+        roles = [role for role in ("beta", "ratio", "z", "cases", "test") if role in self.roles]
+        if len(roles) < 2:
             return
-
-        def empty(block: pl.DataFrame) -> list[str]:
-            return [role for role, name in optional.items() if parse_numbers(block[name], self.name).is_null().all()]
-
-        for role in next(self._table.map(list(optional.values()), empty), []):
-            if self.roles.keys() & {"beta", "ratio", "z"} != {role}:
+        block = next(self._table.map([self.roles[role] for role in roles], lambda block: block), None)
+        for role in roles if block is not None else ():
+            cells = self._column(role, block[self.roles[role]])
+            idle = not (cells == _ADDITIVE).any() if role == "test" else cells.is_null().all()
+            if idle and self.roles.keys() & {"beta", "ratio", "z"} != {role}:
                 del self.roles[role]
 
     def _check_roles(self) -> None:
@@ -120,44 +144,55 @@ class Statistics:
                 "eQTLGen's frequency file goes to --eqtl-snps or --exposure-snps."
             )
         if lacking := [role for role, met in needs.items() if not met]:
+            header = self.roles if self._besd else self._table.header
             raise InputError(
-                f"{self.name} has no known column for {some(lacking)}. Its columns are {some(self._table.header, 15)}. "
+                f"{self.name} has no known column for {some(lacking)}. Its columns are {some(header, 15)}. "
                 f"Name them with --{self.role}-columns {','.join(f'{role}=NAME' for role in lacking)}."
             )
 
     def map(self, work: Callable[[pl.DataFrame], T]) -> Iterator[T]:
-        """``work`` of each block of usable rows. ``work`` may run on any thread."""
+        """``work`` of each block of usable rows, then `InputError` if there was none. It may run on any thread."""
 
-        def tidied(block: pl.DataFrame) -> tuple[T, Counter[str]]:
+        def tidied(block: pl.DataFrame) -> tuple[T, int, Counter[str]]:
             rows, dropped = self._usable(self._effects(self._parsed(self._vcf.unpack(block) if self._vcf else block)))
-            return work(rows), dropped
+            return work(rows), len(rows), dropped
 
         if self._besd:
-            blocks: Iterator[tuple[T, Counter[str]]] = map(tidied, self._besd.blocks())
+            blocks: Iterator[tuple[T, int, Counter[str]]] = map(tidied, self._besd.blocks())
         else:
             blocks = self._table.map(self._vcf.columns if self._vcf else list(self.roles.values()), tidied)
-        for result, dropped in blocks:
+        usable = 0
+        for result, rows, dropped in blocks:
             self.dropped += dropped
+            usable += rows
             yield result
+        if not usable:
+            wanted = f" for {self.study.trait}" if self.study.trait else ""
+            raise InputError(f"{self.name} has no row{wanted} with alleles, an effect and a positive standard error.")
 
     def peek(self) -> pl.DataFrame:
         """The first block, for checks that should not wait for the whole file."""
         counted = self.dropped.copy()
-        first = next(self.map(lambda rows: rows), pl.DataFrame(schema=_SCHEMA))
+        with Workers(jobs=1):
+            first = next(self.map(lambda rows: rows))
         self.dropped = counted
         return first
 
-    def no_rows(self) -> InputError:
-        """The error for a file without a usable row."""
-        wanted = f" for {self.study.trait}" if self.study.trait else ""
-        return InputError(f"{self.name} has no row{wanted} with alleles, an effect and a positive standard error.")
-
     def collect(self, work: Callable[[pl.DataFrame], pl.DataFrame] = lambda rows: rows) -> pl.DataFrame:
-        """The blocks of `map` as one frame, or `InputError` if the file has no usable row."""
-        blocks = list(self.map(lambda rows: (len(rows), work(rows))))
-        if not any(usable for usable, _ in blocks):
-            raise self.no_rows()
-        return pl.concat([block for _, block in blocks], rechunk=True)
+        """The blocks of `map` as one frame."""
+        return pl.concat(self.map(work), rechunk=True)
+
+    def sift(self, work: Callable[[pl.DataFrame], tuple[pl.DataFrame, Counter[str]]]) -> pl.DataFrame:
+        """As `collect`, for ``work`` that also counts the rows that it leaves out."""
+        blocks = []
+        for rows, dropped in self.map(work):
+            blocks.append(rows)
+            self.dropped += dropped
+        return pl.concat(blocks, rechunk=True)
+
+    def losses(self) -> str:
+        """`dropped` in words."""
+        return f"rows dropped: {', '.join(f'{rows:,} {reason}' for reason, rows in self.dropped.most_common() if rows)}"
 
     def _parsed(self, block: pl.DataFrame) -> pl.DataFrame:
         if self.study.trait and "trait" in self.roles:
@@ -169,6 +204,9 @@ class Statistics:
                 "--outcome-trait, or ignore that column with --outcome-columns trait=none."
             )
         rows = rows.with_columns(pl.lit(None, kind).alias(role) for role, kind in _SCHEMA.items() if role not in rows)
+        if "ref" in rows:
+            ea, ref, alt = pl.col("ea"), pl.col("ref"), pl.col("alt")
+            rows = rows.with_columns(oa=pl.when(ea == alt).then(ref).when(ea == ref).then(alt))
         if "pos" not in self.roles:
             # An id such as chr7:12345:SNP carries its position.
             parts = rows["snp"].str.replace_all("_", ":", literal=True).str.split_exact(":", 1).struct.unnest()
@@ -210,7 +248,7 @@ class Statistics:
         return rows.with_columns(se=se.fill_null(beta / z)) if "z" in has else rows
 
     def _refuse_ratios(self, effects: pl.Series) -> None:
-        suspect = not (self._many_traits or "beta" in self.study.columns) and len(effects) >= _FEWEST_ROWS_TO_JUDGE
+        suspect = not (self._many_traits or "beta" in self._given) and len(effects) >= _FEWEST_ROWS_TO_JUDGE
         if suspect and (effects > 0).all() and effects.is_between(0.67, 1.5).sum() > len(effects) / 2:
             column, option = self.roles["beta"], f"--{self.role}-columns"
             raise InputError(
@@ -227,5 +265,7 @@ class Statistics:
         }
         if "failed_qc" in rows:
             faults["failed_qc"] = pl.col("failed_qc")
+        if "test" in rows:
+            faults = {"other_model_term": pl.col("test") != _ADDITIVE} | faults
         dropped: Counter[str] = Counter()
         return without(rows, faults, dropped).select(_SCHEMA.names()), dropped

@@ -10,7 +10,7 @@ import polars as pl
 from epibridge.arrays import Floats
 from epibridge.errors import InputError
 
-MISSING = ["", "NA", "#NA", "#N/A", "N/A", "NaN", "nan", "NULL", "null", "None", "na", ".", "\\N"]
+_MISSING = ["", "NA", "#NA", "#N/A", "N/A", "NaN", "nan", "NULL", "null", "None", "na", ".", "\\N"]
 SITE = pl.col("chr").cast(pl.Int64) * 2**32 + pl.col("pos")
 _LETTERED = {"X": "23", "Y": "24", "XY": "25", "M": "26", "MT": "26"}
 _LONGEST_CHROMOSOME = 2**31 - 1
@@ -24,9 +24,9 @@ def numbers(table: pl.DataFrame, column: str) -> Floats:
 def without(rows: pl.DataFrame, faults: Mapping[str, pl.Expr], dropped: Counter[str]) -> pl.DataFrame:
     """``rows`` less those with a fault. Each is counted in ``dropped`` under the first fault that it has."""
     for reason, fault in faults.items():
-        kept = rows.filter(~fault.fill_null(False))
-        dropped[reason] += len(rows) - len(kept)
-        rows = kept
+        faulty = rows.select(fault.fill_null(False)).to_series()
+        dropped[reason] += int(faulty.sum())
+        rows = rows.filter(~faulty) if faulty.any() else rows
     return rows
 
 
@@ -34,11 +34,11 @@ def parse_numbers(cells: pl.Series, name: str) -> pl.Series:
     """``cells`` as finite floats or null. Other text raises `InputError`, naming the file ``name``."""
     values = cells.cast(pl.Float64, strict=False)
     if values.null_count() > cells.null_count():
-        cells = cells.cast(pl.String).str.strip_chars()
-        values = cells.cast(pl.Float64, strict=False)
-        text = cells.filter(values.is_null() & ~cells.is_in(MISSING))
-        if len(text):
+        others = parse_text(cells.filter(values.is_null())).drop_nulls()
+        if len(text := others.filter(others.cast(pl.Float64, strict=False).is_null())):
             raise InputError(f"{name}: column {cells.name} must hold numbers, but has {text[0][:40]!r}.")
+        if len(others):
+            values = parse_text(cells).cast(pl.Float64)
     return values if values.is_finite().all() else values.set(~values.is_finite().fill_null(True), None)
 
 
@@ -69,38 +69,65 @@ def parse_build(text: str | None) -> str | None:
 
 
 def parse_text(cells: pl.Series) -> pl.Series:
-    """Ids without the spaces around them."""
-    return cells.cast(pl.String).str.strip_chars()
+    """Ids without the spaces around them; null for a word that means missing."""
+    cells = cells.cast(pl.String).str.strip_chars()
+    short = cells.filter(cells.str.len_bytes() <= max(map(len, _MISSING)))
+    return cells.set(cells.is_in(_MISSING), None) if short.is_in(_MISSING).any() else cells
 
 
 def parse_alleles(cells: pl.Series) -> pl.Series:
     """Alleles in capitals. R turns a column of T into TRUE, and PLINK writes an unknown allele as 0."""
     cells = cells.cast(pl.String)
     spellings = cells.unique().drop_nulls()
-    plain = spellings.str.strip_chars().str.to_uppercase().replace({"TRUE": "T", "0": None})
+    plain = parse_text(spellings).str.to_uppercase().replace({"TRUE": "T", "0": None})
     return cells if plain.equals(spellings) else cells.replace_strict(spellings, plain, default=None)
 
 
 class Lookup:
-    """The rows of ``table`` by a text ``key``, indexed once; a join would index or scan it for every block.
+    """The rows of ``table`` by ``key``, indexed once; a join would index or scan it for every block.
 
     A key whose rows disagree finds nothing.
     """
 
     def __init__(self, table: pl.DataFrame, key: str) -> None:
-        table = table.drop_nulls(key)
-        if table[key].n_unique() < len(table):
-            table = table.unique().unique(key, keep="none")
-        hashes = table[key].hash().to_numpy()
+        table = table.drop_nulls(key).rechunk()
+        self._keys, self._table = table[key], table.drop(key)
+        hashes = self._keys.hash().to_numpy()
         order = np.argsort(hashes)
-        self._hashes, self._key = hashes[order], key
-        self._table = pl.concat([table[order], table.clear(1)], rechunk=True)
+        self._hashes = hashes[order]
+        twins = np.flatnonzero(self._hashes[1:] == self._hashes[:-1])
+        differ = (table[order[twins]].hash_rows() != table[order[twins + 1]].hash_rows()).to_numpy()
+        conflicts = np.searchsorted(self._hashes, self._hashes[twins[differ]])
+        self._rows = pl.Series(order, dtype=pl.UInt32).scatter(conflicts, None).extend_constant(None, 1).rechunk()
+
+    def places(self, keys: pl.Series) -> pl.Series:
+        """The number of each key's row among those that have a key, null where there is none."""
+        hashes = keys.hash().to_numpy()
+        # Searching in order stays in the processor's cache, and is several times faster.
+        order, nearest = np.argsort(hashes), np.empty(len(keys), dtype=np.uint32)
+        nearest[order] = np.searchsorted(self._hashes, hashes[order])
+        places = self._rows.gather(nearest)
+        return places.set(self._keys.gather(places).ne_missing(keys), None)
 
     def rows(self, keys: pl.Series) -> pl.DataFrame:
         """A row for each of ``keys``, null where there is none."""
-        runs = keys.rle()
-        values = runs.struct.field("value")
-        places = np.searchsorted(self._hashes, values.hash().to_numpy())
-        found = (self._table[self._key].gather(places) == values).fill_null(False).to_numpy()
-        places = np.repeat(np.where(found, places, len(self._hashes)), runs.struct.field("len").to_numpy())
-        return self._table.drop(self._key)[places]
+        places = self.places(keys)
+        return pl.DataFrame(column.gather(places) for column in self._table)
+
+
+class SnpSet:
+    """`among` for a set of SNPs that is asked about block after block."""
+
+    def __init__(self, snps: pl.DataFrame) -> None:
+        self._ids = Lookup(snps.select("snp").unique(), "snp")
+        self._sites = Lookup(snps.select(site=SITE).unique(), "site")
+
+    def has(self, rows: pl.DataFrame) -> pl.Series:
+        """Whether each row shares its id or position with one of the SNPs."""
+        by_site = self._sites.places(rows.select(SITE).to_series())
+        return self._ids.places(rows["snp"]).is_not_null() | by_site.is_not_null()
+
+
+def among(snps: pl.DataFrame) -> pl.Expr:
+    """Whether a row shares its id or position with one of ``snps``."""
+    return pl.col("snp").is_in(snps["snp"].implode()) | SITE.is_in(snps.select(SITE).to_series().implode())

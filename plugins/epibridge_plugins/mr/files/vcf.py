@@ -6,7 +6,6 @@ import polars as pl
 
 from epibridge.errors import InputError, some
 from epibridge_plugins.mr.files.blocks import LargeTable
-from epibridge_plugins.mr.files.values import MISSING
 from epibridge_plugins.mr.study import TraitType
 
 _FIXED = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT"]
@@ -39,19 +38,13 @@ class Vcf:
 
     def unpack(self, block: pl.DataFrame) -> pl.DataFrame:
         """The block with a text column for each of `ROLES`."""
-        values = pl.col("values")
         layouts = {layout: layout.split(":") for layout in block["FORMAT"].drop_nulls().unique()}
+        cells = block[self.trait].str.split_exact(":", max(map(len, layouts.values()), default=0)).struct.unnest()
         fields = {}
         for role, keys in _FIELDS.items():
-            places = {text: next((has.index(key) for key in keys if key in has), None) for text, has in layouts.items()}
-            place = pl.col("FORMAT").replace_strict(places, default=None, return_dtype=pl.Int64)
-            cell = values.list.get(place, null_on_oob=True)
-            fields[role] = pl.when(~cell.is_in(MISSING)).then(cell)
-        return block.with_columns(values=block[self.trait].str.split(":")).select(
-            snp=pl.coalesce(pl.col("INFO").str.extract(r"(?:^|;)RSID=([^;]+)"), "ID"),
-            chr="#CHROM",
-            pos="POS",
-            ea="ALT",
-            oa="REF",
-            **fields,
-        )
+            having = [(text, has.index(key)) for key in keys for text, has in layouts.items() if key in has]
+            found = (pl.when(pl.col("FORMAT") == text).then(cells[:, place]) for text, place in having)
+            fields[role] = pl.coalesce(*found, pl.lit(None, pl.String))
+        stated = block["INFO"].str.contains("RSID=", literal=True).any()
+        snp = pl.coalesce(pl.col("INFO").str.extract(r"(?:^|;)RSID=([^;]+)"), "ID") if stated else "ID"
+        return block.select(snp=snp, chr="#CHROM", pos="POS", ea="ALT", oa="REF", **fields)

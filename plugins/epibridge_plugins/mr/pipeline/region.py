@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from epibridge.arrays import Floats, Ints
-from epibridge_plugins.mr.files.panel import Beds, among
-from epibridge_plugins.mr.files.values import numbers
+from epibridge_plugins.mr.files.panel import Beds
+from epibridge_plugins.mr.files.values import among, numbers
 from epibridge_plugins.mr.harmonisation import Reason, repeats
 from epibridge_plugins.mr.locus import Locus
 from epibridge_plugins.mr.methods.bayes import POSTERIORS

@@ -9,11 +9,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
+import pandas as pd
 import polars as pl
 
-from epibridge.errors import InputError, UsageError, count, some
+from epibridge.errors import InputError, UsageError, check_range, count, some
 from epibridge.io.atomic import whole_file
 from epibridge.parallel import parallel_map
 from epibridge.progress import progress
@@ -30,10 +31,7 @@ from epibridge_plugins.mr.pipeline.region import COLOC_SCHEMA, FATES, Analysis
 from epibridge_plugins.mr.pipeline.staging import Plan, stage
 from epibridge_plugins.mr.pipeline.store import Store
 from epibridge_plugins.mr.signals import Scale
-from epibridge_plugins.mr.study import StudyLike
-
-if TYPE_CHECKING:
-    import pandas as pd
+from epibridge_plugins.mr.study import StudyLike, as_studies
 
 
 @dataclass(frozen=True)
@@ -69,8 +67,9 @@ def run(
     """
     options = options or RunOptions()
     coloc_options = ColocOptions() if coloc is True else coloc or None
-    listed = cast("Sequence[StudyLike]", outcomes if isinstance(outcomes, list | tuple) else [outcomes])
-    exposure, studies = Statistics(meqtl, "meqtl", many_traits=True), [Statistics(one, "outcome") for one in listed]
+    check_range("seed", seed, 0)
+    studies = [Statistics(outcome, "outcome") for outcome in as_studies(outcomes)]
+    exposure = Statistics(meqtl, "meqtl", many_traits=True)
     labels = [study.label for study in studies]
     if len(set(labels)) < max(len(labels), 1):
         raise UsageError(f"Give outcomes with different names, not {some(labels) or 'none'}. Use --outcome-name.")

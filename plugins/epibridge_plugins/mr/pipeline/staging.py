@@ -11,9 +11,9 @@ from epibridge.arrays import Floats
 from epibridge.errors import InputError, UsageError
 from epibridge.progress import progress
 from epibridge_plugins.mr.agreement import check_agreement, check_positions, sample_snps
-from epibridge_plugins.mr.files.panel import Panel, among
+from epibridge_plugins.mr.files.panel import Panel
 from epibridge_plugins.mr.files.statistics import SNP_COLUMNS, Statistics
-from epibridge_plugins.mr.files.values import SITE, Lookup, numbers, without
+from epibridge_plugins.mr.files.values import SITE, Lookup, among, numbers, without
 from epibridge_plugins.mr.methods.normal import p_value, z_threshold
 from epibridge_plugins.mr.options import RunOptions
 from epibridge_plugins.mr.pipeline.store import Filer, Segments
@@ -58,13 +58,10 @@ class CisFilter:
         return without(rows, faults, dropped).select("cpg", *SNP_COLUMNS), dropped
 
 
-def no_cis_pairs(meqtl: Statistics, dropped: Counter[str]) -> InputError:
+def no_cis_pairs(meqtl: Statistics) -> InputError:
     """The error for a meQTL file of which nothing is left."""
-    if not dropped.total():
-        return meqtl.no_rows()
-    reasons = ", ".join(f"{rows:,} {reason}" for reason, rows in dropped.most_common() if rows)
     return InputError(
-        f"{meqtl.name} has no SNP near any of the listed CpGs (rows dropped: {reasons}). "
+        f"{meqtl.name} has no SNP near any of the listed CpGs ({meqtl.losses()}). "
         "Check that the files use the same ids and genome build."
     )
 
@@ -90,23 +87,22 @@ def stage(
         variants.add(tiled(part))
     variants.flush()
 
-    def sift(block: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, int, int]:
+    def sift(block: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, int]:
         rows = panel.place(block).select(SNP_COLUMNS)
-        return tiled(rows), rows.filter(among(sample)), rows.select(SITE.null_count()).item(), len(rows)
+        return tiled(rows), rows.filter(among(sample)), rows.select(SITE.null_count()).item()
 
     filers, warnings = [], []
     for outcome in outcomes:
         filers.append(Filer(file))
-        shared, usable = [], 0
-        for rows, sampled, unplaced, read in outcome.map(sift):
-            usable += read
+        shared = []
+        for rows, sampled, unplaced in outcome.map(sift):
             filers[-1].add(rows)
             shared.append(sampled)
             outcome.dropped["snp_without_position"] += unplaced
-        if not usable:
-            raise outcome.no_rows()
         filers[-1].flush()
-        warnings += check_agreement(sample, meqtl, [(outcome, pl.concat(shared))], panel, options.min_shared)
+        warnings += check_agreement(
+            sample, meqtl, [(outcome, pl.concat(shared))], panel, panel.variants, options.min_shared
+        )
 
     def segments(filer: Filer, keys: list[int]) -> Segments:
         return [segment for key in keys for segment in filer.segments[key]] or filer.empty
@@ -151,7 +147,7 @@ def _stage_meqtl(
             update(total)
     pairs.flush()
     if not total:
-        raise no_cis_pairs(meqtl, meqtl.dropped)
+        raise no_cis_pairs(meqtl)
     if options.instrument_p:
         return pairs, samples[0], float(np.nextafter(z_threshold(options.instrument_p), np.inf))
     if options.tests and options.tests < total:
