@@ -5,7 +5,6 @@ from __future__ import annotations
 import csv
 import io
 import os
-import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -15,14 +14,14 @@ import orjson
 
 from epibridge.errors import InputError, UsageError, count
 from epibridge.io.atomic import check_writable, together, whole_file
-from epibridge.io.matrix import Block, Matrix, MatrixLike, stack, unchanged
+from epibridge.io.matrix import Block, Matrix, MatrixLike, unchanged
 from epibridge.io.opening import open_matrix
 from epibridge.io.options import ReadOptions
+from epibridge.io.parquet_writer import write_parquet
 from epibridge.io.results import Columns, returning_frame, write_record, write_table
 from epibridge.record import note, recorded, recording
 
 _ID_COLUMN = "ID_REF"
-_GROUP_VALUES = 4_000_000
 _QUICK_COMPRESSION = 1
 
 
@@ -103,41 +102,7 @@ def _lines(separator: str, block: Block) -> tuple[int, bytes]:
 
 
 def _write_parquet(matrix: Matrix, path: Path) -> int:
-    import polars as pl
-
-    group = max(1, _GROUP_VALUES // len(matrix.samples))
-
-    def write(blocks: Iterator[Block]) -> int:
-        # polars cannot add to a parquet file, but it can stream many files into one.
-        with tempfile.TemporaryDirectory(prefix=".part-", dir=path.parent) as folder:
-            parts: list[Path] = []
-            probes = 0
-            for block in _gathered(blocks, group):
-                frame = pl.DataFrame(block.values, schema=[str(at) for at in range(len(matrix.samples))], orient="row")
-                frame = frame.fill_nan(None).insert_column(0, pl.Series(_ID_COLUMN, block.probes))
-                frame.columns = [_ID_COLUMN, *matrix.samples]
-                parts.append(Path(folder, f"{len(parts)}.arrow"))
-                frame.write_ipc(parts[-1])
-                probes += len(frame)
-            stored = pl.scan_ipc(parts, glob=False, hive_partitioning=False)
-            stored.sink_parquet(path, compression="snappy", statistics=False, row_group_size=group)
-        return probes
-
-    try:
-        return matrix.scan(unchanged, write)
-    except pl.exceptions.PolarsError as error:
-        raise OSError(str(error)) from error
-
-
-def _gathered(blocks: Iterator[Block], rows: int) -> Iterator[Block]:
-    waiting: list[Block] = []
-    for block in blocks:
-        waiting.append(block)
-        if sum(len(part.probes) for part in waiting) >= rows:
-            yield stack(waiting)
-            waiting = []
-    if waiting:
-        yield stack(waiting)
+    return matrix.scan(unchanged, partial(write_parquet, path, _ID_COLUMN, matrix.samples))
 
 
 _WRITERS: dict[str, Callable[[Matrix, Path], int]] = {

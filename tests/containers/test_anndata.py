@@ -1,10 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from epibridge import InputError, ReadOptions, open_matrix
+from epibridge.io.containers import annotated, slabs
 
 anndata = pytest.importorskip("anndata")
 
@@ -67,3 +70,21 @@ def test_a_cut_off_file(cli, data, saved):
     path = saved(data)
     path.write_bytes(path.read_bytes()[:-100])
     cli("apply", path, "--clock", "Hannum").refused("cut-off")
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], deadline=None, max_examples=25)
+@given(
+    transposed=st.booleans(),
+    chunks=st.none() | st.tuples(st.integers(1, 4), st.integers(1, 71)),
+    sizes=st.tuples(*[st.integers(1, 600)] * 4),
+)
+def test_a_file_in_chunks_and_tiles_of_any_size(data, saved, reads_clean, monkeypatch, transposed, chunks, sizes):
+    for constant, size in zip(("_PIECE_VALUES", "_TILE_VALUES", "_SLAB_VALUES"), sizes, strict=False):
+        monkeypatch.setattr(slabs, constant, size)
+    monkeypatch.setattr(annotated, "_READ_VALUES", sizes[3])
+    stored = data.T if transposed else data
+    path = saved(stored)
+    with pytest.importorskip("h5py").File(path, "r+") as file:
+        del file["X"]
+        file.create_dataset("X", data=stored.X, chunks=chunks and chunks[:: -1 if transposed else 1])
+    reads_clean(path)

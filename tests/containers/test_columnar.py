@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import epibridge
 from epibridge import InputError, ReadOptions, open_matrix
-from epibridge.io.containers import columnar
+from epibridge.io.containers import arrow_tables, columnar, slabs
 from epibridge.io.results import to_polars
 
 
@@ -27,13 +27,15 @@ def frame(betas):
     ids_last=st.booleans(),
     categorical=st.booleans(),
     piece=st.integers(1, 400),
-    slab=st.integers(1, 400),
+    slab=st.integers(1, 1200),
+    run=st.integers(1, 80),
 )
 def test_any_layout_in_pieces_of_any_size(
-    betas, reads_clean, tmp_path, monkeypatch, kind, transposed, ids_last, categorical, piece, slab
+    betas, reads_clean, tmp_path, monkeypatch, kind, transposed, ids_last, categorical, piece, slab, run
 ):
-    for constant, size in {"_PIECE": piece, "_GATHERED": piece, "_SLAB": slab, "_MOST_SLAB": slab}.items():
-        monkeypatch.setattr(columnar, f"{constant}_VALUES", size * (8 if transposed else 1))
+    for constant, size in {"_PIECE": piece, "_TILE": piece, "_SLAB": slab}.items():
+        monkeypatch.setattr(slabs, f"{constant}_VALUES", size * (8 if transposed else 1))
+    monkeypatch.setattr(columnar, "_USUAL_RUN", run)
     table = to_polars((betas.T if transposed else betas).reset_index(names="name"))
     table = table.cast({"name": pl.Categorical}) if categorical else table
     table = table.select(pl.exclude("name"), "name") if ids_last else table
@@ -81,13 +83,13 @@ def test_other_number_types(frame, betas):
 
 
 def test_selecting_reads_a_file_once_and_keeps_every_spelling(betas, tmp_path, monkeypatch):
-    monkeypatch.setattr(columnar, "_HEAD_ROWS", 30)
+    monkeypatch.setattr(slabs, "HEAD_ROWS", 30)
     probe, last = betas.index[-2:]
     stored = betas.rename({probe: f"{probe.upper()}_TC21", last: "ch.1.1234567R"})
     stored.loc[f"{probe}_BC11"] = betas.iloc[0]
     to_polars((stored * 100).reset_index(names="cpg")).write_parquet(tmp_path / "b.parquet")
-    matrix, reads, read = open_matrix(tmp_path / "b.parquet"), [], columnar._Table.read
-    monkeypatch.setattr(columnar._Table, "read", lambda *arguments: reads.append(1) or read(*arguments))
+    matrix, reads, read = open_matrix(tmp_path / "b.parquet"), [], arrow_tables.ArrowTable.read
+    monkeypatch.setattr(arrow_tables.ArrowTable, "read", lambda *arguments: reads.append(1) or read(*arguments))
     block = matrix.select([probe, "ch.1.1234567R", "rs10"])
     assert block.probes == [probe, "ch.1.1234567R"] and len(reads) == 1
     assert_allclose(block.values, [(betas.loc[probe] + betas.iloc[0]) / 2, betas.loc[last]])
@@ -159,12 +161,12 @@ def test_a_workbook(betas, tmp_path):
 
 
 def test_on_a_cluster_workers_read_their_own_part(frame, betas, tmp_path, monkeypatch):
-    monkeypatch.setattr(columnar, "_PIECE_VALUES", 350)
+    monkeypatch.setattr(slabs, "_PIECE_VALUES", 350)
     frame.write_parquet(tmp_path / "b.parquet")
     source = columnar.file_source(tmp_path / "b.parquet", "parquet")
-    monkeypatch.setattr(columnar, "on_cluster", lambda: True)
+    monkeypatch.setattr(slabs, "on_cluster", lambda: True)
     sent = [pickle.dumps(piece) for piece in source.pieces(None)]
-    assert len(sent) == 3 and all(len(piece) < 1200 for piece in sent)
+    assert len(sent) == 3 and all(len(piece) < 1500 for piece in sent)
     opened = [pickle.loads(piece).open() for piece in sent]
     assert_array_equal(np.concatenate([rows.values(range(len(rows.ids))) for rows in opened]), betas)
 

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
+import polars as pl
 
+from epibridge.arrays import Floats, Ints
 from epibridge.errors import InputError
-from epibridge.io.axes import are_row_numbers, probes_are_columns
+from epibridge.io.axes import are_row_numbers, probes_are_columns, sample_columns
 from epibridge.io.containers.carried import carried_sheet
 from epibridge.io.containers.choosing import choose_assay
+from epibridge.io.containers.slabs import SlabSource, Stored
 from epibridge.io.containers.sparse import densified
 from epibridge.io.memory import named_source
 from epibridge.io.options import ReadOptions
@@ -23,13 +27,16 @@ from epibridge.record import note
 if TYPE_CHECKING:
     import pandas as pd
 
+# With probes in columns, shorter runs would be many small reads.
+_UNCHUNKED_RUN = 16_384
+_READ_VALUES = 500_000
+
 
 def anndata_source(data: Any, options: ReadOptions) -> Source:
     """An AnnData, in memory or backed by a file."""
     name = "the AnnData"
     layer = _choose_layer(data.X is not None, [key for key in data.layers if key], name, options)
-    values = data.X if layer == "X" else data.layers[layer]
-    return _source(values.to_memory() if hasattr(values, "to_memory") else values, data.obs, data.var, name, options)
+    return _source(data.X if layer == "X" else data.layers[layer], data.obs, data.var, name, options)
 
 
 def h5ad_source(path: Path, options: ReadOptions) -> Source:
@@ -39,26 +46,54 @@ def h5ad_source(path: Path, options: ReadOptions) -> Source:
         from anndata.io import read_elem
     except ImportError:
         raise InputError(f"To read {path.name}, install epibridge with its `anndata` extra.") from None
+    with _reading(path), h5py.File(path, "r") as file:
+        if "obs" not in file or "var" not in file:
+            raise InputError(f"{path.name} is an HDF5 file but not an .h5ad. Save its matrix as h5ad or parquet.")
+        layer = _choose_layer("X" in file, list(file.get("layers", ())), path.name, options)
+        stored = file["X" if layer == "X" else f"layers/{layer}"]
+        values = stored if isinstance(stored, h5py.Dataset) else read_elem(stored)
+        return _source(values, read_elem(file["obs"]), read_elem(file["var"]), path.name, options)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        with h5py.File(path, "r") as file:
-            if "obs" not in file or "var" not in file:
-                raise InputError(f"{path.name} is an HDF5 file but not an .h5ad. Save its matrix as h5ad or parquet.")
-            layer = _choose_layer("X" in file, list(file.get("layers", ())), path.name, options)
-            stored = file["X" if layer == "X" else f"layers/{layer}"]
-            values = _mapped(stored, path) if isinstance(stored, h5py.Dataset) else read_elem(stored)
-            return _source(values, read_elem(file["obs"]), read_elem(file["var"]), path.name, options)
+        yield
     except (InputError, MemoryError):
         raise
     except Exception as error:  # h5py and anndata raise many kinds
         raise InputError(f"{path.name} is a damaged, cut-off or unsupported .h5ad file ({error!s:.150}).") from None
 
 
-def _mapped(dataset: Any, path: Path) -> NDArray[Any]:
-    """An uncompressed dataset is one run of bytes, which the system can read as it is needed."""
-    offset = dataset.id.get_offset()
-    if offset is None or dataset.dtype.kind not in "fiu":
-        return np.asarray(dataset)
-    return np.asarray(np.memmap(path, dataset.dtype, "r", offset, dataset.shape))
+class _Dataset(Stored):
+    """An HDF5 dataset, of which ``columns`` are read. Its file is open only while a tile is read."""
+
+    def __init__(self, dataset: Any, probe_axis: int, columns: Sequence[int]) -> None:
+        self.probes, self.width = dataset.shape[probe_axis], len(columns)
+        chunks = dataset.chunks or (1, _UNCHUNKED_RUN if probe_axis else dataset.shape[1])
+        self.run, self._sample_run = chunks[probe_axis], chunks[1 - probe_axis]
+        self._path, self._key = Path(dataset.file.filename).resolve(), dataset.name
+        self._probe_axis, self._columns = probe_axis, np.array(columns)
+
+    def tile_width(self, probes: Ints) -> int:
+        """Whole chunks, since a compressed one is unpacked whole."""
+        return self._sample_run * max(1, super().tile_width(probes) // self._sample_run)
+
+    def tile(self, probes: Ints, columns: slice) -> Floats:
+        import h5py
+
+        chosen = self._columns[columns]
+        across = slice(chosen.min(), chosen.max() + 1)
+        values = np.empty((len(probes), len(chosen)))
+        step = self.run * max(1, _READ_VALUES // (across.stop - across.start) // self.run)
+        starts = np.unique(probes // step, return_index=True)[1].tolist()
+        with _reading(self._path), h5py.File(self._path, "r") as file, np.errstate(invalid="ignore"):
+            for start, stop in pairwise([*starts, len(probes)]):
+                along = slice(probes[start], probes[stop - 1] + 1)
+                read = file[self._key][across, along].T if self._probe_axis else file[self._key][along, across]
+                # Multiplying makes an ordinary NaN of R's NA.
+                values[start:stop] = read[probes[start:stop] - along.start][:, chosen - across.start] * 1
+        return values
 
 
 def _choose_layer(has_x: bool, layers: Collection[str], name: str, options: ReadOptions) -> str:
@@ -70,22 +105,28 @@ def _choose_layer(has_x: bool, layers: Collection[str], name: str, options: Read
 
 
 def _source(values: Any, obs: pd.DataFrame, var: pd.DataFrame, name: str, options: ReadOptions) -> Source:
-    values = densified(values, name, options) if hasattr(values, "tocoo") else np.asarray(values)
-    rows, columns = _axis_names(obs), _axis_names(var)
-    if values.shape != (len(rows), len(columns)):
+    names = [_axis_names(obs), _axis_names(var)]
+    if values.shape != (len(obs), len(var)):
         raise InputError(f"{name} is damaged: its names do not fit its values.")
-    if probe_evidence(rows) > NO_PROBES and not probes_are_columns(rows, columns):
-        sheet = carried_sheet(name, columns, var.items())
-        return named_source(name, values, options, rows=rows, columns=columns, sheet=sheet)
     # By AnnData's convention the samples are in rows, whatever the features are called.
-    sheet = carried_sheet(name, rows, obs.items())
-    return named_source(name, values.T, options, rows=columns, columns=rows, sheet=sheet)
+    probe_axis = 0 if probe_evidence(names[0]) > NO_PROBES and not probes_are_columns(*names) else 1
+    probes, samples = names[probe_axis], names[1 - probe_axis]
+    sheet = carried_sheet(name, samples, (obs if probe_axis else var).items())
+    if hasattr(values, "file") and values.dtype.kind in "fiu":
+        chosen = sample_columns(samples, name)
+        stored, ids = _Dataset(values, probe_axis, chosen.positions), pl.Series(probes, dtype=pl.String)
+        source = SlabSource(name, ids, chosen.samples, stored, extras=chosen.extras, in_file=True)
+        source.sheet = sheet
+        return source
+    values = values.to_memory() if hasattr(values, "to_memory") else values
+    values = densified(values, name, options) if hasattr(values, "tocoo") else np.asarray(values)
+    return named_source(name, values.T if probe_axis else values, options, rows=probes, columns=samples, sheet=sheet)
 
 
 def _axis_names(about: pd.DataFrame) -> list[str]:
     """The index, or a column of probe ids where the index is only row numbers."""
-    names = list(map(str, about.index))
+    names = [str(name).strip() for name in about.index.tolist()]
     if are_row_numbers(names):
-        columns = (list(map(str, column)) for _, column in about.items())
+        columns = ([str(name).strip() for name in column.tolist()] for _, column in about.items())
         return next((column for column in columns if probe_evidence(column)[0]), names)
     return names
