@@ -42,7 +42,11 @@ class Scorer(NamedTuple):
         # Threads do not pay for a few clocks, and R answers one call at a time.
         if len(clocks) <= _MOST_TOLD_APART or self.predict is not Clock.linear_score:
             return list(map(self._outcome, clocks))
-        return list(parallel_map(self._outcome, clocks, local=True, most=_MOST_THREADS))
+        from threadpoolctl import threadpool_limits
+
+        # The matrix products are small, and BLAS's own threads would only compete with these.
+        with threadpool_limits(1, "blas"):
+            return list(parallel_map(self._outcome, clocks, local=True, most=_MOST_THREADS))
 
     def _outcome(self, clock: Clock) -> Scores | Unscorable:
         measured = self.measured
