@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from epibridge.io.tables import TableLike
     from epibridge.sites import SitesLike
 
-_GRID_POINTS, _EXAMPLES = 25, 6
+_GRID_POINTS, _EXAMPLES, _SITES_AT_ONCE = 25, 6, 2000
 _FEWEST_SAMPLES, _SPLINE_TERMS = 10, 5
 # Smaller steps than this share of a site's SD are rounding, not bends.
 _FLAT = 1e-9
@@ -39,6 +40,9 @@ class Example:
     f: float
     values: Floats
     curve: Floats
+
+
+_Part = tuple[dict[str, Any], list[Example]]
 
 
 @recorded("train trajectories")
@@ -63,25 +67,25 @@ def trajectory_columns(
     columns = np.flatnonzero(~np.isnan(ages))
     work = Curves(columns, ages[columns], span)
     if probes is None:
-        table, examples = matrix.scan(work, _gather)
+        table, examples = matrix.scan(work.in_parts, _gather)
     else:
         from epibridge_plugins.training.site_lists import present_sites
 
-        table, examples = _gather(map(work, [present_sites(matrix, probes)]))
+        table, examples = _gather([work.in_parts(present_sites(matrix, probes))])
     keep("trajectories", (work.ages, work.grid, examples))
     for name in "turning_points", "inflections":
-        table[name] = [None if math.isnan(bends) else int(bends) for bends in table[name]]
+        table[name] = [None if math.isnan(bends) else int(bends) for bends in table[name][:]]
     return table
 
 
 trajectories = returning_frame(trajectory_columns)
 
 
-def _gather(parts: Iterator[tuple[dict[str, Any], list[Example]]]) -> tuple[Columns, list[Example]]:
+def _gather(blocks: Iterable[list[_Part]]) -> tuple[Columns, list[Example]]:
     best: list[Example] = []
 
     def tables() -> Iterator[dict[str, Any]]:
-        for table, examples in parts:
+        for table, examples in chain.from_iterable(blocks):
             best[:] = sorted(best + examples, key=lambda example: -example.f)[:_EXAMPLES]
             yield table
 
@@ -113,7 +117,12 @@ class Curves:
         pairs = (self.basis[:, None] * self.basis).reshape(-1, len(ages))
         self.of_measured = np.vstack([near, near * offsets, near * offsets**2, pairs])
 
-    def __call__(self, block: Block) -> tuple[dict[str, Any], list[Example]]:
+    def in_parts(self, block: Block) -> list[_Part]:
+        """A few sites at a time, because each needs some hundreds of numbers however few the samples are."""
+        parts = (slice(start, start + _SITES_AT_ONCE) for start in range(0, len(block.probes), _SITES_AT_ONCE))
+        return [self(Block(block.probes[rows], block.values[rows])) for rows in parts]
+
+    def __call__(self, block: Block) -> _Part:
         values = block.values.take(self.columns, axis=1)
         sums, gaps, terms = site_sums(values, self.ages), np.isnan(values), len(self.basis)
         centred = values - sums.mean_y[:, None]

@@ -5,6 +5,7 @@ from numba import njit
 from scipy import special
 
 from epibridge.arrays import Floats
+from epibridge_plugins.training.imputation import row_blocks
 
 NEIGHBOURS = 3
 _JITTER = 1e-10
@@ -19,11 +20,13 @@ def mutual_information(values: Floats, ages: Floats, seed: int = 0) -> Floats:
     """
     site_jitter, age_jitter = _JITTER * np.random.default_rng(seed).standard_normal((2, len(ages)))
     order = np.lexsort((age_jitter, ages))
-    values = np.asarray(values, float).take(order, axis=1)
-    varies = _standardise_rows(values, site_jitter)
-    digamma = special.digamma(np.arange(1, len(ages) + 2))
-    information = _information(values, np.sort(values, axis=1), ages[order], age_jitter[order], digamma)
-    return np.where(varies | np.isnan(information), information, 0)
+    digamma, information = special.digamma(np.arange(1, len(ages) + 2)), np.empty(len(values))
+    for rows in row_blocks(values):
+        own = np.asarray(values[rows], float).take(order, axis=1)
+        varies = _standardise_rows(own, site_jitter)
+        found = _information(own, np.sort(own, axis=1), ages[order], age_jitter[order], digamma)
+        information[rows] = np.where(varies | np.isnan(found), found, 0)
+    return information
 
 
 @njit(nogil=True, cache=True)

@@ -62,6 +62,11 @@ class Preparation(AgeContrast):
         if self.keep and not self.select:
             raise UsageError("--keep needs --select.")
 
+    def kept(self, sites: int) -> int:
+        """How many of so many ``sites`` selection keeps."""
+        keep = self.keep or (0.1 if str(self.select).startswith("delta") else 0.2)
+        return min(sites, max(1, round(keep * sites if keep <= 1 else keep)))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Model:

@@ -85,7 +85,7 @@ def screen_columns(
     table = matrix.scan(_Screen(columns, ages, groups, tissues, seed if mutual_information else None), joined)
     if tissue:
         effects = np.array([None, "shared", "tissue-specific"])
-        ageing, differs = (table[f"p_{term}_fdr"] < SIGNIFICANT for term in ("age", "interaction"))
+        ageing, differs = (table[f"p_{term}_fdr"][:] < SIGNIFICANT for term in ("age", "interaction"))
         table["age_effect"] = effects[ageing * (1 + differs)].tolist()
     return table
 

@@ -21,6 +21,7 @@ from epibridge_plugins.training.cohort import Cohort
 from epibridge_plugins.training.imputation import impute_knn, impute_means, row_blocks
 from epibridge_plugins.training.information import mutual_information
 from epibridge_plugins.training.linear_tests import age_groups, group_changes, line_tests, site_sums
+from epibridge_plugins.training.memory import check_fits
 from epibridge_plugins.training.options import Preparation
 from epibridge_plugins.training.site_lists import check_present
 
@@ -84,6 +85,10 @@ def load_training_sets(
     matrix: Matrix, cohorts: Sequence[Cohort], wanted: frozenset[str] | None, preparation: Preparation, seed: int
 ) -> list[TrainingSet]:
     """Read each cohort's columns in one pass, for all sites or the ``wanted`` ones, and fill their gaps."""
+    if sites := min(filter(None, [matrix.rough_probe_count(), len(wanted or ())]), default=0):
+        # ComBat works on a copy, and selection copies the sites that it keeps.
+        copies = 1 + bool(preparation.combat) + (preparation.kept(sites) / sites if preparation.select else 0)
+        check_fits(sites, sum(map(len, cohorts)), copies)
     take = partial(_take, [cohort.columns for cohort in cohorts], preparation.min_measured, wanted)
     few = wanted and len(wanted) * len(matrix.samples) <= _MOST_FLOAT64_VALUES
     wholes = take(matrix.select(wanted or ())) if few else matrix.scan(take, _gather)
@@ -137,8 +142,7 @@ def prepare(
             local=True,
         )
     ])  # fmt: skip
-    keep = preparation.keep or (0.1 if preparation.select.startswith("delta") else 0.2)
-    best = np.argsort(-scores, kind="stable")[: max(1, round(keep * len(scores) if keep <= 1 else keep))]
+    best = np.argsort(-scores, kind="stable")[: preparation.kept(len(scores))]
     rows = np.union1d(best, np.flatnonzero(forced))
     return rows, values[np.ix_(rows, samples)]
 
