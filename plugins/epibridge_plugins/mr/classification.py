@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -56,12 +57,12 @@ def classify(
     check_range("permutations", permutations, 1)
     check_range("seed", seed, 0)
     table, ages_table = open_table(results, "the MR results"), open_table(age_effects, "the age effects")
-    effects = _read(table, ["cpg", "b", "p_fdr"], ["outcome", "status", "se", "p", "PP.H4", score_from])
-    effects = _one_outcome(effects, outcome, table.name).filter(pl.col("b").is_not_null())
+    blocks = _read(table, ["cpg", "b", "p_fdr"], ["outcome", "status", "se", "p", "PP.H4", score_from])
+    effects = _one_outcome(blocks, outcome, table.name).filter(pl.col("b").is_not_null())
     if set_aside := len(effects.filter(pl.col("status") != "ok")):
         note(f"Left out {count(set_aside, 'CpG')} whose status is not ok.")
     effects = effects.filter(pl.col("status").fill_null("ok") == "ok")
-    ages = _read(ages_table, ["cpg", "b_age", "sd"], [])
+    ages = pl.concat(_read(ages_table, ["cpg", "b_age", "sd"], []))
     for rows, name in ((effects, table.name), (ages, ages_table.name)):
         if len(repeated := rows.filter(pl.col("cpg").is_duplicated())["cpg"].unique().sort()):
             raise InputError(f"{name} has more than one row for {some(repeated.to_list())}.")
@@ -105,8 +106,8 @@ def _by_sign(value: pl.Expr, positive: str, negative: str) -> pl.Expr:
     return pl.when(value > 0).then(pl.lit(positive)).when(value < 0).then(pl.lit(negative))
 
 
-def _read(table: LargeTable, needed: list[str], optional: list[str]) -> pl.DataFrame:
-    """The named columns; optional ones that the table lacks are null."""
+def _read(table: LargeTable, needed: list[str], optional: list[str]) -> Iterator[pl.DataFrame]:
+    """Blocks of the named columns; optional ones that the table lacks are null."""
     columns: dict[str, str | None] = {name: need_column(table, name) for name in needed}
     columns |= {name: find_column(table, name.lower().replace(".", "_")) for name in optional}
 
@@ -120,13 +121,17 @@ def _read(table: LargeTable, needed: list[str], optional: list[str]) -> pl.DataF
             }
         )
 
-    return table.collect(list(filter(None, columns.values())), parse).drop_nulls("cpg")
+    return table.map(list(filter(None, columns.values())), lambda block: parse(block).drop_nulls("cpg"))
 
 
-def _one_outcome(effects: pl.DataFrame, outcome: str | None, name: str) -> pl.DataFrame:
-    known = effects["outcome"].drop_nulls().unique(maintain_order=True).to_list()
+def _one_outcome(blocks: Iterator[pl.DataFrame], outcome: str | None, name: str) -> pl.DataFrame:
+    known: dict[str, None] = {}
+    kept = []
+    for block in blocks:
+        known |= dict.fromkeys(block["outcome"].drop_nulls().unique(maintain_order=True))
+        kept.append(block if outcome is None else block.filter(outcome=outcome))
     if outcome is None and len(known) > 1:
         raise UsageError(f"{name} holds several outcomes ({some(known, 10)}). Choose one with --outcome.")
     if outcome is not None and outcome not in known:
         raise InputError(f"{name} has no outcome {outcome}. It has {some(known, 10) or 'no outcome column'}.")
-    return effects if outcome is None else effects.filter(outcome=outcome)
+    return pl.concat(kept, rechunk=True)

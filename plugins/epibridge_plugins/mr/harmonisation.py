@@ -50,7 +50,7 @@ class Alignment:
         """Whether the SNP was found, even if its strand is unknown."""
         return np.asarray(self.usable | (self.reason == Reason.ambiguous_strand))
 
-    def of(self, rows: Ints) -> "Alignment":
+    def of(self, rows: Ints | int) -> "Alignment":
         """The alignment of some of our rows."""
         return Alignment(self.row[rows], self.sign[rows], self.reason[rows], self.other_strand[rows])
 
@@ -79,8 +79,16 @@ class Aligner:
 
     def align(self, theirs: pl.DataFrame) -> Alignment:
         """Match by id, else by position; alleles tell the rows of a multi-allelic site apart."""
-        row, reason, relations = (values[self._snp_of_row] for values in _match(self.snps, theirs))
-        sign, (palindromic, one_allele, complemented) = relations[:, 0].astype(float), relations[:, 1:].T == 1
+        return self.align_traits(theirs, np.zeros(len(theirs), dtype=np.int64), 1).of(0)
+
+    def align_traits(self, theirs: pl.DataFrame, traits: Ints, count: int) -> Alignment:
+        """`align` for ``count`` traits at once, which ``traits`` numbers row by row. Arrays are (count, rows)."""
+        slots = np.arange(count)[:, None] * len(self.snps) + self._snp_of_row
+        row, reason, relations = (values[slots] for values in _match(self.snps, theirs, traits, count))
+        sign, (palindromic, one_allele, complemented) = (
+            relations[..., 0] * 1.0,
+            np.moveaxis(relations[..., 1:], 2, 0) > 0,
+        )
         by_letters = Alignment(row, sign, reason, complemented)
         ours, other = (np.nan_to_num(side, nan=0.5) for side in (self._frequency, by_letters.frequency(theirs)))
         low, high = _AMBIGUOUS
@@ -117,25 +125,23 @@ def allele_relations(ours: pl.DataFrame, theirs: pl.DataFrame) -> NDArray[np.int
     return np.asarray(relations[first])
 
 
-def _match(snps: pl.DataFrame, theirs: pl.DataFrame) -> tuple[Ints, Ints, NDArray[np.int8]]:
-    """For each of ``snps``: its row in ``theirs`` or −1, a `Reason`, and the `allele_relations`."""
-    row, reason = np.full(len(snps), -1), np.full(len(snps), Reason.absent)
-    relations = np.zeros((len(snps), 4), dtype=np.int8)
+def _match(snps: pl.DataFrame, theirs: pl.DataFrame, traits: Ints, count: int) -> tuple[Ints, Ints, NDArray[np.int8]]:
+    """For each trait and each of ``snps``: its row in ``theirs`` or −1, a `Reason`, and the `allele_relations`."""
+    row, reason = np.full(count * len(snps), -1), np.full(count * len(snps), Reason.absent)
+    relations = np.zeros((len(row), 4), dtype=np.int8)
     for key in (pl.col("snp"), SITE):
-        if not (unmatched := row < 0).any():
+        if not (unmatched := (row < 0).reshape(count, len(snps)).any(axis=0)).any():
             break
-        pairs = (
-            snps.lazy()
-            .filter(unmatched)
-            .select("ours", "ea", "oa", key=key)
-            .join(theirs.lazy().select(e="ea", o="oa", key=key).with_row_index("theirs"), on="key")
-            .collect(engine="in-memory")
-        )
-        ours, other = pairs["ours"].to_numpy(), pairs["theirs"].to_numpy()
-        related = allele_relations(pairs, pairs.drop("ea", "oa").rename({"e": "ea", "o": "oa"}))
+        left = snps.filter(unmatched).lazy().select("ours", key=key)
+        pairs = left.join(theirs.lazy().select(key=key).with_row_index("theirs"), on="key").collect(engine="in-memory")
+        snp, other = pairs["ours"].to_numpy(), pairs["theirs"].to_numpy()
+        ours = traits[other] * len(snps) + snp
+        still_open = row[ours] < 0
+        snp, ours, other = (values[still_open] for values in (snp, ours, other))
+        related = allele_relations(snps["ea", "oa"][snp], theirs["ea", "oa"][other])
         reason[ours] = Reason.alleles_differ
         fitting = np.flatnonzero(related[:, 0])
-        fitting = fitting[np.argsort(ours[fitting].astype(np.int64) << 32 | other[fitting])]
+        fitting = fitting[np.argsort(ours[fitting] << 32 | other[fitting])]
         ours, other, related = ours[fitting], other[fitting], related[fitting]
         first = np.diff(ours, prepend=-1) != 0
         row[ours[first]], relations[ours[first]], reason[ours] = other[first], related[first], Reason.usable

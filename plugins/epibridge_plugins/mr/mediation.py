@@ -105,10 +105,10 @@ def mediate(
             return {"status": "no_cis_meqtl"}, []
         centre, window = centres[number], settings.window
         nearby = _within(transcripts, "gene_site", centre, settings.gene_window - 1)
-        by_gene = nearby.sort("trait").partition_by("trait", as_dict=True)
-        candidates = {name: rows.filter((rows["site"] - centre).abs() <= window) for (name,), rows in by_gene.items()}
+        candidates = nearby["trait"].unique().sort().to_list()
+        nearby = nearby.filter((pl.col("site") - centre).abs() <= window)
         around = (_within(table, "site", centre, window) for table in (effects, variants))
-        return MediatedSite(by_cpg[number,], candidates, *around, beds=panel.beds, options=settings).analyse()
+        return MediatedSite(by_cpg[number,], candidates, nearby, *around, beds=panel.beds, options=settings).analyse()
 
     results, links = [], []
     for name, (row, candidates) in zip(
@@ -138,7 +138,7 @@ def _transcripts(
         own = block.select(chr="trait_chr", pos="trait_pos").select(site=SITE)
         gene_site = (places.rows(block["trait"]) if places else own)["site"]
         rows = panel.place(block.with_columns(gene_site=gene_site).filter(near(gene_site, options.gene_window)))
-        rows = rows.select("trait", "gene_site", *SNP_COLUMNS, site=SITE)
+        rows = rows.drop_nulls("trait").select("trait", "gene_site", *SNP_COLUMNS, site=SITE)
         in_cis = near(rows["site"], options.window)
         useful = in_cis if options.absent == "zero" else in_cis & meqtls.has(rows)
         # One row of each gene stays, so that it counts as a candidate even if it shares no SNP.

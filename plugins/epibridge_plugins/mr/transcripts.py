@@ -20,12 +20,13 @@ Row = dict[str, Any]
 
 
 class MediatedSite:
-    """One CpG with its candidate transcripts, on the SNPs that the outcome and the panel share."""
+    """One CpG with the ``eqtl`` rows of its candidate ``genes``, on the SNPs that the outcome and the panel share."""
 
     def __init__(
         self,
         meqtl: pl.DataFrame,
-        candidates: dict[str, pl.DataFrame],
+        genes: list[str],
+        eqtl: pl.DataFrame,
         outcome: pl.DataFrame,
         variants: pl.DataFrame,
         *,
@@ -34,20 +35,21 @@ class MediatedSite:
     ) -> None:
         rows = meqtl.select(SNP_COLUMNS)
         if options.absent == "zero":
-            for transcript in candidates.values():
-                extra = transcript.select(SNP_COLUMNS).filter(~among(rows).fill_null(False))
-                rows = pl.concat([rows, extra.with_columns(beta=0.0, se=1.0)])
+            extra = eqtl.sort("trait").filter(~among(rows).fill_null(False)).select(SNP_COLUMNS)
+            extra = extra.unique(["snp", "chr", "pos", "ea", "oa"], keep="first", maintain_order=True)
+            rows = pl.concat([rows, extra.with_columns(beta=0.0, se=1.0)])
         self.locus = Locus(rows.sort("pos", "snp", "se"), variants, beds, missing=options.ld_missing)
         self.options, rows = options, self.locus.rows
         found = self.locus.aligner.align(outcome)
         self.usable = found.usable & self.locus.panel.usable & ~repeats(self.locus.groups, found, rows)
         self.x, self.sx = numbers(rows, "beta"), numbers(rows, "se")
         self.y, self.sy = found.effect(outcome), found.take(outcome, "se")
-        self.expression = {}
-        for name, transcript in candidates.items():
-            found = self.locus.aligner.align(transcript)
-            effect = np.where(found.usable, found.effect(transcript), np.nan)
-            self.expression[name] = effect, found.take(transcript, "se"), found.row < 0
+        traits = eqtl["trait"].cast(pl.Enum(genes)).to_physical().to_numpy().astype(np.int64)
+        found = self.locus.aligner.align_traits(eqtl, traits, len(genes))
+        effects = np.where(found.usable, found.effect(eqtl), np.nan)
+        self.expression = dict(
+            zip(genes, zip(effects, found.take(eqtl, "se"), found.row < 0, strict=True), strict=True)
+        )
 
     def analyse(self) -> tuple[Row, list[Row]]:
         """The CpG's row, and those of its candidate transcripts."""

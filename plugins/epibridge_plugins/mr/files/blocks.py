@@ -19,7 +19,7 @@ from epibridge.errors import InputError
 from epibridge.io.results import to_polars
 from epibridge.io.table_text import regular_columns
 from epibridge.io.text.dialect import decimal_marks, find_separator
-from epibridge.io.text.files import open_bytes, read_line, streamed_runs
+from epibridge.io.text.files import Run, open_bytes, read_line, streamed_runs
 from epibridge.parallel import parallel_map
 from epibridge.record import record_input
 
@@ -50,31 +50,32 @@ class LargeTable:
 
     def map(self, columns: Sequence[str], work: Callable[[pl.DataFrame], T]) -> Iterator[T]:
         """``work`` of each block of ``columns``, in order and in parallel. Cells of a text file arrive as text."""
-        columns = list(dict.fromkeys(columns))
+        places = sorted(set(map(self.header.index, columns)))
         for column in columns:
             if self.header.count(column) > 1:
                 raise InputError(f"{self.name} has two columns named {column}.")
         if self.frame is not None:
-            return map(work, self._batches(self.frame.select(pl.nth([self.header.index(name) for name in columns]))))
-        assert self.path
-        runs = streamed_runs(self.path, self.name, self.start, BLOCK_BYTES)
-        return parallel_map(
-            lambda run: work(self._parse(run.data or b"", columns)), runs, local=True, most=_MOST_THREADS
-        )
+            results: Iterator[T] = map(work, self._batches(self.frame.select(pl.nth(places))))
+        else:
+            assert self.path
+            runs = streamed_runs(self.path, self.name, self.start, BLOCK_BYTES)
+            results = parallel_map(lambda run: work(self._parse(run, places)), runs, local=True, most=_MOST_THREADS)
+        try:
+            yield next(results)
+        except StopIteration:
+            raise InputError(f"{self.name} has no rows.") from None
+        yield from results
 
     def collect(self, columns: Sequence[str], work: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
         """The blocks of `map` as one frame."""
-        blocks = list(self.map(columns, work))
-        if not blocks:
-            raise InputError(f"{self.name} has no rows.")
-        return pl.concat(blocks, rechunk=True)
+        return pl.concat(self.map(columns, work), rechunk=True)
 
     def _batches(self, frame: pl.LazyFrame) -> Iterator[pl.DataFrame]:
         with _readable(self.name):
             yield from frame.collect_batches(chunk_size=BLOCK_ROWS)
 
-    def _parse(self, data: bytes, columns: list[str]) -> pl.DataFrame:
-        places = sorted(map(self.header.index, columns))
+    def _parse(self, run: Run, places: list[int]) -> pl.DataFrame:
+        data = run.data or b""
         data = data.replace(b"\r\n", b"\n") if b"\r" in data else data
         data = data if data.endswith(b"\n") else data + b"\n"
         data = data.replace(b",", b".") if self.decimal_comma else data

@@ -120,7 +120,7 @@ class Panel:
             if genotypes.read(len(MAGIC)) != MAGIC:
                 raise InputError(f"{bed.name} is not a PLINK 1 .bed file with a row per SNP.")
         people = len(self.beds.founders)
-        if not variants or bed.stat().st_size != len(MAGIC) + variants * -(-people // 4):
+        if bed.stat().st_size != len(MAGIC) + variants * -(-people // 4):
             raise InputError(f"The size of {bed.name} does not fit {variants:,} SNPs and {people:,} people.")
 
 

@@ -120,8 +120,9 @@ class Statistics:
         roles = [role for role in ("beta", "ratio", "z", "cases", "test") if role in self.roles]
         if len(roles) < 2:
             return
-        block = next(self._table.map([self.roles[role] for role in roles], lambda block: block), None)
-        for role in roles if block is not None else ():
+        with Workers(jobs=1):
+            block = next(self._table.map([self.roles[role] for role in roles], lambda block: block))
+        for role in roles:
             cells = self._column(role, block[self.roles[role]])
             idle = not (cells == _ADDITIVE).any() if role == "test" else cells.is_null().all()
             if idle and self.roles.keys() & {"beta", "ratio", "z"} != {role}:

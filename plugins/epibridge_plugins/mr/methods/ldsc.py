@@ -89,26 +89,31 @@ def _regress(
     edges = np.arange(BLOCKS) * len(rows) // BLOCKS
     # In the first of two steps, LDSC weights by scores that are scaled by relative sample size.
     seen = ld if small is None else x / scale.mean()
-    design = np.column_stack([x, np.ones_like(x)])[rows]
-    free = _reweighted(design, y[rows], start[rows], lambda b: (overlap * variance(b[0], b[1], seen))[rows], edges)
+    design = np.stack([x[rows], np.ones(len(rows)), y[rows]])
+    free = _reweighted(design, start[rows], lambda b: (overlap * variance(b[0], b[1], seen))[rows], edges)
     if small is None:
         return free
     intercept = free.estimate[1]
     edges = np.append(0, rows[edges[1:]])
-    held = _reweighted(x[:, None], y - intercept, start, lambda b: overlap * variance(b[0], intercept, ld), edges)
+    held = _reweighted(np.stack([x, y - intercept]), start, lambda b: overlap * variance(b[0], intercept, ld), edges)
     slopes = held.left_out[:, 0] - (start @ x) / (start @ x**2) * (free.left_out[:, 1] - intercept)
     return _Line(np.array([held.estimate[0], intercept]), np.column_stack([slopes, free.left_out[:, 1]]))
 
 
-def _reweighted(design: Floats, y: Floats, weights: Floats, variance: Callable[[Floats], Floats], edges: Ints) -> _Line:
+def _reweighted(columns: Floats, weights: Floats, variance: Callable[[Floats], Floats], edges: Ints) -> _Line:
+    """Regress the last of ``columns`` (m + 1, SNPs) on the others, in blocks that start at ``edges``."""
+
+    def products(weights: Floats) -> Floats:
+        blocks = zip(np.split(columns, edges[1:], axis=1), np.split(weights, edges[1:]), strict=True)
+        return np.stack([block[:-1] * weight @ block.T for block, weight in blocks])
+
+    def solve(sums: Floats) -> Floats:
+        return np.asarray(np.linalg.solve(sums[..., :-1], sums[..., -1:])[..., 0])
+
     for _ in range(2):
-        weighted = design.T * weights
-        weights = 1 / variance(np.linalg.solve(weighted @ design, weighted @ y).astype(float))
-    weighted = design * weights[:, None]
-    gram = np.add.reduceat(weighted[:, :, None] * design[:, None, :], edges)
-    moment = np.add.reduceat(weighted * y[:, None], edges)
-    left_out = np.linalg.solve(gram.sum(axis=0) - gram, (moment.sum(axis=0) - moment)[..., None])[..., 0]
-    return _Line(np.linalg.solve(gram.sum(axis=0), moment.sum(axis=0)).astype(float), left_out.astype(float))
+        weights = 1 / variance(solve(products(weights).sum(axis=0)))
+    sums = products(weights)
+    return _Line(solve(sums.sum(axis=0)), solve(sums.sum(axis=0) - sums))
 
 
 def _jackknife_se(left_out: Floats) -> Floats:
