@@ -40,6 +40,12 @@ def read_r_stream(file: BinaryIO, name: str) -> dict[str, RValue]:
         raise InputError(f"{name} is not in R's usual binary format. Save it again without ascii = TRUE.")
     try:
         root = StreamParser(file).parse_all().object
+    except InputError:
+        raise
+    except MemoryError:
+        raise InputError(
+            f"{name} is too large for this machine's memory. In R, save the betas alone, as a matrix."
+        ) from None
     except Exception as error:  # rdata has no error class of its own
         raise InputError(f"{name} is a damaged, cut-off or unsupported R file ({error!r:.100}).") from None
     # A compressed stream is checked against its checksum only at its end.

@@ -1,6 +1,8 @@
 """rdata's parser, made to stream: a matrix is held once, and half a million names take a moment."""
 
+import shutil
 import struct
+import tempfile
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -8,7 +10,10 @@ from numpy.typing import DTypeLike, NDArray
 from rdata.parser import DEFAULT_ALTREP_MAP, RObject, RObjectInfo, RObjectType
 from rdata.parser._parser import BYTECODE_SPECIAL_SET, Parser, parse_r_object_info
 
+from epibridge.io.spill import needing_room
+
 _CHUNK_VALUES = 1 << 15
+_MOST_HELD_BYTES = 2_000_000_000
 # R stores 1:n as three numbers, so a tiny file can ask for any amount of memory.
 _LONGEST_SEQUENCE = 50_000_000
 _LATIN1_FLAG, _ATTRIBUTES_FLAG = 4 << 12, 1 << 9
@@ -37,14 +42,34 @@ class StreamParser(Parser):
     def _parse_array_values(self, dtype: DTypeLike, length: int) -> NDArray[Any]:
         if length == -1:
             length = int.from_bytes(self.parse_string(8))
+        if length * np.dtype(dtype).itemsize > _MOST_HELD_BYTES:
+            return self._on_disk(np.dtype(dtype), length)
         values = np.empty(length, dtype)
-        with np.errstate(invalid="ignore"):
-            for start in range(0, length, _CHUNK_VALUES):
-                part = values[start : start + _CHUNK_VALUES]
-                part[:] = np.frombuffer(self.parse_string(part.nbytes), values.dtype.newbyteorder(">"))
-                # R's NA is a signalling NaN, which this makes an ordinary one.
-                part *= 1
+        for start in range(0, length, _CHUNK_VALUES):
+            self._fill(values[start : start + _CHUNK_VALUES])
         return values
+
+    def _fill(self, part: NDArray[Any]) -> NDArray[Any]:
+        part[:] = np.frombuffer(self.parse_string(part.nbytes), part.dtype.newbyteorder(">"))
+        # R's NA is a signalling NaN, which this makes an ordinary one.
+        with np.errstate(invalid="ignore"):
+            part *= 1
+        return part
+
+    def _on_disk(self, dtype: np.dtype[Any], length: int) -> NDArray[Any]:
+        """The values in a temporary file, of which the system keeps in memory only what it has room for."""
+        part, size = np.empty(_CHUNK_VALUES, dtype), length * dtype.itemsize
+        with needing_room():
+            free = shutil.disk_usage(tempfile.gettempdir()).free
+            if size > free:
+                raise OSError(f"it holds {size / 1e9:,.1f} GB unless it is damaged, and {free / 1e9:,.1f} GB are free")
+        with tempfile.TemporaryFile() as file:
+            for start in range(0, length, _CHUNK_VALUES):
+                filled = self._fill(part[: length - start])
+                with needing_room():
+                    file.write(filled.data)
+                    file.flush()
+            return np.asarray(np.memmap(file, dtype, "r", shape=length))
 
     def parse_R_object(
         self,

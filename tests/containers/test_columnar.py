@@ -153,6 +153,12 @@ def test_a_workbook_with_row_numbers(betas, tmp_path):
     assert open_matrix(tmp_path / "b.xlsx").samples == list(betas)
 
 
+def test_a_workbook_whose_p_value_columns_share_a_name(betas, tmp_path):
+    table = betas.iloc[:, [0, 0, 1, 1]].set_axis(["A", "Detection Pval", "B", "Detection Pval"], axis=1)
+    table.to_excel(tmp_path / "b.xlsx", engine="xlsxwriter")
+    assert open_matrix(tmp_path / "b.xlsx").samples == ["A", "B"]
+
+
 def test_a_workbook(betas, tmp_path):
     epibridge.write_table(betas.reset_index(names=""), tmp_path / "b.xlsx")
     matrix = open_matrix(tmp_path / "b.xlsx")

@@ -10,6 +10,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from epibridge import InputError, ReadOptions, open_matrix
+from epibridge.io import rparser
+from epibridge.io.rfile import read_r_file
 
 
 @pytest.fixture
@@ -24,7 +26,8 @@ def bioconductor(written_by_r):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    "name", ["matrix", "plain", "xz", "bzip2", "transposed", "frame", "id_column", "latin1", "dense", "list"]
+    "name",
+    ["matrix", "plain", "xz", "bzip2", "transposed", "frame", "id_column", "row_numbers", "latin1", "dense", "list"],
 )
 def test_base_objects(base, reads_clean, name):
     assert reads_clean(base / f"{name}.rds").join_sheet() is None
@@ -37,6 +40,8 @@ def test_a_workspace_full_of_other_things(base, reads_clean, notes):
 
 def test_names(base):
     assert open_matrix(base / "numbered.rds").samples == ["101", "102", "103", "104"]
+    assert open_matrix(base / "numeric_ids.rds").samples == ["1007", "1003", "1009", "200100010001"]
+    assert open_matrix(base / "failed.rds").samples[3:] == ["é", "failed"]
     assert open_matrix(base / "one.rds").load().values.shape == (71, 1)
 
 
@@ -119,8 +124,19 @@ def test_damage_gives_a_message_and_never_a_traceback(bioconductor, tmp_path):
 
 def test_a_tiny_file_that_claims_a_vast_vector(tmp_path):
     (tmp_path / "vast.rds").write_bytes(b"X\n" + struct.pack(">5iq", 2, 0x40200, 0x20300, 14, -1, 1 << 40))
-    with pytest.raises(InputError, match="damaged"):
+    with pytest.raises(InputError, match=r"8,796\.1 GB unless it is damaged.*TMPDIR"):
         open_matrix(tmp_path / "vast.rds")
+
+
+def test_a_long_vector_waits_on_disk(base, betas, reads_clean, tmp_path, monkeypatch):
+    """R writes a length above 2^31 as -1 and then eight bytes."""
+    monkeypatch.setattr(rparser, "_MOST_HELD_BYTES", 1000)
+    monkeypatch.setattr(rparser, "_CHUNK_VALUES", 50)
+    data = (base / "plain.rds").read_bytes()
+    assert data[18:22] == betas.size.to_bytes(4)
+    (tmp_path / "long.rds").write_bytes(data[:18] + struct.pack(">iq", -1, betas.size) + data[22:])
+    reads_clean(tmp_path / "long.rds")
+    assert isinstance(read_r_file(tmp_path / "long.rds")[""].numbers().base, np.memmap)
 
 
 @pytest.mark.parametrize(

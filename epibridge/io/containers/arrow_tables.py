@@ -33,16 +33,21 @@ class ArrowFile:
 
 @dataclass(frozen=True)
 class ArrowTable:
-    """A table of which each ``run`` of rows is unpacked together."""
+    """A table of which each ``run`` of rows is unpacked together. ``renamed`` has titles that differ from keys."""
 
     name: str
     stored: ArrowFile | pl.LazyFrame
     run: int
+    renamed: dict[str, str]
 
     @property
     def in_file(self) -> bool:
         """Whether other processes can open it."""
         return isinstance(self.stored, ArrowFile)
+
+    def titles(self, columns: Sequence[str]) -> list[str]:
+        """What the user calls these columns."""
+        return [self.renamed.get(column, column).strip() for column in columns]
 
     def read(self, columns: Sequence[str], start: int = 0, length: int | None = None) -> pl.DataFrame:
         """Some columns of consecutive rows."""
@@ -59,11 +64,12 @@ class ArrowTable:
     def _as_numbers(self, column: pl.Series) -> pl.Series:
         if column.dtype.is_numeric() or column.null_count() == len(column):
             return column.cast(pl.Float64)
+        (title,) = self.titles([column.name])
         if column.dtype != pl.String:
-            raise InputError(f"{self.name}: column {column.name} holds {column.dtype}, where numbers are expected.")
+            raise InputError(f"{self.name}: column {title} holds {column.dtype}, where numbers are expected.")
         from epibridge.io.tables import column_numbers
 
-        return pl.Series(column.name, column_numbers(column, self.name))
+        return pl.Series(column.name, column_numbers(column.alias(title), self.name))
 
 
 class ProbesInRows(Stored):

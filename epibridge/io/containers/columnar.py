@@ -1,9 +1,8 @@
-"""Where the ids and the values lie in a parquet or feather file, a polars frame or a worksheet."""
+"""Where the ids and the values lie in a parquet or feather file, a polars or R data frame, or a worksheet."""
 
 from __future__ import annotations
 
 import json
-from collections import Counter
 from pathlib import Path
 
 import polars as pl
@@ -39,14 +38,23 @@ def file_source(path: Path, kind: str) -> Source:
     with reading_arrow(path.name):
         index, run = _parquet_notes(path) if kind == "parquet" else ([], _USUAL_RUN)
         schema = file.frame.collect_schema()
-    index = [column for column in schema if column in index or column.startswith(_UNNAMED_INDEX)]
-    return _source(ArrowTable(path.name, file, run), schema, index)
+    unnamed = {key: "" for key in schema if key.startswith(_UNNAMED_INDEX)}
+    index = [key for key in schema if key in index or key in unnamed]
+    return _source(ArrowTable(path.name, file, run, unnamed), schema, index)
 
 
-def polars_source(frame: pl.DataFrame | pl.LazyFrame, name: str = "the data frame") -> Source:
+def polars_source(frame: pl.DataFrame | pl.LazyFrame) -> Source:
     """A polars frame, eager or lazy."""
     run = 1 if isinstance(frame, pl.DataFrame) else _USUAL_RUN
-    return _source(ArrowTable(name, frame.lazy(), run), frame.collect_schema(), [])
+    return _source(ArrowTable("the data frame", frame.lazy(), run, {}), frame.collect_schema(), [])
+
+
+def columns_source(columns: list[pl.Series], name: str, *, labelled: bool = False) -> Source:
+    """Columns in memory, whose names may repeat. They are not copied. If ``labelled``, the first is row names."""
+    with reading_arrow(name):
+        frame = pl.DataFrame([column.alias(f"column {at + 1}") for at, column in enumerate(columns)])
+    table = ArrowTable(name, frame.lazy(), 1, dict(zip(frame.columns, (c.name for c in columns), strict=True)))
+    return _source(table, frame.schema, frame.columns[:1] if labelled else [])
 
 
 def workbook_source(path: Path, options: ReadOptions) -> Source:
@@ -55,10 +63,7 @@ def workbook_source(path: Path, options: ReadOptions) -> Source:
     from epibridge.io.tables import LARGEST_TABLE
 
     columns = workbook_columns(path, options.object, "--object", LARGEST_TABLE)
-    columns = [column for column in columns if column.name or (column != "").any()]
-    if repeated := [name for name, times in Counter(column.name for column in columns).items() if times > 1]:
-        raise InputError(f"{path.name} repeats column names: {some([name or '(none)' for name in repeated])}.")
-    return polars_source(pl.DataFrame({column.name: column for column in columns}), path.name)
+    return columns_source([column for column in columns if column.name or (column != "").any()], path.name)
 
 
 def _parquet_notes(path: Path) -> tuple[list[str], int]:
@@ -73,44 +78,48 @@ def _parquet_notes(path: Path) -> tuple[list[str], int]:
 
 
 def _source(table: ArrowTable, schema: pl.Schema, index: list[str]) -> Source:
-    names = schema.names()
-    texts = [name for name, kind in schema.items() if type(kind) in _TEXT_TYPES]
-    candidates = list(dict.fromkeys([*(name for name in index if name in texts), *texts[:ID_COLUMNS]]))
-    head = table.read(candidates, 0, HEAD_ROWS).cast(pl.String)
-    labels = {column.name: _labels(column).to_list() for column in head}
-    id_column = max(labels, key=lambda name: probe_evidence(labels[name]), default=None)
-    if probes_are_columns([] if id_column is None else labels[id_column], names):
-        return _samples_in_rows(table, names, index)
+    """``index`` names the columns that hold row labels."""
+    keys = schema.names()
+    texts = [key for key, kind in schema.items() if type(kind) in _TEXT_TYPES]
+    candidates = list(dict.fromkeys([*(key for key in index if key in texts), *texts[:ID_COLUMNS]]))
+    labels = {column.name: _labels(column).to_list() for column in table.read(candidates, 0, HEAD_ROWS)}
+    id_column = max(labels, key=lambda key: probe_evidence(labels[key]), default=None)
+    if probes_are_columns([] if id_column is None else labels[id_column], table.titles(keys)):
+        return _samples_in_rows(table, keys, index)
     if id_column is None:
-        raise InputError(f"{table.name} has no column of probe ids. Its columns are {some(names)}.")
-    words = [name for name, cells in labels.items() if name != id_column and are_words(cells)]
-    leading = [name for name in names[: names.index(id_column)] if schema[name].is_integer() or not name]
-    if unused := [name for name in dict.fromkeys([*leading, *words]) if name not in index]:
-        note(f"{table.name}: set aside {count(len(unused), 'column')} of text or row numbers: {some(unused)}.")
-    others = [name for name in names if name != id_column and name not in unused and name not in index]
-    ids = _labels(table.read([id_column]).to_series())
-    chosen = sample_columns([name.strip() for name in others], table.name)
+        raise InputError(f"{table.name} has no column of probe ids. Its columns are {some(table.titles(keys))}.")
+    words = [key for key, cells in labels.items() if key != id_column and are_words(cells)]
+    leading = [key for key in keys[: keys.index(id_column)] if schema[key].is_integer() or table.titles([key]) == [""]]
+    if unused := [key for key in dict.fromkeys([*leading, *words]) if key not in index]:
+        listed = some(table.titles(unused))
+        note(f"{table.name}: set aside {count(len(unused), 'column')} of text or row numbers: {listed}.")
+    others = [key for key in keys if key != id_column and key not in unused and key not in index]
+    ids, chosen = _labels(table.read([id_column]).to_series()), sample_columns(table.titles(others), table.name)
     stored = ProbesInRows(table, [others[at] for at in chosen.positions], len(ids))
     return SlabSource(table.name, ids, chosen.samples, stored, extras=chosen.extras, in_file=table.in_file)
 
 
-def _samples_in_rows(table: ArrowTable, names: list[str], index: list[str]) -> Source:
+def _samples_in_rows(table: ArrowTable, keys: list[str], index: list[str]) -> Source:
     from epibridge.io.containers.carried import carried_sheet
 
-    probes = [names[at] for at in probe_columns([name.strip() for name in names], table.name)]
-    others = list(filter(frozenset(names).difference(probes).__contains__, names))[:MOST_SHEET_COLUMNS]
-    about = table.read(list(dict.fromkeys([*index, *others])))
-    about = about.select(column for column in about if not column.dtype.is_nested())
-    titles = {name: "" if name.startswith(_UNNAMED_INDEX) else "id" for name in index[:1]}
-    candidates = [(titles.get(column.name, column.name), _labels(column).to_list()) for column in about]
+    probes = [keys[at] for at in probe_columns(table.titles(keys), table.name)]
+    others = list(filter(frozenset(keys).difference(probes).__contains__, keys))[:MOST_SHEET_COLUMNS]
+    about = [column for column in table.read(list(dict.fromkeys([*index, *others]))) if not column.dtype.is_nested()]
+    titles = table.titles([column.name for column in about])
+    candidates = [
+        ("id" if title and column.name in index[:1] else title, _labels(column).to_list())
+        for title, column in zip(titles, about, strict=True)
+    ]
     if (chosen := sample_id_column(candidates)) is None:
         raise InputError(f"{table.name} has samples in rows but no column of sample ids. Add one called sample.")
-    ids, samples = _labels(pl.Series(probes, dtype=pl.String)), candidates[chosen][1]
+    ids, samples = pl.Series(table.titles(probes), dtype=pl.String), candidates[chosen][1]
     source = SlabSource(table.name, ids, samples, ProbesInColumns(table, probes, len(samples)), in_file=table.in_file)
-    kept = ((column.name, column) for at, column in enumerate(about) if at != chosen)
-    source.sheet = carried_sheet(table.name, source.samples, kept)
+    kept = ((titles[at] or column.name, column) for at, column in enumerate(about) if at != chosen)
+    source.sheet = carried_sheet(table.name, samples, kept)
     return source
 
 
 def _labels(column: pl.Series) -> pl.Series:
-    return column.alias("").cast(pl.String).str.strip_chars().fill_null("")
+    """Cells as text. An id that was stored as the double 1001.0 is 1001."""
+    texts = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0") if column.dtype.is_float() else column
+    return texts.cast(pl.String).str.strip_chars().fill_null("")

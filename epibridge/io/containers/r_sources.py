@@ -38,9 +38,16 @@ def r_source(objects: dict[str, RValue], name: str, options: ReadOptions) -> Sou
         if experiment := _experiment(value):
             return _experiment_source(experiment, name, options)
         if r_tables.is_data_frame(value):
-            return named_source(name, r_tables.as_pandas(value), options)
+            return _frame_source(value, name)
         values, (rows, columns) = _values(value, name, options), _names(value)
         return named_source(name, values, options, rows=rows, columns=columns)
+
+
+def _frame_source(frame: RValue, name: str) -> Source:
+    from epibridge.io.containers.columnar import columns_source
+    from epibridge.io.table_files import as_columns
+
+    return columns_source(as_columns(r_tables.table_columns(frame)), name, labelled=bool(r_tables.row_names(frame)))
 
 
 def _choose_object(found: dict[str, RValue], name: str, wanted: str | None) -> RValue:

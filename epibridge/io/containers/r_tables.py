@@ -91,7 +91,7 @@ def frame_columns(frame: RValue) -> list[tuple[str, Column]]:
 
 
 def as_pandas(frame: RValue) -> pd.DataFrame:
-    """A data frame of floats and text. A column of nothing but NA, which R types as logical, is floats."""
+    """A data frame of numbers and text. A column of nothing but NA, which R types as logical, is floats."""
     import pandas as pd
 
     columns = frame_columns(frame)
@@ -157,4 +157,4 @@ def _column(value: RValue) -> Column | None:
         return [str(np.datetime64(int(day), "D")) if np.isfinite(day) else "" for day in numbers]
     if "difftime" in classes:
         return [f"{span} {attributes['units'].strings()[0]}" if span == span else "" for span in numbers.tolist()]
-    return numbers
+    return numbers.astype(int) if value.type == "INT" and not np.isnan(numbers).any() else numbers
