@@ -5,24 +5,31 @@ from __future__ import annotations
 import csv
 import io
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import orjson
 
-from epibridge.errors import InputError, UsageError, count
+from epibridge.errors import InputError, count
 from epibridge.io.atomic import check_writable, together, whole_file
-from epibridge.io.matrix import Block, Matrix, MatrixLike, unchanged
+from epibridge.io.matrix import Block, MatrixLike, unchanged
 from epibridge.io.opening import open_matrix
 from epibridge.io.options import ReadOptions
 from epibridge.io.parquet_writer import write_parquet
-from epibridge.io.results import Columns, returning_frame, write_record, write_table
+from epibridge.io.results import (
+    SEPARATORS,
+    Columns,
+    extension_of,
+    open_output,
+    returning_frame,
+    write_record,
+    write_table,
+)
 from epibridge.record import note, recorded, recording
 
 _ID_COLUMN = "ID_REF"
-_QUICK_COMPRESSION = 1
 
 
 @recorded("convert")
@@ -42,9 +49,7 @@ def convert_matrix(betas: MatrixLike, output: str | os.PathLike[str], *, reading
         One row: ``file``, ``probes``, ``samples`` and ``sheet``, which is empty if there was none.
     """
     output = Path(output)
-    extension = next((extension for extension in _WRITERS if output.name.lower().endswith(extension)), None)
-    if extension is None:
-        raise UsageError(f"Cannot tell the format of {output}. End its name with {', '.join(_WRITERS)}.")
+    extension = extension_of(output, [".parquet", *SEPARATORS])
     check_writable(output)
     matrix = open_matrix(betas, reading)
     if _ID_COLUMN in matrix.samples:
@@ -58,7 +63,11 @@ def convert_matrix(betas: MatrixLike, output: str | os.PathLike[str], *, reading
                 others["sample.1"] = others["sample"]
             write_table(Columns({"sample": None} | others | {"sample": matrix.samples}), sheet_path)
         with whole_file(output) as draft:
-            probes = _WRITERS[extension](matrix, draft)
+            if separator := SEPARATORS.get(extension):
+                header = _line([_ID_COLUMN, *matrix.samples], separator)
+                probes = matrix.scan(partial(_lines, separator), partial(_write_text, draft, header))
+            else:
+                probes = matrix.scan(unchanged, partial(write_parquet, draft, _ID_COLUMN, matrix.samples))
         note(f"{output} has {count(probes, 'probe')} and {count(len(matrix.samples), 'sample')}.")
         if sheet:
             note(f"The sample sheet is in {sheet_path}. Give it as --samples.")
@@ -70,25 +79,20 @@ def convert_matrix(betas: MatrixLike, output: str | os.PathLike[str], *, reading
 convert = returning_frame(convert_matrix)
 
 
-def _write_text(separator: str, matrix: Matrix, path: Path) -> int:
-    from xopen import xopen
-
-    def write(parts: Iterator[tuple[int, bytes]]) -> int:
-        probes = 0
-        with xopen(path, "wb", compresslevel=_QUICK_COMPRESSION, threads=0) as file:
-            file.write(_line([_ID_COLUMN, *matrix.samples], separator) + b"\n")
-            for rows, text in parts:
-                probes += rows
-                file.write(text)
-        return probes
-
-    return matrix.scan(partial(_lines, separator), write)
+def _write_text(path: Path, header: bytes, parts: Iterator[tuple[int, bytes]]) -> int:
+    probes = 0
+    with open_output(path) as file:
+        file.write(header + b"\n")
+        for rows, text in parts:
+            probes += rows
+            file.write(text)
+    return probes
 
 
 def _line(cells: list[str], separator: str) -> bytes:
     text = io.StringIO()
-    csv.writer(text, delimiter=separator, lineterminator="").writerow(cells)
-    return text.getvalue().encode()
+    csv.writer(text, delimiter=separator).writerow(cells)
+    return text.getvalue().removesuffix("\r\n").encode()
 
 
 def _lines(separator: str, block: Block) -> tuple[int, bytes]:
@@ -99,16 +103,3 @@ def _lines(separator: str, block: Block) -> tuple[int, bytes]:
     ids = [probe.encode() if probe.isalnum() else _line([probe], separator) for probe in block.probes]
     lines = [b"%s%s%s\n" % (probe, gap, row.replace(b",", gap)) for probe, row in zip(ids, rows, strict=True)]
     return len(lines), b"".join(lines)
-
-
-def _write_parquet(matrix: Matrix, path: Path) -> int:
-    return matrix.scan(unchanged, partial(write_parquet, path, _ID_COLUMN, matrix.samples))
-
-
-_WRITERS: dict[str, Callable[[Matrix, Path], int]] = {
-    ".parquet": _write_parquet,
-    ".csv": partial(_write_text, ","),
-    ".csv.gz": partial(_write_text, ","),
-    ".tsv": partial(_write_text, "\t"),
-    ".tsv.gz": partial(_write_text, "\t"),
-}

@@ -5,14 +5,13 @@ from __future__ import annotations
 import csv
 import io
 import json
-import math
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ParamSpec, TextIO, TypeAlias
+from typing import TYPE_CHECKING, Any, BinaryIO, ParamSpec, TextIO, TypeAlias
 
-from epibridge.errors import InputError, UsageError
+from epibridge.errors import UsageError
 from epibridge.io.atomic import together, whole_file
 from epibridge.record import RunRecord
 
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
 
-_XLSX_ROWS, _XLSX_COLUMNS, _XLSX_TEXT = 1_048_575, 16_384, 32_767
+SEPARATORS = {".csv": ",", ".csv.gz": ",", ".tsv": "\t", ".tsv.gz": "\t"}
 # Below this, the table is written before polars would have been imported.
 _POLARS_FROM_CELLS = 200_000
 _ROWS_AT_ONCE = 10_000
@@ -77,10 +76,22 @@ def write_record(record: RunRecord, result: str | os.PathLike[str]) -> None:
 
 def table_writer(path: Path) -> Callable[[Result, Path], None]:
     """The writer for the extension of ``path``, or `UsageError`."""
-    for extension, write in _WRITERS.items():
+    return _WRITERS[extension_of(path, _WRITERS)]
+
+
+def extension_of(path: Path, known: Collection[str]) -> str:
+    """Which of the ``known`` endings an output's name has, in any letter case, or `UsageError`."""
+    for extension in known:
         if path.name.lower().endswith(extension):
-            return write
-    raise UsageError(f"Cannot tell the format of {path}. End its name with {', '.join(_WRITERS)}.")
+            return extension
+    raise UsageError(f"Cannot tell the format of {path}. End its name with {', '.join(known)}.")
+
+
+def open_output(path: Path) -> BinaryIO:
+    """A file to write text into, quickly compressed if its name ends with .gz."""
+    from xopen import xopen
+
+    return xopen(path, "wb", compresslevel=1, threads=0, format="gz" if path.suffix.lower() == ".gz" else None)
 
 
 def to_polars(table: Result) -> pl.DataFrame:
@@ -98,10 +109,16 @@ def to_polars(table: Result) -> pl.DataFrame:
 
 def write_delimited(table: Result, file: TextIO, separator: str = ",") -> None:
     """Write ``table`` as text, with every digit of its numbers and empty cells for missing values."""
-    if sum(len(column) for _, column in table.items()) > _POLARS_FROM_CELLS:
-        frame = to_polars(table)
-        for start in range(0, len(frame), _ROWS_AT_ONCE):
-            file.write(frame.slice(start, _ROWS_AT_ONCE).write_csv(separator=separator, include_header=not start))
+    lengths = [len(column) for _, column in table.items()]
+    if sum(lengths) > _POLARS_FROM_CELLS:
+        import polars as pl
+
+        for start in range(0, lengths[0], _ROWS_AT_ONCE):
+            # Sliced first, since a column may lie in a temporary file.
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            part = Columns({name: getattr(column, "iloc", column)[rows] for name, column in table.items()})
+            frame = to_polars(part).with_columns(pl.col(pl.Boolean).cast(pl.String).str.to_titlecase())
+            file.write(frame.write_csv(separator=separator, include_header=not start))
         return
     writer = csv.writer(file, delimiter=separator, lineterminator="\n")
     writer.writerow(table.keys())
@@ -116,9 +133,7 @@ def _cells(column: Any) -> list[Any]:
 
 
 def _write_text(separator: str, table: Result, path: Path) -> None:
-    from xopen import xopen
-
-    with xopen(path, "wt", encoding="utf-8", newline="", threads=0) as file:
+    with io.TextIOWrapper(open_output(path), "utf-8", newline="") as file:
         write_delimited(table, file, separator)
 
 
@@ -129,35 +144,9 @@ def _write_parquet(table: Result, path: Path) -> None:
 
 
 def _write_xlsx(table: Result, path: Path) -> None:
-    import polars as pl
-    import xlsxwriter
+    from epibridge.io.xlsx_writer import write_workbook
 
-    frame = to_polars(table)
-    if frame.height > _XLSX_ROWS or frame.width > _XLSX_COLUMNS:
-        raise InputError("This table is too large for a spreadsheet. Write csv or parquet.")
-    if any((column.str.len_chars() > _XLSX_TEXT).any() for column in frame if column.dtype == pl.String):
-        raise InputError("This table has text that is too long for a spreadsheet's cell. Write csv or parquet.")
-    encoded = io.BytesIO()
-    with xlsxwriter.Workbook(encoded, {"in_memory": True, "default_date_format": "yyyy-mm-dd"}) as book:
-        sheet = book.add_worksheet()
-        sheet.add_write_handler(str, _write_xlsx_text)
-        sheet.add_write_handler(float, _write_xlsx_infinity)
-        sheet.freeze_panes(1, 1)
-        for number, row in enumerate([frame.columns, *frame.rows()]):
-            sheet.write_row(number, 0, row)
-    path.write_bytes(encoded.getbuffer())
-
-
-def _write_xlsx_text(sheet: Any, row: int, column: int, text: str, *style: Any) -> Any:
-    """Left to itself, xlsxwriter makes a formula of =1+1, and copies text between <r> and </r> as markup."""
-    if text.startswith("<r>") and text.endswith("</r>"):
-        return sheet.write_rich_string(row, column, text[0], text[1], text[2:])
-    return sheet.write_string(row, column, text)
-
-
-def _write_xlsx_infinity(sheet: Any, row: int, column: int, number: float, *style: Any) -> Any:
-    """A spreadsheet has no infinite number. Returning None leaves other numbers to xlsxwriter."""
-    return None if math.isfinite(number) else sheet.write_string(row, column, str(number))
+    write_workbook(to_polars(table), path)
 
 
 def _write_rds(table: Result, path: Path) -> None:
@@ -167,10 +156,7 @@ def _write_rds(table: Result, path: Path) -> None:
 
 
 _WRITERS: dict[str, Callable[[Result, Path], None]] = {
-    ".csv": partial(_write_text, ","),
-    ".csv.gz": partial(_write_text, ","),
-    ".tsv": partial(_write_text, "\t"),
-    ".tsv.gz": partial(_write_text, "\t"),
+    **{extension: partial(_write_text, separator) for extension, separator in SEPARATORS.items()},
     ".parquet": _write_parquet,
     ".xlsx": _write_xlsx,
     ".rds": _write_rds,

@@ -1,3 +1,5 @@
+import gzip
+import re
 import zipfile
 from pathlib import Path
 
@@ -6,6 +8,7 @@ import pandas as pd
 import pytest
 
 from epibridge import InputError, write_table
+from epibridge.io import results, xlsx_writer
 from epibridge.io.tables import read_table
 
 RESULT = pd.DataFrame(
@@ -31,14 +34,24 @@ def test_an_rds_result_is_identical_to_the_data_frame_made_in_r(r_with, tmp_path
     assert describe(RESULT.head(0))["rows"] == 0
 
 
-def test_text_stays_text_in_a_workbook(tmp_path):
+@pytest.mark.parametrize(("held", "kind"), [(1000, "s"), (0, "inlineStr")])
+def test_text_stays_text_in_a_workbook(tmp_path, monkeypatch, held, kind):
+    monkeypatch.setattr(xlsx_writer, "_MOST_HELD_CELLS", held)
     texts = ["=1+1", "{=SUM(A1)}", "+1", "@x", "007", "http://example.invalid", "<r><t>x</t></r>", "<r></c></r>"]
     write_table(pd.DataFrame({"=2+2": texts, "x": np.inf}), tmp_path / "r.xlsx")
     with zipfile.ZipFile(tmp_path / "r.xlsx") as book:
         sheet = book.read("xl/worksheets/sheet1.xml").decode()
-    assert "<f" not in sheet and "hyperlink" not in sheet
-    assert sheet.count('t="s"') == 2 * (len(texts) + 1)
+    assert not re.search("<f[ >]", sheet) and "hyperlink" not in sheet
+    assert sheet.count(f't="{kind}"') == 2 * (len(texts) + 1)
     assert read_table(tmp_path / "r.xlsx").typed("=2+2") == texts
+
+
+def test_small_and_large_tables_are_spelled_alike(tmp_path, monkeypatch):
+    write_table(RESULT, tmp_path / "small.csv")
+    monkeypatch.setattr(results, "_POLARS_FROM_CELLS", 0)
+    monkeypatch.setattr(results, "_ROWS_AT_ONCE", 1)
+    write_table(RESULT, tmp_path / "LARGE.CSV.GZ")
+    assert gzip.decompress((tmp_path / "LARGE.CSV.GZ").read_bytes()) == (tmp_path / "small.csv").read_bytes()
 
 
 def test_text_is_not_cut_to_fit_a_cell(tmp_path):
