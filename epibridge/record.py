@@ -28,7 +28,7 @@ FORMAT = 1
 # Hashing a whole array would take longer than scoring it.
 _WHOLE_HASH_BYTES = 32 << 20
 _END_BYTES = 1 << 20
-_LIBRARIES = ("numpy", "pandas", "scipy", "polars", "numba", "sklearn", "statsmodels")
+_LIBRARIES = ("numpy", "pandas", "scipy", "polars", "numba", "sklearn")
 
 logger = logging.getLogger("epibridge")
 P = ParamSpec("P")

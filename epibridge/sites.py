@@ -12,14 +12,12 @@ from epibridge.clocks.glmnet import read_glmnet_clocks
 from epibridge.clocks.loading import load_clock
 from epibridge.clocks.model import Clock
 from epibridge.errors import InputError
+from epibridge.io.manifests import ID_COLUMNS, ROWS_TO_JUDGE, id_column, site_ids
 from epibridge.io.probes import canonical, is_probe
 from epibridge.io.rfile import is_r_file
 from epibridge.io.tables import Table, read_table
 
 SitesLike: TypeAlias = "str | os.PathLike[str] | Clock | Collection[str] | Table | Any"
-
-_ID_COLUMNS = ("cpg", "probe", "feature", "IlmnID", "probe_id", "probeID")
-_ROWS_TO_JUDGE = 20
 
 
 @dataclass(frozen=True)
@@ -43,11 +41,11 @@ def read_sites(sites: SitesLike, name: str = "the set") -> SiteList:
         found = SiteList(name, canonical([str(site).strip() for site in sites]))
     else:
         table = read_table(sites, name)
-        ids, title = site_ids(table), _id_column(table)
-        unnamed = table.columns == [title] and not table.find(*_ID_COLUMNS, "name", "id", "x")
+        ids, title = site_ids(table), id_column(table)
+        unnamed = table.columns == [title] and not table.find(*ID_COLUMNS)
         # A plain list has no header, so its first line holds sites too.
         firsts = list(filter(is_probe, table.columns))
-        if firsts or (unnamed and not any(map(is_probe, ids[:_ROWS_TO_JUDGE]))):
+        if firsts or (unnamed and not any(map(is_probe, ids[:ROWS_TO_JUDGE]))):
             listed = [site for first in firsts or [title] for site in (first, *table.typed(first)) if site]
             found = SiteList(table.name, canonical(listed))
         else:
@@ -66,15 +64,3 @@ def _is_clock(path: Path) -> bool:
         return bool(read_glmnet_clocks(path))
     except InputError:
         return False
-
-
-def site_ids(table: Table) -> list[str]:
-    """Each row's site, as clocks spell it."""
-    return canonical(table.typed(_id_column(table)))
-
-
-def _id_column(table: Table) -> str:
-    if (named := table.find(*_ID_COLUMNS)) is not None:
-        return named
-    holding = (c for c in table.columns if any(map(is_probe, table.typed(c)[:_ROWS_TO_JUDGE])))
-    return next(holding, table.find("id", "name", "x") or table.columns[0])

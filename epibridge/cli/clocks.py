@@ -99,6 +99,7 @@ def check(
     missing: Missing = "error",
     *,
     reading: ReadOptions,
+    workers: Workers,
 ) -> None:
     """Check a clock file, and the scores that its author expects."""
     from epibridge.clocks.checking import check_table

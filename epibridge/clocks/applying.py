@@ -13,7 +13,7 @@ from epibridge.clocks.accelerating import Lines
 from epibridge.clocks.cohorts import Cohorts
 from epibridge.clocks.loading import ClocksLike, choose_clocks, needed_probes
 from epibridge.clocks.means import users_means
-from epibridge.clocks.measuring import Covariates
+from epibridge.clocks.measuring import Covariates, needs_moments
 from epibridge.clocks.missing import MissingRule, Policy
 from epibridge.clocks.model import Clock
 from epibridge.clocks.r_engine import r_predictor
@@ -88,24 +88,28 @@ def apply_clocks(
     chosen = [choice.clock for choice in choices]
     probes = needed_probes(chosen)
     policy = Policy(missing, min_coverage, partial_array, users_means(fill_from, probes))
-    cohorts = Cohorts(betas, samples, reading, pool=pool, any_features=not any(map(is_probe, probes)))
-    ages, (females, no_sex) = cohorts.numbers(lambda sheet: sheet.ages()), _females(cohorts)
-    run = Run(cohorts, ages, females, group, subject, calibration=_calibration(calibrate, calibrate_column))
-    if run.ages is None and (by or controls):
-        raise UsageError("--by and --controls are for acceleration, which needs a sample sheet with ages.")
-    lines = Lines.choose(cohorts, by, controls)
     plan = None
     if cells is not None:
         from epibridge.cells import plan_cells
 
         plan = plan_cells(cells, cell_method, min_coverage)
+    moments, cell_probes = needs_moments(chosen), plan.probes if plan else frozenset()
+    expected = None if moments or calibrate is not None else probes | cell_probes | sex_probes()
+    cohorts = Cohorts(
+        betas, samples, reading, pool=pool, any_features=not any(map(is_probe, probes)), expected=expected
+    )
+    ages, (females, no_sex) = cohorts.numbers(lambda sheet: sheet.ages()), _females(cohorts)
+    run = Run(cohorts, ages, females, group, subject, calibration=_calibration(calibrate, calibrate_column))
+    if run.ages is None and (by or controls):
+        raise UsageError("--by and --controls are for acceleration, which needs a sample sheet with ages.")
+    lines = Lines.choose(cohorts, by, controls)
     fit_on = [run.calibration.probes_to_fit(matrix) if run.calibration else [] for matrix in cohorts.matrices]
-    wanted = probes.union(plan.probes if plan else (), () if run.females is None else sex_probes(), *fit_on)
+    wanted = probes.union(cell_probes, () if run.females is None else sex_probes(), *fit_on)
 
     fractions = []
     in_python = nullcontext(Clock.linear_score)
     with r_predictor(chosen, trust) if engine == "r" else in_python as predict:
-        passes = cohorts.measure(wanted, moments=any(clock.normalize == "array-z-score" for clock in chosen))
+        passes = cohorts.measure(wanted, moments=moments)
         for matrix, rows, measured, fitted in zip(cohorts.matrices, cohorts.rows, passes, fit_on, strict=True):
             if plan:
                 fractions.append(plan.fractions(measured.betas, matrix.samples))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -36,13 +36,16 @@ class Cohorts:
         *,
         pool: bool,
         any_features: bool,
+        expected: Collection[str] | None,
     ) -> None:
         self._inputs = _listed(betas)
         if not self._inputs:
             raise UsageError("Give at least one matrix of betas.")
         if pool and len(self._inputs) > 1:
             self._inputs = [self._inputs]
-        self.matrices = [open_matrix(matrix, reading, any_features=any_features) for matrix in self._inputs]
+        self.matrices = [
+            open_matrix(matrix, reading, any_features=any_features, expected=expected) for matrix in self._inputs
+        ]
         self.samples = [sample for matrix in self.matrices for sample in matrix.samples]
         if repeated := [sample for sample, times in Counter(self.samples).items() if times > 1]:
             raise InputError(f"{count(len(repeated), 'sample id')} in more than one matrix: {some(repeated)}.")

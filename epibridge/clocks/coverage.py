@@ -8,7 +8,7 @@ import numpy as np
 
 from epibridge.clocks.loading import Choice, ClocksLike, choose_clocks, needed_probes
 from epibridge.clocks.means import users_means
-from epibridge.clocks.measuring import Covariates, Measured, measure
+from epibridge.clocks.measuring import Covariates, Measured, measure, needs_moments
 from epibridge.clocks.missing import MissingRule, Policy, Unscorable
 from epibridge.clocks.model import Clock
 from epibridge.clocks.results import Scores
@@ -49,8 +49,11 @@ def coverage_table(
     chosen = [choice.clock for choice in choices]
     probes = needed_probes(chosen)
     policy = Policy(missing, min_coverage, partial_array, users_means(fill_from, probes))
-    matrix = open_matrix(betas, reading, any_features=not any(map(is_probe, probes)))
-    measured = measure(matrix, probes, moments=not by_probe and any(c.normalize == "array-z-score" for c in chosen))
+    moments = not by_probe and needs_moments(chosen)
+    matrix = open_matrix(
+        betas, reading, any_features=not any(map(is_probe, probes)), expected=None if moments else probes
+    )
+    measured = measure(matrix, probes, moments=moments)
     if by_probe:
         return _absent_probes(chosen, measured)
     # Only the probes are judged, so any age, sex and cell fractions will do.

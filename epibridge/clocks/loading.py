@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from epibridge.clocks.catalogue import ClockEntry
 
-# Such a clock holds most of a matrix in memory, so it runs only when it is named.
+# Such a clock copies most of a matrix to a temporary file, so it runs only when it is named.
 MOST_PROBES_IN_GROUP = 100_000
 
 ClockLike: TypeAlias = "str | os.PathLike[str] | Clock"

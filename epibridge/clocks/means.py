@@ -39,7 +39,7 @@ def users_means(source: MatrixLike | None, probes: Collection[str]) -> dict[str,
     """The row means of the user's matrix at those of ``probes`` that it has."""
     if source is None:
         return {}
-    matrix = open_matrix(source, any_features=not any(map(is_probe, probes)))
+    matrix = open_matrix(source, any_features=not any(map(is_probe, probes)), expected=probes)
     means = zip(probes, Selection.read(matrix, probes).summary(list(probes)).means.tolist(), strict=True)
     known = {probe: mean for probe, mean in means if not np.isnan(mean)}
     if not known:

@@ -10,6 +10,7 @@ import numpy as np
 
 from epibridge.arrays import Floats
 from epibridge.clocks.missing import fill_gaps
+from epibridge.clocks.model import Clock
 from epibridge.io.matrix import Block, Matrix
 from epibridge.io.selection import Selection
 
@@ -46,6 +47,11 @@ class Covariates(NamedTuple):
         """The same for a run of the samples."""
         ages, females, fractions = (None if x is None else x[slab] for x in (self.ages, self.females, self.fractions))
         return Covariates(self.samples[slab], ages, females, fractions, self.no_sex)
+
+
+def needs_moments(clocks: Iterable[Clock]) -> bool:
+    """Whether any of these clocks standardises over the whole array."""
+    return any(clock.normalize == "array-z-score" for clock in clocks)
 
 
 def measure(matrix: Matrix, probes: Iterable[str], *, moments: bool) -> Measured:

@@ -58,9 +58,10 @@ def normalizer(setting: Setting) -> BySlab:
 def _as_measured(setting: Setting, *, fill: bool) -> BySlab:
     probes, betas = setting.clock.probes, setting.measured.betas
     cohort_means = betas.summary(probes).means if fill and setting.scores.gaps else None
+    take = betas.by_slab(probes)
 
     def normalize(slab: slice) -> Normalized:
-        values = betas.take(probes, slab)
+        values = take(slab)
         if cohort_means is not None:
             np.copyto(values, cohort_means[:, None], where=np.isnan(values))
         return Normalized(values, lambda means: np.broadcast_to(means[:, None], values.shape))
@@ -118,9 +119,10 @@ def _over_cohort(setting: Setting) -> BySlab:
     setting.scores.notes["Scores are relative to their cohort, and change with its samples"] = (
         "each probe was standardised over this cohort, so the scores change with its samples."
     )
+    take = betas.by_slab(probes)
 
     def normalize(slab: slice) -> Normalized:
-        values = betas.take(probes, slab)
+        values = take(slab)
         gaps = centre(values, means, covered[slab])
         values -= slopes @ design[slab].T
         values /= np.where(constant, np.inf, sd)[:, None]
@@ -152,9 +154,10 @@ def _to_quantiles(setting: Setting) -> BySlab:
     own = [position[probe] for probe in setting.clock.probes]
     quantiles, kept = np.sort(np.fromiter(setting.clock.background.values(), float)), (~np.isnan(stand_ins)).sum()
     places = np.linspace(0, kept - 1, len(quantiles))
+    take = setting.measured.betas.by_slab(probes)
 
     def normalize(slab: slice) -> Normalized:
-        background = setting.measured.betas.take(probes, slab)
+        background = take(slab)
         np.copyto(background, stand_ins[:, None], where=np.isnan(background) | replaced[:, None])
         betas = background[own]
         background.sort(axis=0)

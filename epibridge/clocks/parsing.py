@@ -10,7 +10,7 @@ from epibridge.clocks.normalizing import NORMALIZERS, WITHIN_COHORT
 from epibridge.clocks.summaries import SUMMARIES
 from epibridge.clocks.transforms import find_transform
 from epibridge.clocks.values import Parser, Unweighted, fields, list_of, one_of, under
-from epibridge.errors import InputError, some
+from epibridge.errors import InputError, UsageError, some
 
 FORMAT = 1
 VERIFIED = ("authors-code", "independent", "weights-only")
@@ -33,6 +33,14 @@ def parse_clock(keys: Any, file: str) -> Clock:
         for check in (_check_model, _check_summary, _check_normalize, _check_layers, _check_examples):
             check(clock)
     return clock
+
+
+def check_clock_name(name: str) -> None:
+    """Refuse, before the work of making a clock, a name that its file could not hold."""
+    try:
+        values.name(name)
+    except InputError as reason:
+        raise UsageError(f"--name: {reason}") from None
 
 
 def _check_model(clock: Clock) -> None:

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import mmap
-import tempfile
-import weakref
 from typing import IO, Any
 
 import numpy as np
 
 from epibridge.arrays import Floats, Ints
-from epibridge.io.spill import needing_room
+from epibridge.io.temporary import needing_room, temporary_file
 
 MOST_VALUES_IN_MEMORY = 5_000_000
 _WINDOW_BYTES = 8 << 20
@@ -34,8 +32,7 @@ class RowStore:
         else:
             with needing_room():
                 if self._file is None:
-                    self._file = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as this object)
-                    weakref.finalize(self, self._file.close)
+                    self._file = temporary_file(self)
                     self._file.write(self._held[: self.rows].data)
                     self._held = np.empty((0, self.columns))
                 self._file.write(np.ascontiguousarray(values).data)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import compress, pairwise, repeat
 from typing import NamedTuple
 
@@ -13,8 +14,10 @@ from epibridge.arrays import Bools, Floats, Ints
 from epibridge.io.matrix import Block, Matrix
 from epibridge.io.probes import canonical, row_means
 from epibridge.io.row_store import RowStore
+from epibridge.io.spill import Spill
 
 PART_VALUES = 2_000_000
+_NARROW = 32
 
 
 class Summary(NamedTuple):
@@ -78,6 +81,16 @@ class Selection:
     def slabs(self, probes: int) -> list[slice]:
         """The samples in runs that are short enough to `take` this many probes of each."""
         return parts(self.samples, probes)
+
+    def by_slab(self, probes: Sequence[str]) -> Callable[[slice], Floats]:
+        """`take` for these probes, made ready to be called for each of their `slabs`."""
+        if self.samples < _NARROW or len(probes) * _NARROW <= PART_VALUES:
+            return partial(_take, self._values, self._find(probes))
+        # Each narrow slab would touch every page of the rows, so they are turned on their side once.
+        turned = Spill()
+        for _, betas in self.bands(probes):
+            turned.add_samples(betas.T)
+        return lambda slab: turned.read(slab.start, slab.stop).T
 
     def summary(self, probes: Sequence[str], among: Bools | None = None) -> Summary:
         """Each probe over all the samples, or over those marked in ``among``, shape (samples,)."""

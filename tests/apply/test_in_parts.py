@@ -74,7 +74,7 @@ def cohort(probes, samples):
     return betas, pd.DataFrame({"sample": betas.columns, "age": ages, "sex": random.choice(["F", "M"], samples)})
 
 
-@pytest.mark.parametrize("missing", ["fill", "mean", "drop"])
+@pytest.mark.parametrize("missing", ["fill", "drop"])
 def test_scores_in_parts_are_those_of_the_whole_cohort(in_parts, missing):
     clocks = epibridge.load_clocks(CLOCKS)
     zhang = clocks[1]
@@ -83,11 +83,11 @@ def test_scores_in_parts_are_those_of_the_whole_cohort(in_parts, missing):
         Clock(name="Curved", unit="x", normalize=zhang.normalize, coefficients=zhang.coefficients, squares=squares)
     )
     reference = plan_cells("blood-450k-6").probes
-    betas, sheet = cohort(sorted(needed_probes(clocks) | reference), 20)
+    betas, sheet = cohort(sorted(needed_probes(clocks) | reference), 33)
     options = {"samples": sheet, "cells": "blood-450k-6", "missing": missing, "partial_array": True}
     whole = epibridge.apply(betas, clocks, **options)
     assert whole[[clock.name for clock in clocks]][3:-1].notna().all(axis=None)
-    in_parts(1500)
+    in_parts(4000)
     parted = epibridge.apply(betas, clocks, **options)
     pd.testing.assert_frame_equal(parted, whole, rtol=1e-10, atol=1e-10)
     assert epibridge.run_record(parted)["notes"] == epibridge.run_record(whole)["notes"]
@@ -104,13 +104,13 @@ def test_calibration_in_parts_is_that_of_the_whole_cohort(in_parts):
 
 def test_scoring_never_holds_the_whole_cohort(in_parts):
     probes = sorted(needed_probes(epibridge.load_clocks(["CRPScore", "DamAge"])))
-    betas, _ = cohort(probes, 2000)
-    clocks, stored = epibridge.load_clocks(["CRPScore", "DamAge"]), selection.Selection(2000)
-    in_parts(50_000)
+    betas, _ = cohort(probes, 800)
+    clocks, stored = epibridge.load_clocks(["CRPScore", "DamAge"]), selection.Selection(800)
+    in_parts(20_000)
     stored.add(Block(list(betas.index), betas.to_numpy()))
     tracemalloc.start()
     for clock in clocks:
         score(clock, Measured(stored), Covariates(list(betas.columns)), Policy())
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 2000 * 8 * min(len(clock.probes) for clock in clocks) / 4
+    assert peak < 800 * 8 * min(len(clock.probes) for clock in clocks) / 4

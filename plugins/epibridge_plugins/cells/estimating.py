@@ -28,7 +28,7 @@ def estimate(
     plan = plan_cells(reference, method, min_coverage)
     if not isinstance(plan, Deconvolution):
         raise InputError("The reference has no probe ids. It needs CpGs in rows and cell types in columns.")
-    matrix = open_matrix(betas, reading)
+    matrix = open_matrix(betas, reading, expected=plan.probes)
     fractions = plan.fractions(Selection.read(matrix, plan.probes), matrix.samples)
     keep("cell fractions", fractions)
     return fractions.reset_index()
