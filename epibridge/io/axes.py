@@ -76,6 +76,13 @@ class SampleColumns:
         return tuple(kind for kind, columns in kinds.items() if columns)
 
 
+def spelled(cell: object) -> str:
+    """A cell of a data frame as text. R and pandas keep many whole numbers as floats, and 7.0 is the id 7."""
+    if isinstance(cell, float):
+        return "" if np.isnan(cell) else str(cell).removesuffix(".0")
+    return "" if cell is None else str(cell)
+
+
 def are_row_numbers(names: Sequence[str]) -> bool:
     """Whether ``names`` count up from 0 or 1, as the row labels of pandas and R do by default."""
     return any(all(name == str(at) for at, name in enumerate(names, first)) for first in (0, 1))

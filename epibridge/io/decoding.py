@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from epibridge.arrays import Floats, Ints
-from epibridge.errors import InputError, UsageError, count
+from epibridge.errors import InputError, count
 from epibridge.io.options import ReadOptions
 from epibridge.io.scale import Scale, settle_scale
 from epibridge.io.source import Extra, Preview, Source
@@ -24,11 +24,11 @@ class Decoder:
     extras: tuple[Extra, ...]
     mask_above: float | None
 
-    def decode(self, stored: Floats, probes: Sequence[str]) -> tuple[Floats, Ints | None]:
-        """Betas, shape (probes, samples), and how many of each row fail detection, if that is known."""
+    def decode(self, stored: Floats, probes: Sequence[str]) -> tuple[Floats, Ints]:
+        """Betas, shape (probes, samples), and how many of each row fail detection."""
         betas = self.scale.to_betas(_unscaled(stored, self.extras), probes)
         if "detection" not in self.extras:
-            return betas, None
+            return betas, np.zeros(len(betas), int)
         failed = stored[:, -betas.shape[1] :] > self._threshold
         return betas if self.mask_above is None else np.where(failed, np.nan, betas), failed.sum(axis=1)
 
@@ -48,10 +48,6 @@ class Decoder:
 
 def find_decoder(source: Source, preview: Preview, options: ReadOptions, methylation: bool) -> Decoder:
     """The decoder of ``source``, tried on its preview. Unless ``methylation``, the scale is never guessed."""
-    if options.scale not in (None, "beta", "percent", "m"):
-        raise UsageError(f"--scale takes beta, percent or m, not {options.scale}.")
-    if options.detection_p is not None and not 0 <= options.detection_p <= 1:
-        raise UsageError("--detection-p must be between 0 and 1.")
     if source.decoded:
         return Decoder(Scale(source.name, source.samples, "any"), (), None)
     if options.detection_p is not None and "detection" not in source.extras:

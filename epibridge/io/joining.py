@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import pairwise
 
@@ -11,9 +11,9 @@ import numpy as np
 from epibridge.arrays import Ints
 from epibridge.errors import count
 from epibridge.io.matrix import Block, Matrix, unchanged
-from epibridge.io.memory import ArraySource
+from epibridge.io.selection import Selection
 from epibridge.io.source import InOrder, Piece, Preview, Source
-from epibridge.io.spill import Spill
+from epibridge.io.spill import Spill, SpillSource
 from epibridge.record import note
 
 _GAP_VALUES = 250_000
@@ -27,7 +27,6 @@ class JoinedSource(Source):
     def __init__(self, name: str, matrices: Sequence[Matrix], samples: Sequence[str] | None = None) -> None:
         self.name, self._matrices = name, matrices
         self.samples = list(samples or (sample for matrix in matrices for sample in matrix.samples))
-        self._spilled: tuple[Spill, list[str]] | None = None
 
     @cached_property
     def sheet(self) -> InOrder | None:  # type: ignore[override]
@@ -45,25 +44,32 @@ class JoinedSource(Source):
         return Preview(ids, np.empty((len(ids), 0)))
 
     def narrowed(self, probes: frozenset[str]) -> Source:
-        """The rows of ``probes``, in memory."""
-        blocks = [matrix.select(probes) for matrix in self._matrices]
-        found = list(dict.fromkeys(probe for block in blocks for probe in block.probes))
-        self._report([len(block.probes) for block in blocks], len(found))
-        return ArraySource(self.name, found, self.samples, np.hstack([block.take(found) for block in blocks]))
+        """The rows of ``probes``."""
+        wanted = sorted(probes)
+        return self._joined(lambda matrix, store: store(_selected(matrix, wanted)))
 
     def pieces(self, wanted: int | None) -> Iterator[Piece]:
         """Runs of probes, read back from a spill of all the matrices."""
-        if self._spilled is None:
-            spill, sizes = Spill(), []
-            rows: dict[str, int] = {}
-            for matrix in self._matrices:
-                spill.start_group(len(matrix.samples))
-                written = matrix.scan(unchanged, partial(_store, spill, rows))
-                _store_gaps(spill, written, len(matrix.samples))
-                sizes.append(len(written))
-            self._report(sizes, len(rows))
-            self._spilled = spill, list(rows)
-        return self._spilled[0].pieces(self._spilled[1])
+        return self._whole.pieces(wanted)
+
+    def rough_rows(self) -> int | None:
+        """Those of the first matrix."""
+        return self._matrices[0].rough_probe_count()
+
+    @cached_property
+    def _whole(self) -> Source:
+        return self._joined(lambda matrix, store: matrix.scan(unchanged, store))
+
+    def _joined(self, read: Callable[[Matrix, Callable[[Iterator[Block]], Ints]], Ints]) -> Source:
+        spill, sizes = Spill(), []
+        rows: dict[str, int] = {}
+        for matrix in self._matrices:
+            spill.start_group(len(matrix.samples))
+            written = read(matrix, partial(_store, spill, rows))
+            _store_gaps(spill, written, len(matrix.samples))
+            sizes.append(len(written))
+        self._report(sizes, len(rows))
+        return SpillSource(self.name, list(rows), self.samples, spill)
 
     def _report(self, sizes: list[int], probes: int) -> None:
         if lacking := sum(size < probes for size in sizes):
@@ -73,9 +79,15 @@ class JoinedSource(Source):
             )
 
 
+def _selected(matrix: Matrix, probes: list[str]) -> Iterator[Block]:
+    selection = Selection.read(matrix, probes)
+    found = [probe for probe in probes if probe in selection]
+    return (Block(found[band], values) for band, values in selection.bands(found))
+
+
 def _store(spill: Spill, rows: dict[str, int], blocks: Iterator[Block]) -> Ints:
     """Write blocks at their probes' ``rows``, which grow; return the rows that were written."""
-    written = []
+    written = [np.empty(0, int)]
     for block in blocks:
         places = np.array([rows.setdefault(probe, len(rows)) for probe in block.probes])
         order = np.argsort(places, kind="stable")
@@ -96,4 +108,4 @@ def _store_gaps(spill: Spill, written: Ints, samples: int) -> None:
 
 def _consecutive(places: Ints) -> Iterator[tuple[int, int]]:
     """The start and stop of each stretch of ``places`` that counts up by one."""
-    return pairwise([0, *(np.flatnonzero(np.diff(places) != 1) + 1).tolist(), len(places)])
+    return pairwise([*np.flatnonzero(np.diff(places, prepend=-2) != 1).tolist(), len(places)])

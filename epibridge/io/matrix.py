@@ -6,8 +6,8 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from itertools import chain, compress
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
@@ -36,6 +36,8 @@ MatrixLike: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | Matrix | Any"
 _BLOCK_VALUES = 250_000
 # More threads than this gain nothing on one file, and each holds a piece in memory.
 _MOST_THREADS = 8
+# Once glibc has freed a block this large it keeps smaller ones, which spares every piece its page faults.
+np.empty(16 << 20, np.uint8)
 
 
 @dataclass(frozen=True)
@@ -130,7 +132,7 @@ class Matrix:
         """The rows of ``probes``, a piece at a time: ids as stored, and betas. Repeats are left for `merged`."""
         wanted = frozenset(probes)
         source = self._source.narrowed(wanted)
-        for result in self._read(_Task(self._decoder, hold=wanted), len(wanted), source):
+        for result in self._read(partial(_pick, self._decoder, wanted), len(wanted), source):
             yield result.held_ids, result.held
 
     def load(self) -> Block:
@@ -140,6 +142,10 @@ class Matrix:
     def probes(self) -> list[str]:
         """Every distinct probe id, in order."""
         return list(dict.fromkeys(chain.from_iterable(self._probe_lists())))
+
+    def rough_probe_count(self) -> int | None:
+        """About how many probes there are, without a pass over the file; None if that cannot be told."""
+        return self._source.rough_rows()
 
     def first_ids(self) -> list[str]:
         """The first few row names as stored, for a message."""
@@ -161,7 +167,7 @@ class Matrix:
 
     def _parts_unless_repeated(self, work: Callable[[Block], Part]) -> Iterator[Part]:
         seen = SeenProbes()
-        with closing(self._read(_Task(self._decoder, work=work, list_probes=True), None)) as results:
+        with closing(self._read(partial(_work_unless_repeated, self._decoder, work), None)) as results:
             for result in results:
                 if seen.add(result.probes):
                     raise _Repeated
@@ -178,7 +184,7 @@ class Matrix:
             ready.clear()
             return work(block)
 
-        for result in self._read(_Task(self._decoder, hold=frozenset(repeats), work=work), None):
+        for result in self._read(partial(_work_and_hold, self._decoder, work, frozenset(repeats)), None):
             yield from result.parts
             for probe, name, row in zip(canonical(result.held_ids), result.held_ids, result.held, strict=True):
                 waiting[probe].append((name, row))
@@ -198,9 +204,11 @@ class Matrix:
         return Block(probes, merged)
 
     def _probe_lists(self) -> Iterator[list[str]]:
-        return (result.probes for result in self._read(_Task(self._decoder, list_probes=True), 0))
+        return (result.probes for result in self._read(_list_probes, 0))
 
-    def _read(self, task: _Task, wanted: int | None, source: Source | None = None) -> Generator[_Result, None, None]:
+    def _read(
+        self, task: Callable[[Piece], _Result], wanted: int | None, source: Source | None = None
+    ) -> Generator[_Result, None, None]:
         source = source or self._source
         pieces = source.pieces(wanted)
         failed = rows = 0
@@ -218,49 +226,57 @@ class _Repeated(Exception):
 
 @dataclass(frozen=True)
 class _Result:
+    """What a worker made of a piece. ``rows`` were put to use, and ``failed`` of their values fail detection."""
+
     done: float | None
-    probes: list[str]
-    held_ids: list[str]
-    held: Floats
-    parts: list[Any]
-    # How many rows were put to use, and how many of their values fail detection.
-    rows: int
-    failed: int
+    rows: int = 0
+    failed: int = 0
+    probes: list[str] = field(default_factory=list)
+    parts: list[Any] = field(default_factory=list)
+    held_ids: list[str] = field(default_factory=list)
+    held: Floats = field(default_factory=lambda: np.empty((0, 0)))
 
 
-@dataclass(frozen=True)
-class _Task:
-    """What a worker does with a piece: rows in ``hold`` are returned, and ``work`` gets the others."""
+def _list_probes(piece: Piece) -> _Result:
+    return _Result(piece.done, probes=canonical(piece.open().ids))
 
-    decoder: Decoder
-    hold: frozenset[str] = frozenset()
-    work: Callable[[Block], Any] | None = None
-    list_probes: bool = False
 
-    def __call__(self, piece: Piece) -> _Result:
-        rows = piece.open()
-        probes, hold = canonical(rows.ids), self.hold
-        if self.list_probes and not self.work:
-            return _Result(piece.done, probes, [], np.empty((0, 0)), [], 0, 0)
-        held = list(compress(range(len(probes)), map(hold.__contains__, probes))) if hold else []
-        # Reading the last row of every piece finds a cut-off or misshapen file.
-        every = range(len(probes))
-        read = every if self.work else sorted({*held, *every[-1:]})
-        named = probes if self.work else [probes[row] for row in read]
-        values, failures = self.decoder.decode(rows.values(read), named)
-        parts = []
-        if self.work:
-            block = Block(probes, values)
-            if held:
-                others = np.ones(len(probes), bool)
-                others[held] = False
-                block = Block(list(compress(probes, others.tolist())), values[others])
-            if block.probes and len(set(block.probes)) == len(block.probes):
-                parts.append(self.work(block))
-        places = np.array(held, dtype=int) if self.work else np.searchsorted(read, held)
-        failed = 0 if failures is None else int((failures if self.work else failures[places]).sum())
-        listed, held_ids = probes if self.list_probes else [], [rows.ids[row] for row in held]
-        return _Result(piece.done, listed, held_ids, values[places], parts, len(every if self.work else held), failed)
+def _pick(decoder: Decoder, wanted: frozenset[str], piece: Piece) -> _Result:
+    rows = piece.open()
+    probes = canonical(rows.ids)
+    held = _among(probes, wanted)
+    # Reading the last row of every piece finds a cut-off or misshapen file.
+    read = sorted({*held, *range(len(probes))[-1:]})
+    values, failures = decoder.decode(rows.values(read), [probes[row] for row in read])
+    used = len(held)
+    return _Result(piece.done, used, failures[:used].sum(), held_ids=[rows.ids[r] for r in held], held=values[:used])
+
+
+def _work_unless_repeated(decoder: Decoder, work: Callable[[Block], Any], piece: Piece) -> _Result:
+    _, probes, values, failed = _decoded(decoder, piece)
+    parts = [work(Block(probes, values))] if probes and len(set(probes)) == len(probes) else []
+    return _Result(piece.done, len(probes), failed, probes, parts)
+
+
+def _work_and_hold(decoder: Decoder, work: Callable[[Block], Any], repeats: frozenset[str], piece: Piece) -> _Result:
+    stored, probes, values, failed = _decoded(decoder, piece)
+    held = _among(probes, repeats) if repeats else []
+    for row in reversed(held):
+        del probes[row]
+    parts = [work(Block(probes, np.delete(values, held, axis=0) if held else values))] if probes else []
+    return _Result(piece.done, len(stored), failed, [], parts, [stored[row] for row in held], values[held])
+
+
+def _decoded(decoder: Decoder, piece: Piece) -> tuple[list[str], list[str], Floats, int]:
+    """A piece's ids as stored, its probes, its betas, and how many of those fail detection."""
+    rows = piece.open()
+    probes = canonical(rows.ids)
+    values, failures = decoder.decode(rows.values(range(len(probes))), probes)
+    return rows.ids, probes, values, failures.sum()
+
+
+def _among(probes: list[str], wanted: frozenset[str]) -> list[int]:
+    return list(compress(range(len(probes)), map(wanted.__contains__, probes)))
 
 
 def unchanged(block: Block) -> Block:

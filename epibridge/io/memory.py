@@ -19,6 +19,7 @@ from epibridge.io.axes import (
     probes_are_columns,
     sample_columns,
     sample_id_column,
+    spelled,
 )
 from epibridge.io.options import ReadOptions
 from epibridge.io.probes import NO_PROBES, probe_evidence
@@ -35,15 +36,19 @@ _PIECE_VALUES = 250_000
 
 
 @dataclass(frozen=True)
-class _Slice:
+class ArrayPiece:
+    """Consecutive rows of an array, as a `Piece` and as its `Rows`."""
+
     ids: list[str]
     array: NDArray[Any]
     done: float
 
-    def open(self) -> _Slice:
+    def open(self) -> ArrayPiece:
+        """There is nothing to read."""
         return self
 
     def values(self, rows: Sequence[int]) -> Floats:
+        """These rows, which cannot be written to."""
         chosen = self.array if len(rows) == len(self.ids) else self.array[np.asarray(rows, dtype=int)]
         values = _doubles(chosen).view()
         values.flags.writeable = False
@@ -81,7 +86,7 @@ class ArraySource(Source):
         step = max(1, _PIECE_VALUES // max(1, len(self.samples))) if wanted is None else 50_000
         for start in range(0, len(self._ids), step):
             rows = slice(start, start + step)
-            yield _Slice(self._ids[rows], self._array[rows], min(1, rows.stop / len(self._ids)))
+            yield ArrayPiece(self._ids[rows], self._array[rows], min(1, rows.stop / len(self._ids)))
 
     def preview(self) -> Preview:
         """Rows from all over the array."""
@@ -167,13 +172,17 @@ def _others(positions: list[int], count: int) -> list[int]:
 
 
 def _names(labels: Iterable[object]) -> list[str]:
-    return [str(label).strip() for label in (labels.tolist() if hasattr(labels, "tolist") else labels)]
+    cells = labels.tolist() if hasattr(labels, "tolist") else labels
+    return [(cell if type(cell) is str else spelled(cell)).strip() for cell in cells]
 
 
 def _numbers(table: NDArray[Any] | pd.DataFrame, columns: Sequence[int], name: str) -> NDArray[Any]:
-    whole = list(columns) == list(range(table.shape[1]))
-    if not whole:
-        table = table[:, list(columns)] if isinstance(table, np.ndarray) else table.iloc[:, list(columns)]
+    first = columns[0] if columns else 0
+    # A slice is a view, and a list makes a copy.
+    taken: Any = list(columns)
+    if taken == list(range(first, first + len(taken))):
+        taken = slice(first, first + len(taken))
+    table = table[:, taken] if isinstance(table, np.ndarray) else table.iloc[:, taken]
     if any(dtype.kind == "b" for dtype in ([table.dtype] if isinstance(table, np.ndarray) else set(table.dtypes))):
         raise InputError(f"{name} holds true and false, where numbers are expected.")
     try:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from epibridge.errors import UsageError, check_range
 from epibridge.io.containers.options import ContainerOptions
 from epibridge.io.sheet_options import SheetOptions
 from epibridge.options import option
@@ -18,3 +19,9 @@ class ReadOptions(SheetOptions, ContainerOptions):
     detection_p: float | None = option(
         None, "Treat values whose detection p-value is above this as missing. Default: keep them."
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.scale not in (None, "beta", "percent", "m"):
+            raise UsageError(f"--scale takes beta, percent or m, not {self.scale}.")
+        check_range("detection_p", self.detection_p, 0, 1)

@@ -10,7 +10,7 @@ from epibridge.arrays import Floats, Ints
 from epibridge.errors import InputError
 
 # EPICv2 and MSA add strand, conversion, probe type and replicate number.
-_SUFFIX = re.compile(r"_[TB][CO]\d\d+$", re.MULTILINE | re.IGNORECASE)
+_SUFFIX = re.compile(r"_[TBtb][COco][0-9][0-9]++$", re.MULTILINE)
 _CAPITAL_PREFIX = re.compile(r"^(?:C[Gg]|R[Ss])(?=\d+$)|^C[Hh](?=\.)", re.MULTILINE)
 _PROBE = re.compile(r"(?:(?:cg|rs)\d+|ch\.\w+\.\d+[FR])(?:_[TB][CO]\d\d+)?|ctl_\w+|nv[-.]GRCh\S+", re.IGNORECASE)
 _FULL_CPG = re.compile(r"cg\d{8}", re.IGNORECASE)
@@ -23,7 +23,7 @@ def canonical(ids: Sequence[str]) -> list[str]:
     text = "\n".join(ids)
     if "_" in text:
         text = _SUFFIX.sub("", text)
-    if "\nC" in text or "\nR" in text or text.startswith(("C", "R")):
+    if any(capital in text and f"\n{capital}" in f"\n{text}" for capital in "CR"):
         text = _CAPITAL_PREFIX.sub(lambda prefix: prefix[0].lower(), text)
     spelled = text.split("\n") if ids else []
     if len(spelled) != len(ids):

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from epibridge.arrays import Floats
-from epibridge.errors import InputError, UsageError, count, some
+from epibridge.errors import InputError, count, some
 from epibridge.io.sheet_options import SheetOptions
 from epibridge.io.table_numbers import NO_NUMBER
 from epibridge.io.tables import Table, plain_name
@@ -31,8 +31,6 @@ _YOUNGEST, _OLDEST = -0.8, 125
 
 def read_ages(sheet: Table, samples: Sequence[str], options: SheetOptions) -> Floats | None:
     """The ages of a sheet's rows in years, NaN where unknown; None if it has none."""
-    if options.age_unit not in (None, *_PER_YEAR):
-        raise UsageError(f"--age-unit takes {some(_PER_YEAR)}, not {options.age_unit}.")
     if options.age_column == "none" and "none" not in sheet.columns:
         return None
     columns = [options.age_column] if options.age_column else _age_columns(sheet)

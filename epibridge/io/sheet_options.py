@@ -1,8 +1,10 @@
 """Options that settle what a sample sheet cannot show."""
 
+import io
 from dataclasses import dataclass
 from typing import Literal
 
+from epibridge.errors import UsageError
 from epibridge.options import option
 
 
@@ -21,3 +23,13 @@ class SheetOptions:
     worksheet: str | None = option(None, "The worksheet of an Excel sample sheet. Default: the first.")
     sheet_decimal: Literal["point", "comma"] | None = option(None, "The sheet's decimal mark, if 1,234 is unclear.")
     sheet_encoding: str = option("utf-8", "The sheet's text encoding, such as cp1252 or utf-16.")
+
+    def __post_init__(self) -> None:
+        if self.age_unit not in (None, "years", "months", "weeks", "days"):
+            raise UsageError(f"--age-unit takes years, months, weeks or days, not {self.age_unit}.")
+        if self.sheet_decimal not in (None, "point", "comma"):
+            raise UsageError(f"--sheet-decimal takes point or comma, not {self.sheet_decimal}.")
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.sheet_encoding)
+        except LookupError:
+            raise UsageError(f"--sheet-encoding: there is no text encoding called {self.sheet_encoding}.") from None

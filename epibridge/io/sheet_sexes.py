@@ -63,10 +63,7 @@ def _females(sheet: Table, column: str, stated: str | None) -> Floats:
         if "m" not in typed:
             del meanings["f"]
     if stated is not None:
-        codes = _codes(stated)
-        if not codes or len(codes) != len(stated.split(",")):
-            raise UsageError(f"--sex-codes takes codes and their meanings, such as 1=male,2=female, not {stated}.")
-        meanings = _WORDS | codes
+        meanings = _WORDS | stated_codes(stated)
     used = {word: meanings.get(word.lower().removesuffix(".0")) for word in sorted(set(filter(None, words)))}
     if unclear := [word for word, meaning in used.items() if meaning is None]:
         raise InputError(
@@ -76,6 +73,14 @@ def _females(sheet: Table, column: str, stated: str | None) -> Floats:
     if used:
         note(f"{sheet.name}: in column {column}, {', '.join(f'{word} is {sex}' for word, sex in used.items())}.")
     return np.array([_FEMALE[str(used[word])] if word else math.nan for word in words])
+
+
+def stated_codes(stated: str | None) -> dict[str, str]:
+    """The meanings that ``--sex-codes`` gives."""
+    codes = _codes(stated or "")
+    if stated is not None and len(codes) != len(stated.split(",")):
+        raise UsageError(f"--sex-codes takes codes and their meanings, such as 1=male,2=female, not {stated}.")
+    return codes
 
 
 def _meanings_in_name(column: str) -> dict[str, str]:

@@ -10,7 +10,7 @@ from epibridge.arrays import Floats
 from epibridge.io.sheet_ages import read_ages
 from epibridge.io.sheet_ids import match_rows
 from epibridge.io.sheet_options import SheetOptions
-from epibridge.io.sheet_sexes import read_females
+from epibridge.io.sheet_sexes import read_females, stated_codes
 from epibridge.io.tables import Table, TableLike, read_table
 
 LARGEST_SHEET = 256 << 20
@@ -27,6 +27,11 @@ class Sheet(Table):
         # The rows that were left out may be the ones that show the decimal mark.
         self._repeated, self._decimal = table._repeated, table._decimal
         self._subtitles = {} if 0 in rows else {title: str(column.first()) for title, column in table._columns.items()}
+        # A mistyped option is an error even in a run that would not have used it.
+        stated_codes(options.sex_codes)
+        for column in filter(None, (options.age_column, options.sex_column)):
+            if column != "none":
+                self._column(column)
 
     def subtitle(self, column: str) -> str:
         """The column's cell in a first row that is no sample's: a second line of the header, perhaps with units."""

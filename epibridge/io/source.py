@@ -79,6 +79,11 @@ class Source(ABC):
         """A source with at least the rows of ``probes``, for formats that can skip others. Ids are `canonical`."""
         return self
 
+    def rough_rows(self) -> int | None:
+        """The number of rows, judged from the first piece."""
+        piece = next(self.pieces(0), None)
+        return round(len(piece.open().ids) / piece.done) if piece and piece.done else None
+
     def preview(self) -> Preview:
         """Rows of the first piece."""
         most = preview_rows(len(self.samples))

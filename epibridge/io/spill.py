@@ -2,33 +2,22 @@
 
 from __future__ import annotations
 
-import tempfile
 import threading
-import weakref
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from epibridge.arrays import Floats
-from epibridge.errors import InputError
-from epibridge.io.source import Piece
+from epibridge.io.memory import ArrayPiece
+from epibridge.io.source import Piece, Source
+from epibridge.io.temporary import needing_room as needing_room
+from epibridge.io.temporary import temporary_file
 
 _PIECE_VALUES = 1_000_000
+# Reading takes one step for each group in each band, so both grow with the matrix, up to what memory allows.
+_PORTIONS, _LARGEST_PORTION = 200, 4_000_000
 _DOUBLE = 8
-
-
-@contextmanager
-def needing_room() -> Iterator[None]:
-    """Report a temporary file that cannot be written."""
-    try:
-        yield
-    except OSError as error:
-        raise InputError(
-            f"This input needs a temporary file in {tempfile.gettempdir()}: {error.strerror or error}. "
-            "Set TMPDIR to a folder with more room."
-        ) from None
 
 
 @dataclass
@@ -44,16 +33,25 @@ class _Group:
 
 
 class Spill:
-    """Groups of samples, one after another. Probes beyond the end of a group are missing in it.
-
-    The file has no name, so nobody else can read it, and it goes when the process ends.
-    """
+    """Groups of samples, one after another. Probes beyond the end of a group are missing in it."""
 
     def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the spill)
+        self._file = temporary_file(self)
         self._lock = threading.Lock()
         self._groups: list[_Group] = []
-        weakref.finalize(self, self._file.close)
+
+    @classmethod
+    def of_samples(cls, parts: Iterable[Floats]) -> Spill:
+        """The spill of ``parts``, each of shape (probes, samples) and perhaps of only one sample."""
+        spill, waiting, held, stored = cls(), [], 0, 0
+        for part in parts:
+            waiting.append(part)
+            if (held := held + part.size) >= _portion(stored):
+                spill.add_samples(_side_by_side(waiting))
+                waiting, held, stored = [], 0, stored + held
+        if waiting:
+            spill.add_samples(_side_by_side(waiting))
+        return spill
 
     def add_samples(self, values: Floats) -> None:
         """Add a whole group, shape (probes, samples)."""
@@ -77,38 +75,44 @@ class Spill:
 
     def read(self, start: int, stop: int) -> Floats:
         """Consecutive probes, shape (stop − start, samples)."""
-        values = np.empty((stop - start) * sum(group.samples for group in self._groups))
-        parts, at = [], 0
+        parts = [np.empty((stop - start, group.samples)) for group in self._groups]
         with self._lock:
-            for group in self._groups:
-                part = values[at : at + (stop - start) * group.samples]
-                stored = max(0, min(stop, group.probes) - start) * group.samples
+            for group, part in zip(self._groups, parts, strict=True):
+                stored = max(0, min(stop, group.probes) - start)
                 self._file.seek(group.position(start))
-                self._file.readinto(part[:stored].data)
+                self._file.readinto(part.ravel()[: stored * group.samples].data)  # type: ignore[attr-defined]
                 part[stored:] = np.nan
-                parts.append(part.reshape(-1, group.samples))
-                at += len(part)
-        if len(parts) * (stop - start) == len(values):
-            return np.ascontiguousarray(values.reshape(len(parts), -1).T)
-        return np.concatenate(parts, axis=1)
-
-    def pieces(self, ids: list[str]) -> Iterator[Piece]:
-        """The matrix whose probes are ``ids``."""
-        step = max(1, _PIECE_VALUES // sum(group.samples for group in self._groups))
-        for start in range(0, len(ids), step):
-            yield _SpillPiece(self, start, ids[start : start + step], min(1, (start + step) / len(ids)))
+        return _side_by_side(parts)
 
 
-@dataclass(frozen=True)
-class _SpillPiece:
-    spill: Spill
-    start: int
-    ids: list[str]
-    done: float
+class SpillSource(Source):
+    """A spill with the names of its probes and samples."""
 
-    def open(self) -> _SpillPiece:
-        return self
+    shareable = False
 
-    def values(self, rows: Sequence[int]) -> Floats:
-        values = self.spill.read(self.start, self.start + len(self.ids))
-        return values if len(rows) == len(self.ids) else values[np.asarray(rows, dtype=int)]
+    def __init__(self, name: str, ids: list[str], samples: list[str], spill: Spill) -> None:
+        self.name, self.samples, self._ids, self._spill = name, samples, ids, spill
+
+    def pieces(self, wanted: int | None) -> Iterator[Piece]:
+        """Slices of bands of probes."""
+        probes, samples = len(self._ids), len(self.samples)
+        step = max(1, _PIECE_VALUES // samples)
+        band = step * max(1, _portion(probes * samples) // (step * samples))
+        for first in range(0, probes, band):
+            ids = self._ids[first : first + band]
+            values = self._spill.read(first, first + len(ids))
+            for at in range(0, len(ids), step):
+                yield ArrayPiece(ids[at : at + step], values[at : at + step], min(1, (first + at + step) / probes))
+
+
+def _portion(values: int) -> int:
+    return min(values // _PORTIONS, _LARGEST_PORTION)
+
+
+def _side_by_side(parts: list[Floats]) -> Floats:
+    if len(parts) == 1:
+        return parts[0]
+    # Thin columns are several times quicker to stack as rows and then turn.
+    if all(part.shape[1] == 1 for part in parts):
+        return np.ascontiguousarray(np.concatenate([part.T for part in parts]).T)
+    return np.concatenate(parts, axis=1)

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from epibridge.errors import InputError, UsageError, some
+from epibridge.errors import InputError, some
+from epibridge.io.axes import spelled
 from epibridge.io.containers.arrow_files import reading_arrow, scan_arrow
 from epibridge.io.containers.r_tables import only_table
 from epibridge.io.containers.signatures import binary_format
@@ -37,6 +38,8 @@ def file_columns(
     kind = binary_format(path)
     if kind == "workbook":
         return chosen(workbook_columns(path, options.worksheet, "--worksheet", most_bytes), choose), None
+    if options.worksheet is not None:
+        note(f"{path.name} is not a workbook, so --worksheet chooses nothing in it.")
     if kind in ("parquet", "feather"):
         with reading_arrow(path.name):
             frame = scan_arrow(path, kind)
@@ -72,25 +75,15 @@ def as_columns(named: Iterable[tuple[object, Any]]) -> list[pl.Series]:
             columns.append(pl.Series(str(name), np.asarray(column)))
         else:
             cells = column.to_numpy(dtype=object, na_value=None) if hasattr(column, "isna") else column
-            texts = [cell if type(cell) is str else _spelled(cell) for cell in cells]
+            texts = [cell if type(cell) is str else spelled(cell) for cell in cells]
             columns.append(pl.Series(str(name), texts, pl.String))
     return columns
-
-
-def _spelled(cell: object) -> str:
-    if cell is None or (isinstance(cell, float) and np.isnan(cell)):
-        return ""
-    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 
 def _text_columns(path: Path, encoding: str, choose: Choose) -> tuple[list[pl.Series], str]:
     with open_bytes(path, path.name) as file:
         try:
-            text = io.TextIOWrapper(file, encoding)
-        except LookupError:
-            raise UsageError(f"--sheet-encoding: there is no text encoding called {encoding}.") from None
-        try:
-            return text_columns(text, path.name, choose)
+            return text_columns(io.TextIOWrapper(file, encoding), path.name, choose)
         except UnicodeError:
             raise InputError(
                 f"{path.name} is not a table in {encoding.upper()} text. Save it as CSV UTF-8 or xlsx, or name a "

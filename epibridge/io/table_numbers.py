@@ -8,22 +8,17 @@ import polars as pl
 
 from epibridge.arrays import Floats
 from epibridge.errors import InputError
+from epibridge.io.text.dialect import NUMBER_PATTERNS, THOUSANDS_MARKS, decimal_marks
 
 # Stata and SAS write a point, and people a dash.
 NO_NUMBER = [".", "-", "–", "—", "na", "Na"]
-_MARKS = {"point": (".", ","), "comma": (",", ".")}
+_MARKS = {"point": ".", "comma": ","}
 # 1,234 and 1.234 are numbers in both conventions.
 _EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
 class NotANumber(InputError):
     """A cell holds text where a number is expected."""
-
-
-def _pattern(decimal: str) -> str:
-    """A number with this decimal mark, and perhaps groups of three digits."""
-    mark, group = _MARKS[decimal]
-    return rf"^[-+]?(?:[1-9]\d{{0,2}}(?:[{group} '’\u00a0\u202f]\d{{3}})+|\d*)(?:[{mark}]\d*)?(?:[eE][-+]?\d+)?$"
 
 
 @dataclass(frozen=True)
@@ -41,9 +36,8 @@ class DecimalMark:
             return self.stated
         shown = set()
         for column in self.columns:
-            cells = column.head(2000).drop_nulls()
-            cells = cells.filter(cells.str.contains(r"\d[.,]\d") & ~cells.str.contains(_EITHER))
-            shown |= {mark for mark in _MARKS if len(cells) and cells.str.contains(_pattern(mark)).all()}
+            marks = decimal_marks(column.head(2000).drop_nulls()).keys() - {".,"}
+            shown |= {name for name, mark in _MARKS.items() if marks == {mark}}
         # A quoted "1,2" among commas is more often a list than a decimal.
         if shown == {"point"} or (shown == {"comma"} and self.separator in (";", "\t", " ")):
             return shown.pop()
@@ -83,7 +77,7 @@ def to_numbers(words: pl.Series, decimal: DecimalMark, where: str) -> Floats:
 
 def _read(words: pl.Series, decimal: str) -> pl.Series:
     """The numbers under one convention, null where a cell does not follow it."""
-    mark, group = _MARKS[decimal]
-    plain = words.str.replace_all(f"[{group} '’\u00a0\u202f]", "").str.replace(mark, ".", literal=True)
-    follows = words.str.contains(_pattern(decimal) + r"|^(?i)[-+]?(?:inf|nan)$").fill_null(False)
+    mark = _MARKS[decimal]
+    plain = words.str.replace_all(f"[{THOUSANDS_MARKS[mark]}]", "").str.replace(mark, ".", literal=True)
+    follows = words.str.contains(NUMBER_PATTERNS[mark] + r"|^(?i)[-+]?(?:inf|nan)$").fill_null(False)
     return plain.cast(pl.Float64, strict=False).set(~follows, None)

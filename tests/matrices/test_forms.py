@@ -118,9 +118,21 @@ def test_columns_beside_samples_in_rows_become_the_sheet(clean, save, packing):
         assert list(sheet.ages()) == [30, 40, 50, 60] and list(sheet.females()) == [1, 0, 1, 0]
 
 
-def test_most_probes_of_many_samples_in_rows_are_selected_from_the_spill(clean, save, monkeypatch, small_pieces):
-    monkeypatch.setattr("epibridge.io.text.transposed._MOST_PICKED_VALUES", 0)
-    clean.check(save(clean.text(transpose=True), packing="gz"))
+@pytest.mark.parametrize("packing", [None, "gz"])
+@pytest.mark.parametrize("every", [None, 2, 40])
+def test_expected_probes_save_a_pass_over_samples_in_rows_and_change_nothing(
+    simulate, save, small_pieces, packing, every
+):
+    betas = simulate(300, 450, missing=0.02)
+    path = save(betas.text(transpose=True), packing=packing)
+    wanted = betas.probes[::every]
+    matrix = open_matrix(path, expected=wanted if every else None)
+    if every or packing:
+        moved = path.rename(path.with_name("elsewhere"))
+        np.testing.assert_array_equal(matrix.select(wanted).values, betas.values[::every])
+        moved.rename(path)
+    np.testing.assert_array_equal(matrix.select(betas.probes[1::2]).values, betas.values[1::2])
+    np.testing.assert_array_equal(matrix.load().values, betas.values)
 
 
 def test_rows_with_no_ids_get_names_that_match_no_sheet(clean, save):
@@ -303,3 +315,21 @@ def test_other_features_are_taken_as_they_are(clean, save, refusal):
         assert "features" in record["notes"][0]
     frame.iloc[2, 2] = np.inf
     assert "finite" in refusal(frame, any_features=True)
+
+
+def test_whole_numbers_kept_as_floats_are_ids_without_a_point(clean):
+    frame = pd.DataFrame(clean.values.T, columns=clean.probes).assign(sample=[1001.0, 1002.0, 7.0, 8.5])
+    assert open_matrix(frame).samples == ["1001", "1002", "7", "8.5"]
+
+
+def test_titles_with_commas_do_not_hide_semicolons(simulate, save):
+    betas = simulate(30, 1)
+    betas.check(save("Cohort A, wave 2\nBetas, noob\n" + betas.text(";").replace(".", ",")))
+
+
+def test_joined_files_may_lack_every_wanted_probe(clean, simulate, save):
+    other = simulate(10, 1)
+    other.samples = ["T1"]
+    matrix = open_matrix([save(clean.text()), save(other.text())])
+    assert matrix.select(["cg99999999"]).values.shape == (0, 5)
+    np.testing.assert_array_equal(matrix.select(clean.probes[-1:]).values, [[*clean.values[-1], np.nan]])

@@ -2,7 +2,11 @@
 
 import gzip
 import io
+import os
 import pickle
+import shutil
+import subprocess
+import sys
 import tarfile
 import tracemalloc
 import zipfile
@@ -179,3 +183,31 @@ def test_damaged_files_are_read_or_refused_and_never_crash(simulate, tmp_path, s
         np.testing.assert_array_equal(few.take(betas.probes), whole.take(betas.probes), str(seed))
         outcomes.add("read")
     assert outcomes == {"read", "refused"}
+
+
+@pytest.mark.parametrize("kind", ["turned", "pipe", "joined"])
+def test_a_full_temporary_folder_is_named(simulate, save, tmp_path, kind):
+    betas, other = simulate(3000, 4), simulate(3000, 1)
+    other.samples = ["T1"]
+    path = save(betas.text(transpose=kind == "turned"))
+    given = {"turned": [path], "pipe": ["-"], "joined": [path, save(other.text())]}[kind]
+    program = (
+        "import resource, sys, epibridge; resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))\n"
+        "try: epibridge.open_matrix(sys.argv[1:]).load()\n"
+        "except epibridge.InputError as error: print(error)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-B", "-c", program, *given],
+        input=betas.text(),
+        capture_output=True,
+        text=True,
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+    )
+    assert f"temporary file in {tmp_path}" in done.stdout and "Set TMPDIR" in done.stdout
+    assert "Traceback" not in done.stderr and not list(tmp_path.iterdir())
+
+
+def test_a_spill_that_cannot_fit_is_refused_before_it_is_written(clean, save, refusal, monkeypatch):
+    usage = shutil.disk_usage(".")._replace(free=100)
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: usage)
+    assert "GB are free" in refusal(save(clean.text(transpose=True)))

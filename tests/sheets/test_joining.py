@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from epibridge import InputError, UsageError
+from epibridge.errors import EpibridgeError
 from epibridge.io.sheet_ids import r_name
 from epibridge.io.sheet_options import SheetOptions
 from epibridge.io.sheets import join_sheet
@@ -210,3 +211,9 @@ def test_unquoted_decimal_commas_are_not_row_names(tmp_path):
     (tmp_path / "s.csv").write_text("id,age\na,40,5\nb,50,2\n")
     with pytest.raises(InputError, match="commas may mark decimals"):
         join_sheet(tmp_path / "s.csv", ["a", "b"])
+
+
+@pytest.mark.parametrize("option", ["age_column", "sex_column", "sex_codes", "sheet_encoding", "age_unit"])
+def test_a_mistyped_option_is_refused_before_it_is_used(option):
+    with pytest.raises(EpibridgeError, match="nope"):
+        join_sheet({"id": ["a"], "age": [1], "sex": ["F"]}, ["a"], SheetOptions(**{option: "nope"}))

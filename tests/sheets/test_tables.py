@@ -79,6 +79,10 @@ def test_headers_and_titles(saved, text):
     assert_array_equal(table.numbers("age"), [41.5, 7])
 
 
+def test_ids_with_a_space_before_a_number_are_not_taken_for_decimal_commas(saved):
+    assert read_table(saved("sample id,age\nP 1,40\nP 2,41\n")).typed("sample id") == ["P 1", "P 2"]
+
+
 def test_one_column_keeps_its_spaces_and_its_first_line(saved):
     assert read_table(saved("cg1\ncg2\ncg3\n")).typed("cg1") == ["cg2", "cg3"]
     assert read_table(saved("sample\nP 1\nP 2\nP\n")).typed("sample") == ["P 1", "P 2", "P"]

@@ -1,18 +1,16 @@
 """Which columns of a text table with probes in rows hold the samples' numbers."""
 
-import re
 from dataclasses import replace
 
 from epibridge.errors import InputError, count, some
 from epibridge.io.axes import SampleColumns, is_id_name, sample_columns
 from epibridge.io.probes import NO_PROBES, probe_evidence
 from epibridge.io.text.cells import are_words
-from epibridge.io.text.head import decimal_mark
+from epibridge.io.text.dialect import decimal_mark, decimal_marks
 from epibridge.io.text.header import UNUSED, Table
 from epibridge.io.text.layout import Layout
 from epibridge.record import note
 
-_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _MOST_CELLS_LOOKED_AT = 5000
 
 
@@ -27,7 +25,7 @@ def find_layout(table: Table, lone_sample: str) -> tuple[Layout, SampleColumns]:
     numbers = [cell for at in columns[:200] for cell in cells[at]]
     dialect = replace(table.dialect, decimal=decimal_mark(numbers[:2000], table.dialect.separator))
     large = chosen.unmethylated or probe_evidence(cells[table.id_column]) == NO_PROBES
-    if large and dialect.decimal == b"," and {bool(_THOUSANDS.fullmatch(c)) for c in numbers if "," in c} == {True}:
+    if large and dialect.decimal == b"," and (marks := decimal_marks(numbers))[".,"] and not marks[","]:
         raise InputError(f"{table.name}: its commas may mark decimals or thousands. Save it with neither.")
     labels = tuple(f"sample {names[at]}" for at in columns)
     return Layout(dialect, len(names), columns, labels, table.id_column, len(chosen.detection)), chosen

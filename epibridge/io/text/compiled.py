@@ -17,7 +17,7 @@ from epibridge.io.text.layout import Layout
 # The powers of ten that a double holds exactly.
 _POWERS = np.array([float(10**exponent) for exponent in range(23)])
 _MISSING_WORDS = np.array([int.from_bytes(word) for word in MISSING], dtype=np.uint64)
-_NEWLINE, _RETURN, _SPACE, _QUOTE, _PLUS, _MINUS, _ZERO, _E, _BELOW = b'\n\r "+-0e<'
+_NEWLINE, _RETURN, _SPACE, _QUOTE, _PLUS, _MINUS, _ZERO, _E, _BELOW, _N, _A = b'\n\r "+-0e<NA'
 # Unsigned positions spare numba its handling of negative indices.
 _ONE, _TEN = np.uint64(1), np.uint64(10)
 _EXACT_INTEGERS, _ROOM_FOR_A_DIGIT = np.uint64(2**53), np.uint64(10**18)
@@ -112,6 +112,8 @@ def _read_field(text: Any, at: Any, separator: int, decimal: int) -> tuple[Any, 
         if end - first <= 19 and (text[end] == separator or text[end] == _NEWLINE):
             value, sure = _scaled(digits, -np.int64(end - first), False)
             return end, value, sure
+    elif text[at] == _N and text[at + _ONE] == _A and text[at + _ONE + _ONE] == separator:
+        return at + _ONE + _ONE, np.nan, True
     return _any_field(text, at, separator, decimal)
 
 

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 # In order of preference: commas also mark decimals.
 _SEPARATORS = "\t;,|"
 _QUOTED = re.compile(rb'"(?<![^\s,;|]")[^"]*+(?:""[^"]*+)*+"')
-_BLANK = re.compile(rb'[\s,;|"]*')
+BLANK = re.compile(rb'[\s,;|"]*')
+_COMMA_NUMBER = re.compile(rb"[\s;|]-?\d+,\d+(?:[eE][-+]?\d+)?(?![^\s;|])")
 _NUMBER = re.compile(rb"[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?")
 _LEAD_BYTES = 4000
 
@@ -17,20 +18,35 @@ NUMBER_PATTERNS = {
     mark: rf"^[-+]?(?:[1-9]\d{{0,2}}(?:[{groups}]\d{{3}})+|\d*)(?:[{mark}]\d*)?(?:[eE][-+]?\d+)?$"
     for mark, groups in THOUSANDS_MARKS.items()
 }
-_MARKED = re.compile(r"\d[.,]\d")
+_MARKED = re.compile(r"[.,]\d")
 
 
 def find_separator(head: bytes) -> str:
     """The mark that cuts the most of these whole lines evenly, or a space where no other mark cuts the header."""
-    lines = [line for line in _QUOTED.sub(b"q", head).split(b"\n") if not _BLANK.fullmatch(line)]
-    widths = {mark: [line.count(mark.encode()) + 1 for line in lines] for mark in _SEPARATORS if mark.encode() in head}
+    lines = [line for line in _QUOTED.sub(b"q", head).split(b"\n") if not BLANK.fullmatch(line)]
+    widths = {mark: [_width(line, mark) for line in lines] for mark in _SEPARATORS if mark.encode() in head}
     mark = max(widths, key=lambda mark: _regularity(widths[mark]), default=",")
-    cut = [line[:_LEAD_BYTES] for line in lines if mark.encode() in line]
-    if len(cut) > 1 and not any(_NUMBER.fullmatch(cell.strip()) for cell in cut[0].split(mark.encode())):
+    if not lines or b" " not in head or _cuts_a_header(lines, mark.encode()):
         return mark
-    spaced = [len(line.split()) for line in lines] if b" " in head else []
-    rival = max(0.5, _regularity(widths.get(mark, [])))
-    return " " if len(set(spaced[-2:])) == 1 and _regularity(spaced) > rival else mark
+    # Spaces also pad cells and stand in names, so they must cut at least one more line evenly.
+    rival = max(0.5, _regularity(widths.get(mark, [])) + 0.5 / len(lines))
+    # Two spaces may be padding, or an empty cell.
+    spaced = [len(line.split()) for line in lines], [_width(line, " ") for line in lines]
+    return " " if any(len(set(way[-2:])) == 1 and _regularity(way) > rival for way in spaced) else mark
+
+
+def _width(line: bytes, mark: str) -> int:
+    """The number of fields. Commas cut nothing in a line such as ``a;0,5``."""
+    return 1 if mark == "," and _COMMA_NUMBER.search(line, 0, _LEAD_BYTES) else line.count(mark.encode()) + 1
+
+
+def _cuts_a_header(lines: list[bytes], mark: bytes) -> bool:
+    """Whether a line of words is cut into as many fields as the next line and as most lines."""
+    marks = [line.count(mark) for line in lines]
+    usual = sorted(marks)[len(marks) // 2]
+    starts = (lines[at][:_LEAD_BYTES] for at in range(len(lines) - 1) if 0 < usual == marks[at] == marks[at + 1])
+    header = next(starts, b"0")
+    return not (_COMMA_NUMBER.search(header) or any(_NUMBER.fullmatch(cell.strip()) for cell in header.split(mark)))
 
 
 def _regularity(widths: list[int]) -> float:
@@ -50,3 +66,12 @@ def decimal_marks(cells: Iterable[str]) -> Counter[str]:
     """
     marked = filter(_MARKED.search, cells)
     return Counter("".join(mark for mark, form in NUMBER_PATTERNS.items() if re.match(form, cell)) for cell in marked)
+
+
+def decimal_mark(cells: list[str], separator: bytes) -> bytes:
+    """The decimal mark of a matrix that has these cells. Failing any evidence, semicolons go with commas."""
+    marks = decimal_marks(cells)
+    if marks["."] or marks[","]:
+        return b"," if marks[","] > marks["."] else b"."
+    commas = any("," in cell for cell in cells) if marks[".,"] else separator == b";"
+    return b"," if commas else b"."

@@ -2,7 +2,6 @@
 
 import codecs
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,9 +10,9 @@ from typing import BinaryIO
 
 from epibridge.errors import InputError
 from epibridge.io.foreign import refuse_foreign
-from epibridge.io.probes import is_probe
 from epibridge.io.text import geo
 from epibridge.io.text.cells import LineError, is_number, split_line
+from epibridge.io.text.dialect import BLANK, find_separator
 from epibridge.io.text.files import read_line
 from epibridge.io.text.layout import Dialect
 from epibridge.io.text.lines import unpadded
@@ -21,8 +20,6 @@ from epibridge.io.text.lines import unpadded
 MOST_COLUMNS = 5_000_000
 MOST_LEADING_LINES = 100_000
 _HEAD_LINES, _HEAD_BYTES, _LEAD_BYTES, _LEAD_CELLS = 100, 64 << 10, 4000, 60
-_SEPARATORS = (b"\t", b";", b",", b"|", b" ")
-_BLANK = re.compile(rb'[\s,;|"]*')
 _PROFILE = re.compile(rb'"?\[[\w ]*Methylation Profile\]', re.IGNORECASE)
 _NEXT_BLOCK = b"["
 
@@ -135,7 +132,7 @@ def _lines(file: BinaryIO, name: str) -> Iterator[RawLine]:
             raise InputError(f"{name} has no table within the limit of {MOST_LEADING_LINES:,} lines from its start.")
         if line == 1 and text.startswith(codecs.BOM_UTF8):
             start, text = len(codecs.BOM_UTF8), text[len(codecs.BOM_UTF8) :]
-        if not _BLANK.fullmatch(text):
+        if not BLANK.fullmatch(text):
             yield RawLine(line, start, text)
         start += len(text)
 
@@ -150,16 +147,8 @@ def _lead(text: bytes, separator: bytes) -> list[bytes]:
 
 
 def find_dialect(lines: list[RawLine]) -> Dialect:
-    """The separator that cuts the most numbers and probe ids out of the lines."""
-    texts = [line.text[:400].rstrip(b"\r\n") for line in lines[-12:]]
-
-    def understood(separator: bytes) -> int:
-        split = [cells for text in texts if len(cells := _lead(text, separator)) > 1]
-        words = [cell.decode(errors="replace").strip() for cells in split for cell in cells]
-        return sum(is_number(word) or is_probe(word) for word in words)
-
-    present = [separator for separator in _SEPARATORS if any(separator in text for text in texts)]
-    separator = max(present, key=understood, default=b",")
+    """The lines' separator, and whether they are padded with it."""
+    separator = find_separator(b"".join(line.text for line in lines)).encode()
     if separator != b" ":
         return Dialect(separator)
     # Two spaces are an empty cell if that gives every line the same number of fields, and else they are padding.
@@ -167,9 +156,3 @@ def find_dialect(lines: list[RawLine]) -> Dialect:
     even = len({text.count(b" ") for text in rows}) == 1 and not any(text.startswith(b" ") for text in rows)
     gaps = {tuple(at for at, cell in enumerate(_lead(text, b" ")) if not cell.strip()) for text in rows}
     return Dialect(separator, padded=not even or (len(gaps) == 1 and gaps != {()}))
-
-
-def decimal_mark(cells: list[str], separator: bytes) -> bytes:
-    """The decimal mark that most of the numbers among ``cells`` have."""
-    marks = Counter(mark for cell in cells for mark in ".," if mark in cell and is_number(cell))
-    return b"," if marks[","] > marks["."] or (not marks and separator == b";") else b"."

@@ -26,13 +26,16 @@ _PREVIEW_RUNS, _PREVIEW_LINES, _PREVIEW_BYTES = 8, 20, 512 << 10
 _USUAL_COMPRESSION = 3
 
 
-def text_source(path: Path, name: str, lone_sample: str) -> Source:
-    """A plain or compressed text table. ``lone_sample`` names the values of a file with no header."""
+def text_source(path: Path, name: str, lone_sample: str, expected: frozenset[str] | None) -> Source:
+    """A plain or compressed text table. ``lone_sample`` names the values of a file with no header.
+
+    ``expected`` are the probes that will be selected, if that is known.
+    """
     with open_bytes(path, name) as file:
         head, plain = read_head(file, name), is_plain(file)
     table = find_table(head, name)
     if table.transposed:
-        return TransposedSource(path.resolve(), table, plain)
+        return TransposedSource(path.resolve(), table, plain, expected)
     return TextSource(path.resolve(), head, table, plain, lone_sample)
 
 
@@ -61,7 +64,7 @@ class TextSource(Source):
         """Runs of whole lines."""
         compiled = worth_compiling(self._lines if wanted is None else min(wanted, self._lines), self._layout.fields)
         # Skimming wide lines costs so little that it pays to take more at once; narrow ones make many ids.
-        skim = self._direct and wanted is not None and self._layout.fields > 100
+        skim = self._direct and wanted is not None and 8 * wanted < self._lines and self._layout.fields > 100
         step = PIECE_BYTES * 4 if skim else PIECE_BYTES // (4 if self._layout.fields < 10 else 1)
         for run in self._runs(step):
             yield _TextPiece(run, self.name, self._layout, compiled, self._sieve)

@@ -1,33 +1,30 @@
 """A text table with samples in rows.
 
-Opening it takes one pass, for the samples' names; a compressed file is unpacked to a temporary one on the way.
-A few probes are then picked out of each line. For all probes, the values go to a `Spill`.
+Opening it takes one pass, for the samples' names. That pass also takes the probes that the caller expects to want or,
+so that a compressed file is unpacked only once, all of them. Values wait in a `Spill` to be read by probe.
 """
 
 from __future__ import annotations
 
-import tempfile
-import weakref
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from epibridge.arrays import Floats, Ints
+from epibridge.arrays import Floats
 from epibridge.errors import InputError
 from epibridge.io.axes import MOST_SHEET_COLUMNS, probe_columns, sample_id_column
 from epibridge.io.memory import ArraySource
 from epibridge.io.probes import canonical
 from epibridge.io.source import InOrder, Piece, Preview, Source, spread
-from epibridge.io.spill import Spill, needing_room
-from epibridge.io.text.cells import LineError, check_fields, parse_line, parse_plain, split_line
-from epibridge.io.text.files import Run, open_bytes, runs, streamed_runs
-from epibridge.io.text.head import decimal_mark
+from epibridge.io.spill import Spill, SpillSource
+from epibridge.io.temporary import check_room
+from epibridge.io.text.dialect import decimal_mark
+from epibridge.io.text.fields import Fields
+from epibridge.io.text.files import Run, runs, streamed_runs
 from epibridge.io.text.header import Table
 from epibridge.io.text.layout import Layout
 from epibridge.io.text.lines import Lines, parse_rows, worth_compiling
@@ -38,10 +35,11 @@ from epibridge.record import note
 Result = TypeVar("Result")
 
 PIECE_BYTES = 4 << 20
-_PREVIEW_PROBES, _MOST_PICKED_VALUES = 100, 10_000_000
+_PREVIEW_PROBES = 100
+# Picking a field out of a line costs as much as parsing this many in a row.
+_COST_OF_PICKING = 10
 # Each thread holds a whole line or two, and a line is megabytes long.
 _MOST_THREADS = 4
-_QUOTE = ord('"')
 
 
 class TransposedSource(Source):
@@ -49,7 +47,7 @@ class TransposedSource(Source):
 
     shareable = False
 
-    def __init__(self, path: Path, table: Table, plain: bool) -> None:
+    def __init__(self, path: Path, table: Table, plain: bool, expected: frozenset[str] | None) -> None:
         self.name, self._path, self._start, self._plain = table.name, path, table.start, plain
         names = table.names
         columns = probe_columns(names, self.name)
@@ -57,37 +55,35 @@ class TransposedSource(Source):
         numbers = [cell for row in table.rows[:20] for cell in row.lead[columns[0] :]] or table.rows[0].cells[-2000:]
         dialect = replace(table.dialect, decimal=decimal_mark(numbers, table.dialect.separator))
         self._layout = Layout(dialect, len(names), tuple(columns), tuple(self._ids))
-        self._spill: Spill | None = None
+        self._rough_samples = path.stat().st_size // len(table.rows[0].raw.text) + 1
+        # The values that are at hand, and the probes that they were taken for; None is all.
+        self._taken: tuple[Source, frozenset[str] | None] | None = None
+        self._survey(names, expected)
+
+    def _survey(self, names: list[str], expected: frozenset[str] | None) -> None:
+        """Name the samples, and take the preview and the values that will be wanted."""
         others = np.flatnonzero(self._layout.slots < 0)[:MOST_SHEET_COLUMNS]
-        cells = self._survey(others)
+        shown = self._columns(spread(len(self._ids), _PREVIEW_PROBES))
+        taken = None if expected is None and self._plain else self._columns_of(expected)
+        cells: list[list[str]] = []
+        previews: list[Floats] = []
+
+        def survey(lines: Lines) -> tuple[list[list[str]], Floats, Floats]:
+            fields = _fields(lines, self._layout)
+            values = taken.read(lines, fields) if taken else np.empty((0, 0))
+            return [line.texts(others) for line in fields], shown.read(lines, fields), values
+
+        def parts() -> Iterator[Floats]:
+            for texts, preview, values in self._map(survey):
+                cells.extend(texts)
+                previews.append(preview)
+                yield values
+
+        spill = Spill.of_samples(parts())
+        self._preview = Preview(shown.ids, np.concatenate(previews, axis=1))
         self._name_samples([(names[at], [row[place] for row in cells]) for place, at in enumerate(others)], len(cells))
-
-    def _survey(self, others: Ints) -> list[list[str]]:
-        """Each line's cells at ``others``. The same pass takes the preview."""
-        shown = spread(len(self._ids), _PREVIEW_PROBES)
-        unpacked = None if self._plain else self._start_unpacking()
-        parts = list(self._map(partial(self._survey_lines, others, self._picker(shown)), unpacked))
-        self._path, self._plain = unpacked or self._path, True
-        self._preview = Preview([self._ids[at] for at in shown], np.concatenate([values for _, values in parts]).T)
-        return [line for cells, _ in parts for line in cells]
-
-    def _start_unpacking(self) -> Path:
-        """A private file, holding the header so far, that lives as long as this source."""
-        with open_bytes(self._path, self.name) as file:
-            header = file.read(self._start)
-        with needing_room():
-            folder = tempfile.TemporaryDirectory(prefix="epibridge-")
-            weakref.finalize(self, folder.cleanup)
-            Path(folder.name, "unpacked").write_bytes(header)
-        return Path(folder.name, "unpacked")
-
-    def _survey_lines(self, others: Ints, pick: _Picker, lines: Lines) -> tuple[list[list[str]], Floats]:
-        cells, preview = [], np.empty((len(lines.starts), len(pick.layout.columns)))
-        for row in range(len(lines.starts)):
-            fields = _Fields(lines, row, self._layout)
-            cells.append(fields.texts(others))
-            preview[row] = pick.values(fields)
-        return cells, preview
+        if taken:
+            self._taken = SpillSource(self.name, taken.ids, self.samples, spill), expected
 
     def _name_samples(self, others: list[tuple[str, list[str]]], count: int) -> None:
         at = sample_id_column(others)
@@ -104,40 +100,35 @@ class TransposedSource(Source):
         return self._preview
 
     def narrowed(self, probes: frozenset[str]) -> Source:
-        """The columns of ``probes``, in memory."""
-        if len(probes) > len(self._ids) // 10 and len(self.samples) * len(probes) > _MOST_PICKED_VALUES:
-            return self
-        places = list(compress(range(len(self._ids)), map(probes.__contains__, canonical(self._ids)))) or [0]
-        values = np.concatenate(list(self._map(partial(self._picker(places).lines, self._layout)))).T
-        return ArraySource(self.name, [self._ids[at] for at in places], self.samples, values)
+        """The columns of ``probes``."""
+        return self._take(probes)
 
     def pieces(self, wanted: int | None) -> Iterator[Piece]:
         """Runs of probes, read back from the spill."""
         if wanted == 0:
             return ArraySource(self.name, self._ids, [], np.empty((len(self._ids), 0))).pieces(0)
-        if self._spill is None:
-            spill = Spill()
-            for values in self._map(self._all_values):
-                spill.add_samples(values)
-            self._spill = spill
-        return self._spill.pieces(self._ids)
+        return self._take(None).pieces(wanted)
 
-    def _all_values(self, lines: Lines) -> Floats:
-        """Shape (probes, samples)."""
-        compiled = worth_compiling(len(self.samples), self._layout.fields)
-        return np.ascontiguousarray(parse_rows(lines, np.arange(len(lines.starts)), self._layout, compiled).T)
+    def _take(self, probes: frozenset[str] | None) -> Source:
+        if self._taken and (self._taken[1] is None or (probes is not None and probes <= self._taken[1])):
+            return self._taken[0]
+        columns = self._columns_of(probes)
+        check_room(8 * len(columns.ids) * len(self.samples))
+        source = SpillSource(self.name, columns.ids, self.samples, Spill.of_samples(self._map(columns.read)))
+        self._taken = source, probes
+        return source
 
-    def _picker(self, places: list[int]) -> _Picker:
-        names = tuple(self._ids[at] for at in places)
-        layout = Layout(self._layout.dialect, len(places), tuple(range(len(places))), names)
-        return _Picker(self._layout.positions[places], layout)
+    def _columns_of(self, probes: frozenset[str] | None) -> _Columns:
+        every = range(len(self._ids))
+        if probes is None:
+            return self._columns(every)
+        return self._columns(list(compress(every, map(probes.__contains__, canonical(self._ids)))) or [0])
 
-    def _map(self, work: Callable[[Lines], Result], copy_to: Path | None = None) -> Iterator[Result]:
+    def _columns(self, places: Sequence[int]) -> _Columns:
+        return _Columns(self._layout, places, worth_compiling(self._rough_samples, self._layout.fields))
+
+    def _map(self, work: Callable[[Lines], Result]) -> Iterator[Result]:
         def read(run: Run) -> tuple[float, Result]:
-            if copy_to:
-                with needing_room(), copy_to.open("r+b") as file:
-                    file.seek(run.start)
-                    file.write(run.read())
             lines = Lines(run, self.name, self._layout.dialect)
             lines.check_ending()
             lines.keep([row for row in range(len(lines.starts)) if not lines.is_blank(row)])
@@ -150,79 +141,27 @@ class TransposedSource(Source):
                 yield result
 
 
-@dataclass(frozen=True)
-class _Picker:
-    """Parses the ``fields`` of a line, which together have ``layout``."""
+class _Columns:
+    """Some of the probes of a table whose lines have the layout ``whole``."""
 
-    fields: Ints
-    layout: Layout
+    def __init__(self, whole: Layout, places: Sequence[int], compiled: bool) -> None:
+        self._in_line, self._compiled = whole, compiled
+        if len(places) < len(whole.columns):
+            columns, names = (tuple(map(part.__getitem__, places)) for part in (whole.columns, whole.names))
+            self._in_line = replace(whole, columns=columns, names=names)
+        self.ids = list(self._in_line.names)
+        few = len(places) <= max(_PREVIEW_PROBES + 3, whole.fields // _COST_OF_PICKING)
+        self._picked = replace(self._in_line, fields=len(places), columns=tuple(range(len(places)))) if few else None
 
-    def values(self, fields: _Fields) -> Floats:
-        text = fields.joined(self.fields)
-        try:
-            plain = parse_plain(text, self.layout)
-            return np.array(parse_line(text, self.layout)) if plain is None else plain[0]
-        except LineError as error:
-            raise fields.error(error) from None
-
-    def lines(self, whole: Layout, lines: Lines) -> Floats:
-        rows = [self.values(_Fields(lines, row, whole)) for row in range(len(lines.starts))]
-        return np.array(rows).reshape(len(rows), len(self.fields))
-
-
-class _Fields:
-    """The fields of a long line, found by counting its separators 64 bytes at a time."""
-
-    def __init__(self, lines: Lines, row: int, layout: Layout) -> None:
-        self._text = lines.text[lines.starts[row] : lines.ends[row] + 1]
-        self._separator = layout.dialect.separator
-        self.error = partial(lines.error, row)
-        ends = _bits(self._text == self._separator[0])
-        if (quotes := self._text == _QUOTE).any():
-            ends &= ~_between(_bits(quotes))
-        last = len(self._text) - 1
-        ends[last // 64] |= np.uint64(1 << last % 64)
-        self._ends, self._counts = ends, np.cumsum(np.bitwise_count(ends), dtype=np.int32)
-        try:
-            check_fields(int(self._counts[-1]), layout.fields)
-        except LineError as error:
-            raise self.error(error) from None
-
-    def joined(self, fields: Ints) -> bytes:
-        """These fields, which rise, as a line of their own."""
-        if not len(fields):
-            return b""
-        starts, stops = np.where(fields, self._end_of(np.maximum(fields - 1, 0)) + 1, 0), self._end_of(fields) + 1
-        lengths = stops - starts
-        return bytes(self._text[np.arange(lengths.sum()) + np.repeat(stops - np.cumsum(lengths), lengths)][:-1])
-
-    def texts(self, fields: Ints) -> list[str]:
-        """These fields as text."""
-        try:
-            cells = split_line(self.joined(fields), self._separator)
-            check_fields(len(cells), max(1, len(fields)))
-        except LineError:
-            raise self.error("its quotes cannot be read") from None
-        return [cell.decode(errors="replace").strip() for cell in cells]
-
-    def _end_of(self, fields: Ints) -> Ints:
-        words = np.searchsorted(self._counts, fields.astype(np.int32), side="right")
-        bits = self._ends[words]
-        earlier = fields - self._counts[words] + np.bitwise_count(bits)
-        for step in range(earlier.max()):
-            bits &= bits - (earlier > step)
-        return words * 64 + np.bitwise_count(~bits & (bits - np.uint64(1)))
+    def read(self, lines: Lines, fields: list[Fields] | None = None) -> Floats:
+        """Shape (probes, samples). ``fields`` are those of the lines, if they have been found already."""
+        if self._picked:
+            found = fields or _fields(lines, self._in_line)
+            rows = np.array([line.numbers(self._in_line.positions, self._picked) for line in found])
+        else:
+            rows = parse_rows(lines, np.arange(len(lines.starts)), self._in_line, self._compiled)
+        return np.ascontiguousarray(rows.reshape(-1, len(self.ids)).T)
 
 
-def _bits(mask: NDArray[np.bool_]) -> NDArray[np.uint64]:
-    packed = np.packbits(mask, bitorder="little")
-    return np.concatenate([packed, np.zeros(-len(packed) % 8, np.uint8)]).view("<u8")
-
-
-def _between(quotes: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """The bits that have an odd number of quotes at or before them."""
-    inside = np.zeros_like(quotes)
-    words = np.flatnonzero(quotes)[-1] + 1
-    flags = np.unpackbits(quotes[:words].view(np.uint8), bitorder="little").view(bool)
-    inside[:words] = _bits(np.logical_xor.accumulate(flags))
-    return inside
+def _fields(lines: Lines, layout: Layout) -> list[Fields]:
+    return [Fields(lines, row, layout) for row in range(len(lines.starts))]
