@@ -57,6 +57,15 @@ def test_rank_tests_switch_to_the_normal_approximation_as_r_does(r_script, size,
     assert [rank_sum(x, y).p("less"), signed_rank(x - y).p()] == pytest.approx(r_script(body, x=x, y=y), rel=1e-9)
 
 
+@pytest.mark.parametrize(("size", "others"), [(1, 1), (3, 49), (49, 2), (20, 300)])
+@pytest.mark.parametrize("side", ["less", "greater"])
+def test_rank_tests_of_unequal_groups_and_far_tails(r_script, size, others, side):
+    random = np.random.default_rng(size)
+    x, y = random.normal(3, 1, size), random.normal(size=others)
+    theirs = r_script(f"c(wilcox.test(x, y, '{side}')$p.value, wilcox.test(x, NULL, '{side}')$p.value)", x=x, y=y)
+    assert [rank_sum(x, y).p(side), signed_rank(x).p(side)] == pytest.approx(theirs, rel=1e-9, abs=0)
+
+
 def test_a_category_with_no_events_leaves_the_estimate_standing(r_script, study):
     study.loc[study.site == "east", ["disease", "event"]] = 0
     body = """c(coef(summary(glm(disease ~ score + site, binomial, epsilon = 1e-14, maxit = 99)))["score", 1:2],
