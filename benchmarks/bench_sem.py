@@ -12,6 +12,7 @@ import polars as pl
 
 import harness
 import inputs
+from epibridge.clocks.means import blood_profile
 from epibridge_plugins import sem
 from harness import EPIBRIDGE, Cost, call, row
 
@@ -81,6 +82,35 @@ def options(probes=None):
     path = inputs.betas_csv(400, probes)
     for flag in ("--subtypes", "--skew-adjusted"):
         row(f"sem detect {flag}, {path.stat().st_size / 1e9:.1f} GB CSV", detect(path, flag)[0], None, None, "")
+
+
+def replicates(samples, probes=None, pairs=None):
+    """A CSV and its sheet, in which the first samples are ``pairs`` of replicates (default: 36, as in the paper).
+
+    As in blood, a sample has a call at about one probe in 300, and most calls are shared.
+    """
+    pairs = pairs or 36
+    people = np.r_[np.arange(pairs), np.arange(samples - pairs)]
+    names = [f"S{n}" for n in range(samples)]
+
+    def write(path):
+        ids, means = (column[:probes] for column in blood_profile())
+        random = np.random.default_rng(0)
+        tails, step = random.standard_t(5, 1 << 20), max(1, 2_000_000 // samples)
+        with path.open("wb") as file:
+            for start in range(0, len(ids), step):
+                centre = means[start : start + step, None]
+                own, noise = random.choice(tails, (2, len(centre), samples))
+                values = centre + centre * (1 - centre) * (
+                    0.1 * own[:, people] + 0.1 * random.random(centre.shape) * noise
+                )
+                frame = pl.DataFrame(values.clip(0, 1).round(5), names, orient="row")
+                frame.insert_column(0, pl.Series("cpg", ids[start : start + step].astype(str)))
+                frame.write_csv(file, include_header=not start)
+
+    sheet = pl.DataFrame({"sample": names, "person": people, "age": 20 + people % 60})
+    name = f"replicates-{probes or '450k'}x{samples}-{pairs}"
+    return harness.generated(f"{name}.csv", write), harness.generated(f"{name}-sheet.csv", sheet.write_csv)
 
 
 def ten_times(probes=None):

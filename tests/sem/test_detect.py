@@ -11,7 +11,7 @@ import epibridge
 from epibridge import InputError, UsageError
 from epibridge_plugins import sem
 from epibridge_plugins.sem.clustering import within_sum_of_squares, z_scores
-from epibridge_plugins.sem.statistics import describe, with_spreads
+from epibridge_plugins.sem.statistics import describe, describe_without, with_spreads
 
 COUNTS = ["hypoSEM", "hyperSEM"]
 FILES = {"real": "real_betas.csv.gz", "synthetic": "synthetic_betas.csv"}
@@ -123,6 +123,22 @@ def test_moments_skip_missing_values(simulate):
     np.testing.assert_allclose(found["kurtosis"], (centred**4).mean(axis=1) / (centred**2).mean(axis=1) ** 2)
 
 
+@given(st.integers(0, 999), st.sampled_from([1, 2, 9]), st.sampled_from([1, 1e3, 1e7]))
+def test_hiding_samples_equals_describing_the_rest(seed, decimals, outlier):
+    random = np.random.default_rng(seed)
+    values = random.random((6, 14)).round(decimals)
+    values[:, 4:][random.random((6, 10)) < 0.2] = np.nan
+    values[0, -1] = outlier
+    rows, hidden = (
+        random.integers(6, size=30),
+        np.array([random.permutation([-1, -1, *range(3, 14)])[:4] for _ in range(30)]),
+    )
+    rest = np.column_stack([values[rows], np.full(30, np.nan)])
+    np.put_along_axis(rest, hidden, np.nan, axis=1)
+    found = describe_without(values, rows, hidden)
+    pd.testing.assert_frame_equal(pd.DataFrame(found), pd.DataFrame(describe(rest, moments=True)), rtol=1e-9, atol=1e-9)
+
+
 def test_a_sample_with_no_values_has_no_log_load(simulate):
     table = sem.detect(simulate().assign(S3=np.nan))
     assert list(table["sample"][table["totalSEM_log10p1"].isna()]) == ["S3"]
@@ -161,6 +177,18 @@ def test_calls(file, cli, simulate, tmp_path):
         assert beta == betas.loc[probe, sample]
         assert delta == pytest.approx((beta - q3 if direction == "hyper" else q1 - beta) / (q3 - q1))
     assert json.loads((tmp_path / f"{file}.json").read_text())["command"] == "sem detect"
+
+
+def test_calls_in_parquet_keep_their_ids_types_and_privacy(simulate, tmp_path):
+    import polars as pl
+
+    betas, path = simulate().rename(columns={"S0": "007", "S1": "NA", "S2": 'a,"b"'}), tmp_path / "calls.parquet"
+    path.touch(0o600)
+    sem.detect(betas, calls=path)
+    assert pl.read_parquet(path).to_dict(as_series=False) == sem.list_calls(betas).to_dict("list")
+    assert path.stat().st_mode & 0o777 == 0o600 and list(tmp_path.iterdir()) == [path]
+    sem.detect(betas.iloc[:, :3], calls=path)
+    assert pl.read_parquet(path).shape == (0, 5)
 
 
 def test_replicate_probes_are_merged_and_written_once(simulate, tmp_path):

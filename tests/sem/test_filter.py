@@ -18,14 +18,17 @@ def trained(replicates):
     return sem.train_filter(betas, samples=sheet, **QUICK)
 
 
-def test_votes_equal_scikit_learn():
+@pytest.mark.parametrize("trees", [15, 16])
+def test_votes_equal_scikit_learn(trees):
     random = np.random.default_rng(0)
     design = random.normal(size=(600, 4)).astype(np.float32)
     labels = design[:, 0] + random.normal(size=600) > 0
     design[random.random(design.shape) < 0.1] = np.nan
-    fitted = RandomForestRegressor(15, min_samples_leaf=2, random_state=0).fit(design[:300], labels[:300])
+    fitted = RandomForestRegressor(trees, min_samples_leaf=2, random_state=0).fit(design[:300], labels[:300])
     expected = np.mean([tree.predict(design) > 0.5 for tree in fitted.estimators_], axis=0)
-    assert (Forest.from_fitted(list("abcd"), fitted.estimators_).votes(design) == expected).all()
+    forest = Forest.from_fitted(list("abcd"), fitted.estimators_)
+    assert (forest.votes(design) == expected).all()
+    assert (forest.keeps(design) == (expected > 0.5)).all()
 
 
 def test_learns_which_calls_recur(trained):

@@ -90,6 +90,25 @@ def test_the_replicate_column_makes_column_order_irrelevant(replicates):
     pd.testing.assert_frame_equal(first, second)
 
 
+def test_a_third_sample_is_not_compared_and_is_hidden_from_the_features(replicates):
+    betas, sheet = replicates()
+    betas["third"] = betas["S0"]
+    sheet = pd.concat([sheet, sheet[:1].assign(sample="third")], ignore_index=True).assign(bmi=np.arange(61))
+    result = sem.reliability(betas, sheet, subject="person", trait="bmi", draws=0)
+    assert "third" not in set(result.calls["sample"]) and "bmi" in set(result.features["feature"])
+    calls = result.calls.query("direction == 'hyper' and concordance == 'unshared'")
+    sds = [
+        betas.loc[
+            call.probe, list(sheet["sample"][(sheet["person"] != int(call.subject)) | (sheet["sample"] == call.sample)])
+        ].std()
+        for call in calls.itertuples()
+    ]
+    row = result.features.set_index(["direction", "feature"]).loc["hyper", "sd"]
+    assert row["median_unshared"] == pytest.approx(np.median(sds))
+    quick = sem.reliability(betas, sheet, subject="person", features=False, draws=0)
+    pd.testing.assert_frame_equal(quick.summary, result.summary)
+
+
 def test_no_calls_at_all(replicates):
     betas, sheet = replicates()
     betas[:] = np.random.default_rng(0).random(betas.shape)
@@ -116,4 +135,5 @@ def test_command(cli, replicates, tmp_path):
     assert set(pd.read_csv(tmp_path / "size.csv")["reference_size"]) == {20, 40, 60}
     assert "Replicate agreement" in (tmp_path / "r.html").read_text()
     cli(*start, "--cutoff", "nan").refused("--cutoff", status=2)
+    cli(*start, "--trait", "age").refused("--features", status=2)
     cli(*start, "--sizes", "ten").refused("--sizes", status=2)

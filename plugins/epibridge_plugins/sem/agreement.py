@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from epibridge.arrays import Bools, Floats, Ints
-from epibridge.errors import UsageError
+from epibridge.errors import check_range
 from epibridge.stats.icc import icc
 from epibridge_plugins.sem.loads import belongs, log_load
 from epibridge_plugins.sem.statistics import FENCE_IN_IQRS
@@ -14,21 +14,21 @@ from epibridge_plugins.sem.statistics import FENCE_IN_IQRS
 ALMOST_SHARED = 1.5
 CONCORDANCE = ("shared", "almost_shared", "unshared")
 MIXTURE_RANGE = (-3, 6)
-_FEWEST_FOR_MIXTURE = 20
+_FEWEST_FOR_MIXTURE, _CUTOFF_STEPS = 20, 10_000
 _EM_STEPS, _EM_TOLERANCE, _SMALLEST_SD = 5000, 1e-10, 0.01
 
 
 def check_cutoff(cutoff: float) -> None:
-    """Refuse a cutoff at which no call could be almost shared."""
-    if not -np.inf < cutoff <= FENCE_IN_IQRS:
-        raise UsageError(f"--cutoff is a deltaIQR of at most {FENCE_IN_IQRS}, not {cutoff:g}.")
+    """Refuse a cutoff that does not lie between the quartile and the fence."""
+    check_range("cutoff", cutoff, 0, FENCE_IN_IQRS)
 
 
 def concordance(calls: pd.DataFrame, cutoff: float) -> pd.Series:
     """One of `CONCORDANCE` for each row of a `PairedCalls.table`; ``unknown`` where the partner has no value."""
     shared = calls.assign(pair=calls["place"] // 2).duplicated(["probe", "pair", "hyper"], keep=False)
     conditions = [shared, calls["other"] > cutoff, calls["other"] <= cutoff]
-    return pd.Series(np.select(conditions, CONCORDANCE, "unknown"), calls.index)
+    states = pd.Categorical.from_codes(np.select(conditions, [0, 1, 2], 3), pd.Index([*CONCORDANCE, "unknown"]))
+    return pd.Series(states, calls.index)
 
 
 def is_reliable(states: pd.Series) -> Bools:
@@ -75,8 +75,6 @@ def mixture_cutoff(deltas: Floats) -> float:
 
     NaN if there are too few values, or if one component is the likelier at both means.
     """
-    from scipy.optimize import brentq
-
     inside = deltas[(deltas > MIXTURE_RANGE[0]) & (deltas < MIXTURE_RANGE[1])]
     # Rounding bounds the work on a whole array.
     values, repeats = np.unique(inside.round(3), return_counts=True)
@@ -85,12 +83,12 @@ def mixture_cutoff(deltas: Floats) -> float:
     fits = [_fit_mixture(values, repeats, split) for split in np.quantile(values, [0.1, 0.25, 0.5, 0.75])]
     _, parameters = max(fits, key=lambda fit: fit[0])
 
-    def log_odds(at: float) -> float:
-        first, second = _log_densities(np.array([at]), parameters)[:, 0]
-        return float(first - second)
-
     low, high = sorted(parameters[1])
-    return float(brentq(log_odds, low, high)) if log_odds(low) * log_odds(high) < 0 else np.nan
+    grid = np.linspace(low, high, _CUTOFF_STEPS)
+    log_odds = np.subtract(*_log_densities(grid, parameters))
+    # Between the two means the log odds only rise or only fall.
+    order = np.argsort(log_odds)
+    return float(np.interp(0, log_odds[order], grid[order], left=np.nan, right=np.nan)) if low < high else np.nan
 
 
 def _fit_mixture(values: Floats, repeats: Ints, split: float) -> tuple[float, Floats]:

@@ -23,7 +23,6 @@ from epibridge_plugins.sem.agreement import (
     ALMOST_SHARED,
     CONCORDANCE,
     check_cutoff,
-    concordance,
     load_agreement,
     mixture_cutoff,
     of_load,
@@ -32,8 +31,7 @@ from epibridge_plugins.sem.agreement import (
     smaller_deltas,
 )
 from epibridge_plugins.sem.calling import DIRECTIONS
-from epibridge_plugins.sem.correlates import correlates
-from epibridge_plugins.sem.features import cell_features
+from epibridge_plugins.sem.correlates import correlates, subject_features
 from epibridge_plugins.sem.loads import DIRECTION_LOADS, LOADS, log_load
 from epibridge_plugins.sem.reference_size import by_reference_size, check_sizes
 from epibridge_plugins.sem.references import Reference
@@ -59,13 +57,14 @@ class Reliability:
 @recorded("sem reliability")
 def reliability(
     betas: MatrixLike,
-    *,
     samples: TableLike | None = None,
+    *,
     subject: str,
     replicate: str | None = None,
     cutoff: float = ALMOST_SHARED,
     cells: CellsLike | None = None,
-    traits: Sequence[str] = (),
+    trait: str | Sequence[str] = (),
+    features: bool = True,
     sizes: Sequence[int] | None = None,
     draws: int = 3,
     seed: int = 0,
@@ -74,37 +73,39 @@ def reliability(
 ) -> Reliability:
     """Compare the SEMs of samples that share a value in the column ``subject`` of the sheet ``samples``.
 
-    A call that only one replicate has is almost shared if the other's deltaIQR is above ``cutoff``. ``traits`` are
+    A call that only one replicate has is almost shared if the other's deltaIQR is above ``cutoff``. ``trait`` names
     numeric columns to test against unreliability, beside age, sex and the fractions from ``cells`` (by default
-    blood; ``"none"`` for none). The reference is subsampled ``draws`` times at each of ``sizes``. For ``options``
+    blood; ``"none"`` for none); ``features=False`` saves the time of all such tests. The reference is subsampled
+    ``draws`` times at each of ``sizes``. For ``options``
     see `CallOptions`. Markov, Levine and Higgins-Chen 2024 (doi:10.1007/s11357-024-01191-3).
     """
     check_cutoff(cutoff)
     check_sizes(sizes, draws)
     matrix, source = open_inputs(betas, options, reading)
     pairs = find_pairs(matrix, samples, subject, replicate)
-    stated = {"age": pairs.sheet.ages(), "female": pairs.sheet.females()} | {t: pairs.sheet.numbers(t) for t in traits}
-    by_sample = {name: values for name, values in stated.items() if values is not None}
-    by_sample |= cell_features(matrix, cells)[0]
-    by_subject = {name: pairs.by_subject(values) for name, values in by_sample.items()}
-    if inside := replicates_in_reference(matrix, source, pairs):
+    ages = pairs.sheet.ages()
+    by_subject = (
+        subject_features(matrix, pairs, [trait] if isinstance(trait, str) else trait, cells) if features else {}
+    )
+    if features and (inside := replicates_in_reference(matrix, source, pairs)):
         note(
             f"The reference holds {count(len(inside), 'replicate sample')}, so a probe's SD, range, skewness and "
             "kurtosis partly reflect whether its calls are shared. Their associations are overstated."
         )
-    run = plan(matrix, source, options, seed, classes=True, moments=not isinstance(source, Reference))
-    found = paired_calls(run, pairs, {})
-    calls = found.table.assign(concordance=concordance(found.table, cutoff))
+    run = plan(matrix, source, options, seed, classes=True, moments=features and not isinstance(source, Reference))
+    found = paired_calls(run, pairs, cutoff, features=features)
+    calls = found.table
 
     counts = {load: pair_counts(of_load(calls, load), len(pairs.subjects)) for load in LOADS}
     deltas = {load: smaller_deltas(of_load(calls, load)) for load in DIRECTION_LOADS}
     summary = pd.DataFrame(
         {"load": load}
-        | _summary(counts[load], found.tested, by_subject.get("age"))
+        | _summary(counts[load], found.tested, None if ages is None else pairs.by_subject(ages))
         | {"mixture_cutoff": mixture_cutoff(deltas[load]) if load in deltas else np.nan}
         for load in LOADS
     )
-    by_subject["probes_tested"] = found.tested.mean(axis=1)
+    if features:
+        by_subject["probes_tested"] = found.tested.mean(axis=1)
     result = Reliability(
         summary,
         pd.concat([_pair_rows(load, counts[load], pairs, matrix.samples) for load in LOADS], ignore_index=True),
@@ -164,12 +165,12 @@ def _call_rows(calls: pd.DataFrame, pairs: Pairs, samples: list[str]) -> pd.Data
     places = calls["place"].to_numpy()
     return pd.DataFrame(
         {
-            "subject": np.array(pairs.subjects)[places // 2],
-            "sample": np.array(samples)[pairs.columns.ravel()[places]],
+            "subject": np.array(pairs.subjects, dtype=object)[places // 2],
+            "sample": np.array(samples, dtype=object)[pairs.columns.ravel()[places]],
             "probe": calls["probe"],
-            "direction": np.array(DIRECTIONS)[calls["hyper"].to_numpy(int)],
+            "direction": np.array(DIRECTIONS, dtype=object)[calls["hyper"].to_numpy(int)],
             "deltaIQR": calls["deltaIQR"],
             "other_deltaIQR": calls["other"],
-            "concordance": calls["concordance"],
+            "concordance": calls["concordance"].to_numpy(),
         }
     )

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -31,28 +32,42 @@ def call_rows(calls: Calls, probes: Sequence[str], samples: NDArray[np.object_],
 
 
 def joined(parts: Sequence[CallRows]) -> Columns:
-    """One table from the rows of several blocks."""
-    return Columns({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+    """One table from the rows of several blocks, which are emptied on the way to save memory."""
+    return Columns({name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])})
 
 
 @contextmanager
 def call_writer(path: str | os.PathLike[str]) -> Iterator[Callable[[CallRows], None]]:
-    """A function that adds rows to ``path``. Text is written as it comes; other formats at the end."""
-    from xopen import xopen
-
-    separator = _SEPARATORS.get(Path(Path(path).name.lower().removesuffix(".gz")).suffix)
+    """A function that adds rows to ``path``. Text and parquet are written as they come; other formats at the end."""
+    kind = Path(Path(path).name.lower().removesuffix(".gz")).suffix
     with whole_file(path) as draft:
-        if separator is None:
+        if kind in _SEPARATORS:
+            with _text_writer(draft, _SEPARATORS[kind]) as write:
+                yield write
+        elif kind == ".parquet":
+            import polars as pl
+
+            with TemporaryDirectory(dir=draft.parent, prefix=".") as folder:
+                with _text_writer(text := Path(folder, "calls.csv"), ",") as write:
+                    yield write
+                calls = pl.scan_csv(text, infer_schema=False, glob=False)
+                calls.cast({"beta": pl.Float64, "deltaIQR": pl.Float64}).sink_parquet(draft)
+        else:
             parts: list[CallRows] = []
             yield parts.append
             table_writer(Path(path))(joined(parts), draft)
-            return
-        with xopen(draft, "wt", encoding="utf-8", newline="", threads=0) as file:
-            started = False
 
-            def write(rows: CallRows) -> None:
-                nonlocal started
-                file.write(to_polars(Columns(rows)).write_csv(separator=separator, include_header=not started))
-                started = True
 
-            yield write
+@contextmanager
+def _text_writer(path: Path, separator: str) -> Iterator[Callable[[CallRows], None]]:
+    from xopen import xopen
+
+    with xopen(path, "wt", encoding="utf-8", newline="", threads=0) as file:
+        started = False
+
+        def write(rows: CallRows) -> None:
+            nonlocal started
+            file.write(to_polars(Columns(rows)).write_csv(separator=separator, include_header=not started))
+            started = True
+
+        yield write

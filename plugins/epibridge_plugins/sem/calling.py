@@ -34,6 +34,10 @@ class Calls:
     beta: Floats
     delta_iqr: Floats
 
+    def probes(self, block: Block) -> list[str]:
+        """The probe of each call."""
+        return [block.probes[row] for row in self.row.tolist()]
+
     def only(self, kept: Bools) -> Calls:
         """The calls that are ``kept``."""
         return Calls(**{name: column[kept] for name, column in vars(self).items()})
@@ -76,13 +80,11 @@ class Caller:
         usable, fates = self._usable(block.probes, statistics)
         q1, q3 = np.where(usable, statistics["q1"], np.nan), statistics["q3"]
         lower, upper = fences(q1, q3, statistics["medcouple"] if self.skew_adjusted else None)
-        row, sample = _positions((values < lower[:, None]) | (values > upper[:, None]))
+        row, sample = positions((values < lower[:, None]) | (values > upper[:, None]))
         beta = values[row, sample]
         hyper = beta > upper[row]
         calls = Calls(row, sample, hyper, kinds[row], beta, delta_iqr(beta, hyper, q1[row], q3[row]))
-        gap_row, gap_sample = _positions(np.isnan(values))
-        tested = usable.sum() - np.bincount(gap_sample[usable[gap_row]], minlength=values.shape[1])
-        return calls, statistics, Coverage(tested, fates)
+        return calls, statistics, Coverage(count_tested(np.isnan(values), usable), fates)
 
     def chosen(self, probes: list[str]) -> Bools:
         """Which probes the lists let through."""
@@ -120,6 +122,12 @@ def delta_iqr(beta: Floats, hyper: Bools, q1: Floats, q3: Floats) -> Floats:
     return np.where(hyper, beta - q3, q1 - beta) / (q3 - q1)
 
 
-def _positions(mask: Bools) -> tuple[Ints, Ints]:
-    # Many times faster than np.nonzero in two dimensions.
+def count_tested(gaps: Bools, usable: Bools) -> Ints:
+    """Each sample's measured values among the ``usable`` probes, from ``gaps`` of shape (probes, samples)."""
+    missing = gaps[usable].sum(axis=0, dtype=np.int32) if gaps.any() else 0
+    return np.full(gaps.shape[1], usable.sum()) - missing
+
+
+def positions(mask: Bools) -> tuple[Ints, Ints]:
+    """The rows and columns of ``mask``'s true cells, many times faster than ``np.nonzero``."""
     return np.divmod(np.flatnonzero(mask), mask.shape[1])

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from epibridge.cli.command import Output, ReportOutput, Seed, command, group, split_commas
+from epibridge.cli.command import MatrixReading, Output, ReportOutput, Seed, command, group, split_commas
 from epibridge.errors import UsageError
 from epibridge.io.atomic import check_writable, together
 from epibridge.io.options import ReadOptions
@@ -22,7 +22,7 @@ app = group()
 
 Betas = Annotated[str, typer.Argument(help="A matrix of betas; - is standard input.")]
 _CLASSES_HELP = "A table of probe and class, in place of clustering."
-_CELLS_HELP = "A cell reference or a table of fractions."
+_CELLS_HELP = "blood, a cell reference, or a table of cell fractions."
 
 
 @dataclass(frozen=True)
@@ -31,13 +31,15 @@ class CallFlags:
 
     reference: Path | None = option(None, "A matrix or a saved reference. Default: the samples themselves.")
     classes: Path | None = option(None, _CLASSES_HELP)
-    probes: Path | None = option(None, "Test only the probes in this list.")
-    exclude: Path | None = option(None, "Leave out the probes in this list.")
+    probes: str | None = option(None, "Test only the probes of this list, table or clock.")
+    exclude: str | None = option(None, "Leave out the probes of this list, table or clock.")
     manifest: Path | None = option(None, "An Illumina manifest or minfi annotation, for --drop-snps and filters.")
     drop_snps: bool = option(False, "Leave out the manifest's SNP probes.", "--drop-snps")
-    snp_columns: list[str] | None = option(None, "The manifest's columns that mark SNP probes to leave out.")
+    snp_columns: list[str] | None = option(
+        None, "A column of the manifest that marks SNP probes to leave out. Repeat it or use commas.", metavar="COLUMN"
+    )
     skew_adjusted: bool = option(False, "Adjust the fences for each probe's skew.", "--skew-adjusted")
-    min_observed: int = option(2, "The measured values that a probe needs in the reference.", min=2)
+    min_observed: int = option(2, "The measured values that a probe needs in the reference.")
 
     def arguments(self) -> dict[str, Any]:
         """The flags as keyword arguments."""
@@ -49,12 +51,14 @@ class PairFlags:
     """How replicates are found and compared."""
 
     samples: Path | None = option(None, "A sample sheet, joined by id.")
-    replicate: str | None = option(None, "The column that orders a subject's samples. Default: replicate, if any.")
+    replicate: str | None = option(
+        None, "The column that orders a subject's samples. Default: replicate, if any.", metavar="COLUMN"
+    )
     cutoff: float = option(1.5, "The other replicate's deltaIQR above which a call is almost shared.")
     cells: str | None = option(None, f"{_CELLS_HELP} Default: blood, if its probes are there; none for none.")
 
 
-Subject = Annotated[str, typer.Option(help="The sheet's column that replicates have in common.")]
+Subject = Annotated[str, typer.Option(help="The sheet's column that replicates have in common.", metavar="COLUMN")]
 
 
 @app.command()
@@ -62,7 +66,7 @@ Subject = Annotated[str, typer.Option(help="The sheet's column that replicates h
 def detect(
     betas: Betas,
     subtypes: Annotated[bool, typer.Option("--subtypes", help="Also count by probe class.")] = False,
-    calls: Annotated[Path | None, typer.Option(help="Write each call, with its deltaIQR, to this table.")] = None,
+    calls: Annotated[Path | None, typer.Option(help="Also write each call, with its deltaIQR, to this table.")] = None,
     filter: Annotated[Path | None, typer.Option(help="Keep the calls that this trained filter finds reliable.")] = None,
     cells: Annotated[str | None, typer.Option(help=f"{_CELLS_HELP} Default: the filter's own.")] = None,
     samples: Annotated[Path | None, typer.Option(help="A sample sheet with ages, for the report.")] = None,
@@ -98,7 +102,7 @@ def detect(
 def reference(
     betas: Betas,
     output: Annotated[Path, typer.Option("--output", "-o", help="The file to save, such as reference.npz.")],
-    table: Annotated[Path | None, typer.Option(help="Also write what the file holds as a table.")] = None,
+    table: Annotated[Path | None, typer.Option(help="Also write what the file holds to this table.")] = None,
     classes: Annotated[Path | None, typer.Option(help=_CLASSES_HELP)] = None,
     skew_adjusted: Annotated[bool, typer.Option("--skew-adjusted", help="Add each probe's medcouple.")] = False,
     for_filter: Annotated[
@@ -106,7 +110,7 @@ def reference(
     ] = False,
     seed: Seed = 0,
     *,
-    reading: ReadOptions,
+    reading: MatrixReading,
     workers: Workers,
 ) -> None:
     """Save a cohort's quartiles and probe classes, to share in place of its data."""
@@ -127,13 +131,23 @@ def reference(
 def reliability(
     betas: Betas,
     subject: Subject,
-    pairs: Annotated[Path | None, typer.Option(help="Write each subject's counts to this table.")] = None,
-    calls: Annotated[Path | None, typer.Option(help="Write each call and its concordance to this table.")] = None,
-    features: Annotated[Path | None, typer.Option(help="Write what goes with unreliability to this table.")] = None,
-    by_size: Annotated[Path | None, typer.Option(help="Write reliability by reference size to this table.")] = None,
-    trait: Annotated[list[str] | None, typer.Option(help="Further numeric columns to test as features.")] = None,
-    sizes: Annotated[list[str] | None, typer.Option(help="Reference sizes to try. Default: 10 to 1,000.")] = None,
-    draws: Annotated[int, typer.Option(help="Random references of each size.", min=0)] = 3,
+    pairs: Annotated[Path | None, typer.Option(help="Also write each subject's counts to this table.")] = None,
+    calls: Annotated[Path | None, typer.Option(help="Also write each call's concordance to this table.")] = None,
+    features: Annotated[
+        Path | None, typer.Option(help="Also write what goes with unreliability to this table.")
+    ] = None,
+    by_size: Annotated[
+        Path | None, typer.Option(help="Also write reliability by reference size to this table.")
+    ] = None,
+    trait: Annotated[
+        list[str] | None,
+        typer.Option(help="A further numeric column for --features. Repeat it or use commas.", metavar="COLUMN"),
+    ] = None,
+    sizes: Annotated[
+        list[str] | None,
+        typer.Option(help="A reference size for --by-size. Default: 10 to 1,000. Repeat it or use commas."),
+    ] = None,
+    draws: Annotated[int, typer.Option(help="Random references of each size.")] = 3,
     seed: Seed = 0,
     *,
     pairing: PairFlags,
@@ -147,12 +161,17 @@ def reliability(
     extras = {name: Output(path) for name, path in files.items() if path}
     if not all(size.isdecimal() for size in split_commas(sizes)):
         raise UsageError("--sizes takes whole numbers, such as 25,50,100.")
+    if (trait or pairing.cells not in (None, "none")) and not (features or output.report):
+        raise UsageError("--trait and --cells are only used by --features and --report.")
+    if sizes and not (by_size or output.report):
+        raise UsageError("--sizes is only used by --by-size and --report.")
     result = sem.reliability(
         betas,
         subject=subject,
-        traits=split_commas(trait),
+        trait=split_commas(trait),
+        features=bool(features or output.report),
         sizes=[int(size) for size in split_commas(sizes)],
-        draws=draws if by_size or output.report else 0,
+        draws=draws if by_size or output.report else min(draws, 0),
         seed=seed,
         reading=reading,
         **vars(pairing),
@@ -171,10 +190,10 @@ def train_filter(
     subject: Subject,
     output: Annotated[Path, typer.Option("--output", "-o", help="The file to save, such as filter.npz.")],
     summary: Annotated[Path | None, typer.Option(help="Write the held-out results here, not to the screen.")] = None,
-    importance: Annotated[Path | None, typer.Option(help="Write each feature's importance to this table.")] = None,
+    importance: Annotated[Path | None, typer.Option(help="Also write each feature's importance to this table.")] = None,
     report: Annotated[Path | None, typer.Option(help="Also write a self-contained HTML report to this file.")] = None,
-    folds: Annotated[int, typer.Option(help="Folds of subjects, for testing and for tuning.", min=2)] = 5,
-    trees: Annotated[int, typer.Option(help="The most trees in a forest.", min=1)] = 200,
+    folds: Annotated[int, typer.Option(help="Folds of subjects, for testing and for tuning.")] = 5,
+    trees: Annotated[int, typer.Option(help="The most trees in a forest.")] = 200,
     seed: Seed = 0,
     *,
     pairing: PairFlags,

@@ -66,7 +66,8 @@ def within_sum_of_squares(points: Floats, labels: Ints) -> float:
 
 
 def _totals(points: Floats, labels: Ints) -> tuple[Ints, Floats]:
-    return np.bincount(labels), np.column_stack([np.bincount(labels, column) for column in points.T])
+    members = labels == np.arange(len(CLASSES))[:, None]
+    return members.sum(axis=1), members.astype(float) @ points
 
 
 def _centres(points: Floats, labels: Ints) -> Floats:
@@ -86,9 +87,13 @@ def _spread_centres(points: Floats, random: np.random.Generator) -> Floats:
 def _lloyd(points: Floats, centres: Floats) -> Ints:
     """Give each point to its nearest centre and recompute the centres, until nothing moves or one would empty."""
     labels = _nearest(points, centres)
+    sizes, sums = _totals(points, labels)
     for _ in range(_MOST_STEPS):
-        following = _nearest(points, _centres(points, labels))
-        if (following == labels).all() or not np.bincount(following, minlength=len(CLASSES)).all():
+        following = _nearest(points, sums / sizes[:, None])
+        moved = np.flatnonzero(following != labels)
+        (joined, gained), (left, lost) = (_totals(points[moved], side[moved]) for side in (following, labels))
+        sizes, sums = sizes + joined - left, sums + gained - lost
+        if not len(moved) or not sizes.all():
             break
         labels = following
     return labels

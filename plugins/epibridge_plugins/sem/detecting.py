@@ -134,8 +134,8 @@ class _Work:
         calls, statistics, coverage = self.caller.call(block)
         coverage.fates["called"] = len(calls.row)
         if self.screen:
-            calls = calls.only(self.screen.keeps(calls, block.probes, statistics))
-        return calls, [block.probes[row] for row in calls.row.tolist()] if self.name_probes else [], coverage
+            calls = calls.only(self.screen.keeps(calls, calls.probes(block), statistics))
+        return calls, calls.probes(block) if self.name_probes else [], coverage
 
 
 def _count(run: Run, screen: Screen | None, subtypes: bool, sink: Sink | None) -> tuple[Tally, Coverage]:

@@ -37,7 +37,7 @@ def call_features(calls: Calls, probes: Sequence[str], statistics: Statistics, m
     """The features of each call but its sample's. ``probes`` and ``statistics`` have an entry per call."""
     spreads = with_spreads(statistics) if statistics.keys() >= set(MOMENTS) else {}
     quartiles = {"q1": statistics["q1"], "q3": statistics["q3"], "iqr": statistics["q3"] - statistics["q1"]}
-    own = {"deltaIQR": calls.delta_iqr, "class": np.array([*CLASSES, ""])[calls.kind]}
+    own = {"deltaIQR": calls.delta_iqr, "class": np.array([*CLASSES, ""], dtype=object)[calls.kind]}
     return {**own, **quartiles, **spreads, **(manifest.at(probes) if manifest else {})}
 
 

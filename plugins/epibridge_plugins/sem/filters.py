@@ -22,7 +22,6 @@ from epibridge_plugins.sem.manifests import Manifest
 from epibridge_plugins.sem.runs import CallOptions, Run
 from epibridge_plugins.sem.statistics import MOMENTS, Statistics
 
-MAJORITY = 0.5
 _ALWAYS_KNOWN = {"deltaIQR", "class", "q1", "q3", "iqr", "range", *MOMENTS}
 _SIMILAR_SIZE = 2
 
@@ -70,14 +69,14 @@ class Screen:
     manifest: Manifest | None
 
     def keeps(self, calls: Calls, probes: Sequence[str], statistics: Statistics) -> Bools:
-        """Which of a block's calls most trees keep. ``probes`` and ``statistics`` have an entry per row."""
+        """Which of a block's calls most trees keep. ``probes`` has an entry per call, ``statistics`` per row."""
         by_call = {name: column[calls.row] for name, column in statistics.items()}
-        features = call_features(calls, [probes[row] for row in calls.row], by_call, self.manifest)
+        features = call_features(calls, probes, by_call, self.manifest)
         features |= {name: column[calls.sample] for name, column in self.fractions.items()}
         kept = np.zeros(len(calls.row), bool)
         for hyper, direction in enumerate(DIRECTIONS):
             forest, own = self.forests[direction], calls.hyper == hyper
-            kept[own] = forest.votes(design(forest.columns, features)[own]) > MAJORITY
+            kept[own] = forest.keeps(design(forest.columns, {name: column[own] for name, column in features.items()}))
         return kept
 
 

@@ -10,9 +10,10 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from epibridge.arrays import Floats
+from epibridge.arrays import Bools, Floats
 from epibridge_plugins.sem.archive import require
 
+MAJORITY = 0.5
 _LEAF = -1
 _NODE_TYPES = {"column": np.int32, "threshold": np.float64, "left": np.int32, "right": np.int32, "gaps_left": np.bool_}
 
@@ -60,18 +61,37 @@ class Forest:
 
     def votes(self, design: NDArray[np.float32], trees: int | None = None) -> Floats:
         """The share of the (first ``trees``) trees that keep each row of ``design``, shape (calls, columns)."""
-        return _votes(np.ascontiguousarray(design), self.roots[:trees], *(self.nodes[name] for name in _NODE_TYPES))
+        roots = self.roots[:trees]
+        return self._count(design, roots, np.inf) / len(roots)
+
+    def keeps(self, design: NDArray[np.float32]) -> Bools:
+        """Whether `votes` is above `MAJORITY`, which is often settled long before the last tree."""
+        half = MAJORITY * len(self.roots)
+        return self._count(design, self.roots, half) > half
+
+    def _count(self, design: NDArray[np.float32], roots: NDArray[np.int32], enough: float) -> Floats:
+        return _count_votes(np.ascontiguousarray(design), roots, enough, *(self.nodes[name] for name in _NODE_TYPES))
 
 
 @njit(cache=True, nogil=True)
-def _votes(design: Any, roots: Any, column: Any, threshold: Any, left: Any, right: Any, gaps_left: Any) -> Floats:
+def _count_votes(
+    design: Any, roots: Any, enough: float, column: Any, threshold: Any, left: Any, right: Any, gaps_left: Any
+) -> Floats:
+    """Each row's votes to keep it, until either side has more than ``enough``.
+
+    All rows go down a tree a level at a time, with arithmetic for branches, which the processor could not predict.
+    """
     total = np.zeros(len(design))
-    for root in roots:
-        for row in range(len(design)):
-            node = root
-            while column[node] != _LEAF:
-                value = design[row, column[node]]
-                goes_left = gaps_left[node] if np.isnan(value) else value <= threshold[node]
-                node = left[node] if goes_left else right[node]
-            total[row] += threshold[node]
-    return total / len(roots)
+    for voted, root in enumerate(roots):
+        rows = np.flatnonzero(np.maximum(total, voted - total) <= enough).astype(np.uint32)
+        nodes, walking = np.full(len(rows), root, np.uint32), len(rows)
+        while walking:
+            arrived, walking = walking, 0
+            for at in range(arrived):
+                row, node = rows[at], nodes[at]
+                is_leaf, value = column[node] == _LEAF, design[row, np.uint32(max(column[node], 0))]
+                total[row] += is_leaf & (threshold[node] == 1)
+                goes_left = (value <= threshold[node]) | (np.isnan(value) & gaps_left[node])
+                rows[walking], nodes[walking] = row, right[node] + goes_left * (left[node] - right[node])
+                walking += not is_leaf
+    return total

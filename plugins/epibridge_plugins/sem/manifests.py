@@ -50,7 +50,7 @@ class Manifest:
         """The features of ``probes``. For an unlisted probe, numbers are NaN and categories are empty."""
         rows = self.probes.find(probes)
         return {
-            name: np.where(rows < 0, "" if levels.dtype.kind == "U" else np.nan, levels[codes[rows]])
+            name: np.where(rows < 0, "" if levels.dtype == object else np.nan, levels[codes[rows]])
             for name, (levels, codes) in self.features.items()
         }
 
@@ -99,4 +99,4 @@ def _has_snp(table: Table, columns: Sequence[str]) -> pl.Series:
 
 
 def _coded(column: pl.Series) -> tuple[NDArray[Any], NDArray[np.int32]]:
-    return np.array(column.unique().sort().to_list()), column.rank("dense").to_numpy().astype(np.int32) - 1
+    return column.unique().sort().to_numpy(), column.rank("dense").to_numpy().astype(np.int32) - 1

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from epibridge.arrays import Floats, Ints
-from epibridge.errors import UsageError
+from epibridge.errors import check_range
 from epibridge.io.matrix import Block, Matrix
 from epibridge.record import note
 from epibridge_plugins.sem.agreement import agreement
-from epibridge_plugins.sem.calling import DIRECTIONS, Caller
+from epibridge_plugins.sem.calling import DIRECTIONS, Caller, count_tested, positions
 from epibridge_plugins.sem.references import Reference, summarise
 from epibridge_plugins.sem.replicates import Pairs
 from epibridge_plugins.sem.runs import Run
@@ -24,8 +24,8 @@ _COLUMNS = ["load", "reference_size", "draw", "mean_load", "shared_fraction", "i
 
 def check_sizes(sizes: Sequence[int] | None, draws: int) -> None:
     """Refuse sizes that have no quartiles."""
-    if draws < 0 or min(sizes or SIZES) < 2:
-        raise UsageError("--sizes must be at least 2, and --draws at least 0.")
+    check_range("sizes", min(sizes or SIZES), 2)
+    check_range("draws", draws, 0)
 
 
 def by_reference_size(run: Run, pairs: Pairs, sizes: Sequence[int] | None, draws: int, seed: int) -> pd.DataFrame:
@@ -83,12 +83,12 @@ class _Work:
         stored, chosen = self.caller.reference, self.caller.chosen(block.probes)
         limits = self.limits(block.values) if stored is None else stored.at(stored.probes.find(block.probes))
         values = block.values[chosen].take(self.columns.ravel(), axis=1)
-        measured, partner = ~np.isnan(values), np.arange(self.columns.size) ^ 1
+        gaps, partner = np.isnan(values), np.arange(self.columns.size) ^ 1
         counts = []
         for lower, upper in zip(limits["lower"][chosen].T, limits["upper"][chosen].T, strict=True):
-            tested = measured[~np.isnan(lower)].sum(axis=0)
+            tested = count_tested(gaps, ~np.isnan(lower))
             for called in (values < lower[:, None], values > upper[:, None]):
-                row, place = np.divmod(np.flatnonzero(called), self.columns.size)
-                shared, compared = (place[mask[row, partner[place]]] for mask in (called, measured))
+                row, place = positions(called)
+                shared, compared = place[called[row, partner[place]]], place[~gaps[row, partner[place]]]
                 counts.append([*(np.bincount(at, minlength=len(partner)) for at in (place, shared, compared)), tested])
         return np.reshape(counts, (-1, len(DIRECTIONS), 4, *self.columns.shape))

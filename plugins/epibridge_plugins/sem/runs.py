@@ -10,7 +10,7 @@ from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, TypedDict, TypeVar
 
-from epibridge.errors import InputError, UsageError, count, some, suggestion
+from epibridge.errors import InputError, UsageError, check_range, count, some, suggestion
 from epibridge.io.matrix import Block, Matrix, MatrixLike
 from epibridge.io.opening import open_matrix
 from epibridge.io.options import ReadOptions
@@ -38,7 +38,7 @@ class CallOptions(TypedDict, total=False):
 
     ``reference``: a matrix, a `Reference` or its file; by default the samples themselves.
     ``classes``: a table of ``probe`` and ``class``, in place of clustering.
-    ``probes``, ``exclude``: ids, or files of them, to test alone or to leave out.
+    ``probes``, ``exclude``: ids, a list or table of them, or a clock, to test alone or to leave out.
     ``manifest``: probe annotation. ``drop_snps`` leaves out its SNP probes, found in ``snp_columns`` if given.
     ``skew_adjusted``: Hubert and Vandervieren's fences.
     ``min_observed``: how many measured reference values a probe needs; by default 2.
@@ -118,6 +118,7 @@ def open_inputs(
     """The matrix to test and its reference, which may be that same object."""
     for unknown in options.keys() - CallOptions.__annotations__:
         raise UsageError(f"There is no option {unknown}.{suggestion(unknown, CallOptions.__annotations__)}")
+    check_range("min_observed", options.get("min_observed"), 2)
     matrix, reference = open_matrix(betas, reading, any_features=True), options.get("reference")
     if reference is None or reference is betas:
         return matrix, matrix

@@ -11,7 +11,7 @@ import pandas as pd
 
 from epibridge.arrays import Bools, Floats
 from epibridge.cells import CellsLike
-from epibridge.errors import InputError, UsageError, count, some
+from epibridge.errors import InputError, check_range, count, some
 from epibridge.io.matrix import MatrixLike
 from epibridge.io.options import ReadOptions
 from epibridge.io.tables import TableLike
@@ -28,10 +28,11 @@ from epibridge_plugins.sem.agreement import (
 )
 from epibridge_plugins.sem.calling import DIRECTIONS
 from epibridge_plugins.sem.features import cell_features, design, feature_of, model_columns
-from epibridge_plugins.sem.filters import MAJORITY, Filter, check_unadjusted
+from epibridge_plugins.sem.filters import Filter, check_unadjusted
+from epibridge_plugins.sem.forest import MAJORITY
 from epibridge_plugins.sem.replicates import PairedCalls, find_pairs, paired_calls, replicates_in_reference
 from epibridge_plugins.sem.runs import CallOptions, open_inputs, plan
-from epibridge_plugins.sem.tuning import Examples, auc, subject_folds, tuned_forest
+from epibridge_plugins.sem.tuning import Examples, Tuned, auc, subject_folds, tuned_forest
 
 _FEWEST_OF_EACH_LABEL = 10
 
@@ -48,8 +49,8 @@ class Training:
 @recorded("sem train-filter")
 def train_filter(
     betas: MatrixLike,
-    *,
     samples: TableLike | None = None,
+    *,
     subject: str,
     replicate: str | None = None,
     cutoff: float = ALMOST_SHARED,
@@ -68,8 +69,8 @@ def train_filter(
     """
     check_cutoff(cutoff)
     check_unadjusted(options)
-    if folds < 2 or trees < 1:
-        raise UsageError("--folds must be at least 2, and --trees at least 1.")
+    check_range("folds", folds, 2)
+    check_range("trees", trees, 1)
     matrix, source = open_inputs(betas, options, reading)
     pairs = find_pairs(matrix, samples, subject, replicate)
     if inside := replicates_in_reference(matrix, source, pairs):
@@ -79,33 +80,31 @@ def train_filter(
         )
     fractions, cell_reference = cell_features(matrix, cells)
     run = plan(matrix, source, options, seed, classes=True, moments=True)
-    found = paired_calls(run, pairs, fractions)
-    calls = found.table.assign(concordance=concordance(found.table, cutoff))
+    found = paired_calls(run, pairs, cutoff)
+    columns = pairs.columns.ravel()[found.table["place"]]
+    found.features.update({name: values[columns] for name, values in fractions.items()})
+    directions = {name: _Direction.of(name, found, folds, seed) for name in DIRECTIONS}
+    found.features.clear()
 
-    directions = {name: _Direction.of(name, calls, found, folds, seed) for name in DIRECTIONS}
     # Fold -1 holds nothing out, and gives the forest to keep.
     tasks = [(name, fold) for name in DIRECTIONS for fold in range(-1, folds)]
-    grow = partial(tuned_forest, folds=folds, trees=trees, seed=seed)
-    grown = {}
+    grow = partial(_grow_and_judge, folds=folds, trees=trees, seed=seed)
+    votes, grown = {name: np.empty(len(direction.calls)) for name, direction in directions.items()}, {}
     with progress("Growing forests", len(tasks)) as show:
-        sets = (directions[name].without(fold) for name, fold in tasks)
-        for task, result in zip(tasks, parallel_map(grow, sets), strict=True):
-            grown[task] = result
-            show(len(grown))
+        results = parallel_map(grow, (directions[name].split(fold) for name, fold in tasks))
+        for done, ((name, fold), (fitted, held_out)) in enumerate(zip(tasks, results, strict=True), start=1):
+            votes[name][directions[name].calls["fold"] == fold] = held_out
+            if fold < 0:
+                grown[name] = fitted
+            show(done)
 
     rows, importances, curves = [], [], {}
     for name, direction in directions.items():
-        votes = np.empty(len(direction.calls))
-        for fold in range(folds):
-            held_out = np.asarray(direction.calls["fold"] == fold)
-            votes[held_out] = grown[name, fold][0].votes(direction.examples.design[held_out])
-        _, importance, settings = grown[name, -1]
-        rows.append({"load": f"{name}SEM"} | _held_out(direction, votes, found, cutoff) | vars(settings))
+        _, importance, settings = grown[name]
+        rows.append({"load": f"{name}SEM"} | _held_out(direction, votes[name], found, cutoff) | vars(settings))
         importances.append(_importance(name, direction.examples, importance))
-        curves[f"{name}SEM"] = direction.examples.reliable[direction.labelled], votes[direction.labelled]
-    model = Filter(
-        "the filter", {name: grown[name, -1][0] for name in DIRECTIONS}, run.reference_samples, cell_reference
-    )
+        curves[f"{name}SEM"] = direction.examples.reliable[direction.labelled], votes[name][direction.labelled]
+    model = Filter("the filter", {name: grown[name][0] for name in DIRECTIONS}, run.reference_samples, cell_reference)
     summary = pd.DataFrame(rows).astype({"features_per_split": str})
     training = Training(model, summary, pd.concat(importances, ignore_index=True))
     keep("sem training", (training, curves))
@@ -120,9 +119,9 @@ class _Direction:
     examples: Examples
 
     @classmethod
-    def of(cls, name: str, calls: pd.DataFrame, found: PairedCalls, folds: int, seed: int) -> _Direction:
-        own = np.asarray(calls["hyper"] == DIRECTIONS.index(name))
-        calls, features = calls[own], {feature: values[own] for feature, values in found.features.items()}
+    def of(cls, name: str, found: PairedCalls, folds: int, seed: int) -> _Direction:
+        own = np.asarray(found.table["hyper"] == DIRECTIONS.index(name))
+        calls, features = found.table[own], {feature: values[own] for feature, values in found.features.items()}
         subjects, reliable = calls["place"].to_numpy() // 2, is_reliable(calls["concordance"])
         unshared = int((calls["concordance"] == "unshared").sum())
         people = len(np.unique(subjects[calls["concordance"] != "unknown"]))
@@ -140,8 +139,15 @@ class _Direction:
     def labelled(self) -> Bools:
         return np.asarray(self.calls["concordance"] != "unknown")
 
-    def without(self, fold: int) -> Examples:
-        return self.examples.only(self.labelled & np.asarray(self.calls["fold"] != fold))
+    def split(self, fold: int) -> tuple[Examples, Examples]:
+        """The labelled calls outside ``fold``, and all those in it."""
+        inside = np.asarray(self.calls["fold"] == fold)
+        return self.examples.only(self.labelled & ~inside), self.examples.only(inside)
+
+
+def _grow_and_judge(split: tuple[Examples, Examples], **settings: int) -> tuple[Tuned, Floats]:
+    fitted = tuned_forest(split[0], **settings)
+    return fitted, fitted[0].votes(split[1].design)
 
 
 def _held_out(direction: _Direction, votes: Floats, found: PairedCalls, cutoff: float) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,8 @@ _FEATURES_PER_SPLIT: tuple[str | float, ...] = ("sqrt", 0.5)
 _ROWS_PER_TREE = (0.3, 1.0)
 _SHARES_OF_TREES = (0.25, 0.5, 1.0)
 _TUNING_ROWS = 4000
+# Trees on more calls than this judge no better, and would make time and memory grow without bound.
+_MOST_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -41,13 +44,16 @@ class Settings:
     trees: int
 
 
+Tuned: TypeAlias = tuple[Forest, Floats, Settings]
+
+
 def subject_folds(subjects: Ints, folds: int, seed: int) -> Ints:
     """A random fold for each entry, the same for all entries of a subject."""
     distinct, position = np.unique(subjects, return_inverse=True)
     return (np.random.default_rng(seed).permutation(len(distinct)) % folds)[position]
 
 
-def tuned_forest(examples: Examples, folds: int, trees: int, seed: int) -> tuple[Forest, Floats, Settings]:
+def tuned_forest(examples: Examples, folds: int, trees: int, seed: int) -> Tuned:
     """A forest of at most ``trees`` trees, the Gini importance of its columns, and its settings.
 
     The shape of the trees is chosen with small forests, and then their number.
@@ -64,7 +70,8 @@ def tuned_forest(examples: Examples, folds: int, trees: int, seed: int) -> tuple
             votes[:, held_out] = [forest.votes(sample.design[held_out], size) for size in sizes]
         return [auc(sample.reliable, row) for row in votes]
 
-    grid = [Settings(features, rows, counts[0]) for features, rows in product(_FEATURES_PER_SPLIT, _ROWS_PER_TREE)]
+    shares = _ROWS_PER_TREE if min(_ROWS_PER_TREE) * len(examples.subjects) < _MOST_ROWS else (1.0,)
+    grid = [Settings(features, rows, counts[0]) for features, rows in product(_FEATURES_PER_SPLIT, shares)]
     best = max(grid, key=lambda settings: scores(settings, counts[:1]))
     best = replace(best, trees=counts[np.argmax(scores(replace(best, trees=trees), counts))])
     return *_grow(examples, best, seed), best
@@ -90,11 +97,11 @@ def _grow(examples: Examples, settings: Settings, seed: int) -> tuple[Forest, Fl
     random, labels = np.random.RandomState(np.random.PCG64(seed)), examples.reliable.astype(float)
     # scikit-learn finds missing values only while it checks its input, which is slow.
     gaps = bool(np.isnan(examples.design).any())
-    trees = []
+    trees, draws = [], max(1, min(round(settings.rows_per_tree * len(labels)), _MOST_ROWS))
     with config_context(skip_parameter_validation=True):
         for _ in range(settings.trees):
-            rows = random.randint(len(labels), size=max(1, round(settings.rows_per_tree * len(labels))))
+            rows, repeats = np.unique(random.randint(len(labels), size=draws), return_counts=True)
             tree = DecisionTreeRegressor(max_features=settings.features_per_split, random_state=random)
-            trees.append(tree.fit(examples.design[rows], labels[rows], check_input=gaps))
+            trees.append(tree.fit(examples.design[rows], labels[rows], repeats.astype(float), check_input=gaps))
     importance = np.mean([tree.tree_.compute_feature_importances() for tree in trees], axis=0)
     return Forest.from_fitted(examples.columns, trees), importance
