@@ -10,6 +10,7 @@ from scipy.special import ndtr, ndtri
 
 import epibridge
 import harness
+from bench_training import MANY_SAMPLES, commands
 from epibridge.clocks.means import blood_means
 from epibridge.rbridge.session import RSessions
 from epibridge_plugins import stochastic
@@ -74,7 +75,12 @@ def build():
     row("stochastic build, whole process", ours, "R: step loop, grid search, glmnet", peer, "10×")
 
 
-JOBS = {"cohort": cohort, "build": build}
+def many_samples():
+    groups = "--top 1000 --young 35 --old 75"
+    commands(*MANY_SAMPLES, f"stochastic fit {groups}", f"stochastic simulate {groups} --per-age 200")
+
+
+JOBS = {"cohort": cohort, "build": build, "many-samples": many_samples}
 
 if __name__ == "__main__":
     harness.main(JOBS)

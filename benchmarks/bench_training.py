@@ -7,15 +7,16 @@ so their weights are required to agree. ``accuracy`` needs EPIBRIDGE_REFERENCE_D
 import os
 import sys
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 
 import harness
 import inputs
-from epibridge import RError, Workers
+from epibridge import RError, Workers, read_clock
 from epibridge.rbridge.session import RSessions
 from epibridge.stats.elastic_net import assign_folds, cross_validate, elastic_net_path
 from epibridge_plugins import training
@@ -23,7 +24,7 @@ from epibridge_plugins.training.information import mutual_information
 from epibridge_r import script
 from harness import EPIBRIDGE, Cost, row
 
-SMALL, LARGE = (1000, 20_000), (2000, 100_000)
+SMALL, LARGE, WHOLE_ARRAY, MANY_SAMPLES = (1000, 20_000), (2000, 100_000), (100, 485_000), (10_000, 20_000)
 
 
 def cohort(samples, sites):
@@ -60,12 +61,13 @@ def timed(function, repeats):
     return harness.call(lambda: results.append(function()), repeats), results[0]
 
 
-def compare_paths(samples, sites, repeats):
+def compare_paths(samples, sites, repeats, with_factors):
     x, y = cohort(samples, sites)
     elastic_net_path(x[:20], y[:20])
     factors = np.random.default_rng(1).uniform(0.3, 2, sites)
+    cases = [(", penalty factors", factors) if given else ("", np.ones(sites)) for given in with_factors]
     with glmnet() as r:
-        for label, penalties in [("", np.ones(sites)), (", penalty factors", factors)] if r else []:
+        for label, penalties in cases if r else []:
             fits = [r("glmnet_path", x=x, y=y, **{"penalty.factor": penalties}) for _ in range(repeats)]
             peer, expected = Cost(min(fit["seconds"][0] for fit in fits)), fits[0]["weights"]
             for values in x, x.astype(float):
@@ -89,29 +91,49 @@ def compare_cross_validation(samples, sites, jobs):
         row(job, ours, "cv.glmnet", Cost(expected["seconds"][0]), "2×")
 
 
-def ages_csv(samples):
-    table = pd.DataFrame({"sample": [f"S{n}" for n in range(samples)]})
-    table["age"] = np.random.default_rng(0).integers(20, 90, samples)
-    return harness.generated(f"training-ages-{samples}.csv", lambda path: table.to_csv(path, index=False))
+def ageing_files(samples, sites):
+    """A CSV of `cohort` with 0.2% missing, and a sheet with ages, two tissues and plates of up to 96."""
+    names = pd.Index([f"S{n}" for n in range(samples)], name="sample")
+    made = cache(partial(cohort, samples, sites))
+
+    def write_betas(path):
+        values = made()[0].T.clip(0, 1)
+        values.flat[np.random.default_rng(1).integers(values.size, size=values.size // 500)] = np.nan
+        with path.open("wb") as file:
+            for start in range(0, sites, 2000):
+                frame = pl.DataFrame(values[start : start + 2000], list(names), orient="row", nan_to_null=True)
+                frame.insert_column(0, pl.Series("cpg", [f"cg{start + n:08d}" for n in range(len(frame))]))
+                frame.write_csv(file, include_header=not start, float_precision=4)
+
+    def write_sheet(path):
+        numbers = np.arange(samples)
+        columns = {"age": made()[1], "tissue": numbers % 2, "plate": numbers // min(96, samples // 4)}
+        pd.DataFrame(columns, names).to_csv(path)
+
+    betas = harness.generated(f"ageing-{sites}x{samples}.csv", write_betas)
+    return betas, harness.generated(f"ageing-{sites}x{samples}-sheet.csv", write_sheet)
 
 
-def memory():
-    """``train fit`` as a whole process: reading, the path and ten folds."""
-    samples, sites = LARGE
-    x, y = cohort(samples, sites)
-    names = [f"S{n}" for n in range(samples)]
-
-    def write(path):
-        import polars as pl
-
-        ids = pl.Series("cpg", [f"cg{n:08d}" for n in range(sites)])
-        pl.DataFrame(x.T, schema=names, orient="row").insert_column(0, ids).write_csv(path, float_precision=4)
-
-    betas = harness.generated("training-betas.csv", write)
-    sheet = harness.generated("training-sheet.csv", pd.DataFrame({"age": y}, pd.Index(names, name="sample")).to_csv)
-    command = ["train", "fit", betas, "--samples", sheet, "--name", "Bench", "-o", harness.DATA / "training.yaml"]
-    ours = harness.process(*EPIBRIDGE, *command, repeats=1)
-    row(f"train fit, {samples:,} × {sites:,}, from CSV", ours, "", None, f"{2 * x.nbytes / 2**20 + 500:.0f} MB")
+def commands(samples, sites, *lines):
+    """Each of ``lines`` as a whole process, on a cohort that ages. Every clock must predict age."""
+    betas, sheet = ageing_files(samples, sites)
+    causal = {"cpg": [f"cg{n:08d}" for n in range(0, 10_000, 10)], "b_age": np.nan, "b_mr": 0.1, "p_fdr": 0.01}
+    table = pd.DataFrame(causal).assign(causality_score=np.random.default_rng(2).random(1000))
+    output = harness.DATA / "training.csv"
+    clock = output.with_suffix(".yaml")
+    for line in lines:
+        words = line.split()
+        is_clock = words[1] in ("fit", "causal") and words[0] == "train"
+        words += ["--name", "Bench", "-o", clock] if is_clock else ["-o", output]
+        words += ["--sites", harness.generated("causal-sites.csv", table.to_csv)] * (words[1] == "causal")
+        ours = harness.process(*EPIBRIDGE, *words, betas, "--samples", sheet, repeats=1)
+        if is_clock:
+            assert read_clock(clock).provenance["accuracy"]["cross-validation"]["r"] > 0.9
+        elif words[1] in ("knockout", "transfer"):
+            assert pd.read_csv(output)["r"].min() > 0.8
+        target = f"{8 * samples * sites / 2**20 + 500:.0f} MB" if line == "train fit" else ""
+        target = "500 MB" if words[1] in ("screen", "trajectories") else target
+        row(f"`{line}`, {samples:,} samples × {sites:,}", ours, "", None, target)
 
 
 def information():
@@ -128,7 +150,8 @@ def information():
 
 
 def screen():
-    betas, sheet, output = inputs.betas_csv(), ages_csv(400), harness.DATA / "screen.csv"
+    betas, output = inputs.betas_csv(), harness.DATA / "screen.csv"
+    sheet = inputs.sheet_for(betas)
     command = [*EPIBRIDGE, "train", "screen", betas, "--samples", sheet, "-o", output]
     ours = harness.process(*command, repeats=2)
     head = pd.read_csv(betas, index_col=0, nrows=50)
@@ -174,15 +197,38 @@ def accuracy():
 
 
 JOBS = {
-    "path": lambda: compare_paths(*SMALL, repeats=2),
-    "large-path": lambda: compare_paths(*LARGE, repeats=1),
-    "cv": lambda: compare_cross_validation(*SMALL, jobs=[None, 1]),
-    "large-cv": lambda: compare_cross_validation(*LARGE, jobs=[None]),
-    "memory": memory,
+    "path": partial(compare_paths, *SMALL, 1, [False, True]),
+    "large-path": partial(compare_paths, *LARGE, 1, [False]),
+    "cv": partial(compare_cross_validation, *SMALL, [None, 1]),
+    "memory": partial(commands, *LARGE, "train fit"),
     "information": information,
     "screen": screen,
+    "whole-array": partial(
+        commands,
+        *WHOLE_ARRAY,
+        "train fit --combat plate",
+        "train fit --impute knn",
+        "train screen --mi --tissue tissue",
+    ),
+    "many-samples": partial(
+        commands, *MANY_SAMPLES, "train fit", "train causal", "train screen --tissue tissue", "train trajectories"
+    ),
+}
+# These take a minute or more, or are no timing, and so run only by name.
+BY_NAME = {
+    "large-path-factors": partial(compare_paths, *LARGE, 1, [True]),
+    "large-cv": partial(compare_cross_validation, *LARGE, [None]),
+    "many-samples-more": partial(
+        commands,
+        *MANY_SAMPLES,
+        "train fit --combat plate",
+        "train fit --impute knn",
+        "train screen --mi",
+        "train transfer --by tissue",
+        "train knockout --rounds 1",
+    ),
+    "accuracy": accuracy,
 }
 
 if __name__ == "__main__":
-    # Accuracy is no row of the table of timings, so it runs only by name.
-    harness.main(JOBS | {"accuracy": accuracy} if sys.argv[1:] else JOBS)
+    harness.main(JOBS | BY_NAME if sys.argv[1:] else JOBS)

@@ -30,7 +30,8 @@ def test_the_file_predicts_what_the_build_reported(cli, ageing, saved, tmp_path)
     betas, sheet = ageing()
     twin = stochastic.build(betas, sheet, like="Hannum", **GROUPS)
     options = ("--like", "hannum", "-o", tmp_path / "twin.yaml", "--jobs", 1, "--report", tmp_path / "twin.html")
-    assert cli("stochastic", "build", *saved(betas, sheet[::-1]), *OPTIONS, *options).status == 0
+    printed = cli("stochastic", "build", *saved(betas, sheet[::-1]), *OPTIONS, *options).table
+    np.testing.assert_allclose(printed.r, twin.accuracy.r)
     real = twin.predictions.query("cohort == 'real test'")
     scores = epibridge.apply(betas[real["sample"]], tmp_path / "twin.yaml")
     np.testing.assert_allclose(scores.Twin, real.predicted, atol=1e-6)
@@ -118,7 +119,7 @@ def test_gaps_failed_samples_and_controls(ageing):
         (("--like", "Horvath"), 1, ["Too few CpGs", "6 of the 353"]),
         (("--top", 2), 1, ["Too few CpGs"]),
         (("--gamma", 0), 2, ["--gamma"]),
-        (("--name", "two words"), 1, ["cannot name a clock"]),
+        (("--name", "two words"), 2, ["cannot name a clock"]),
         (("--per-age", 10**9), 1, ["limit"]),
         (("--steps-per-year", 1e9), 1, ["limit"]),
         (("--young", 54, "--old", 56, "--select", "real"), 1, ["between the age groups"]),

@@ -82,6 +82,16 @@ def test_optimality_conditions(seed, features, alpha, kind, standardize, limited
         assert gain_downward[weights > lower + 1e-12].max(initial=0) < 1e-6 * y.std()
 
 
+@pytest.mark.parametrize("settings", [{}, {"lower": 0}, {"standardize": False}, {"lambdas": [9, 3, 3, 1, 0.2]}])
+def test_the_check_finds_every_feature_that_was_not_expected_to_enter(monkeypatch, settings):
+    x, y = correlated(40, 400, 6)
+    every_feature = elastic_net_path(x, y, threshold=1e-22, **settings)
+    for name, value in ("_GRAM_ALWAYS", 0), ("_GRAM_IF_TALL", 0), ("_LIKELY", 1e9), ("_LONGEST_BATCH", 40):
+        monkeypatch.setattr(solver, name, value)
+    path = elastic_net_path(x, y, threshold=1e-22, **settings)
+    np.testing.assert_allclose(path.weights(), every_feature.weights(), atol=1e-5)
+
+
 def test_early_stopping_down_to_lambda_zero_takes_the_steps_of_glmnet(r_with):
     x, y = correlated(50, 90, 4)
     grid = np.linspace(1, 0, 1001)

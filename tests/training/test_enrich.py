@@ -154,3 +154,8 @@ def test_an_r_file_of_fits_is_read_as_clocks(reference):
 def test_a_table_with_nothing_significant():
     with pytest.raises(epibridge.InputError, match="no significant site"):
         training.enrich(pd.DataFrame({"cpg": SITES, "p_fdr": 0.5}), against=[SITES[:5]])
+
+
+def test_an_outcome_that_no_table_has_is_refused():
+    with pytest.raises(epibridge.InputError, match="--outcome needs"):
+        training.enrich("Horvath", background="Zhang", against=["Hannum"], outcome="frailty")

@@ -7,7 +7,7 @@ import pytest
 import epibridge
 from epibridge.stats.elastic_net import elastic_net_path
 from epibridge_plugins import training
-from epibridge_plugins.training import Model, Preparation, training_set
+from epibridge_plugins.training import Model, Preparation, memory, training_set
 
 
 def weights(clock, sites):
@@ -150,7 +150,7 @@ def test_features_need_not_be_betas(cli, study, tmp_path):
         (["--combat", "same"], "two batches", 1),
         (["--combat", "tissue", "--protect", "tissue"], "cannot tell the batches", 1),
         (["--lambda", 1e6], "Every weight is 0", 1),
-        (["--name", "my clock"], "cannot name a clock", 1),
+        (["--name", "my clock"], "cannot name a clock", 2),
         (["--probes", "Hannum"], "none of the 71 sites", 1),
         (["--alpha", 2], "--alpha", 2),
         (["--holdout", 25], "--holdout", 2),
@@ -201,3 +201,13 @@ def test_repeated_people_and_unscored_samples_are_named(study):
     study.betas.loc[study.betas.index[:30], last] = np.nan
     trained, notes = run(group="subject")
     assert trained.accuracy["n"][1] == 19 and f"sites: {last}." in notes and "--group" not in notes
+
+
+def test_a_matrix_beyond_the_memory_is_refused_before_it_is_read(cli, study, tmp_path, monkeypatch):
+    assert min(memory._limits()) > 1e8
+    monkeypatch.setattr(memory, "_limits", lambda: [1.5 * 4 * study.betas.size])
+    command = ["train", "fit", *study.files, "--name", "A", "-o", tmp_path / "a.yaml", "--folds", 3]
+    assert cli(*command).status == 0
+    assert cli(*command, "--combat", "tissue", "--probes", ",".join(study.betas.index[:50])).status == 0
+    monkeypatch.delattr(training_set, "_gather")
+    cli(*command, "--combat", "tissue").refused("80 samples", "GB of memory", "--probes")

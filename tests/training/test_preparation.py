@@ -32,6 +32,16 @@ def test_knn_matches_impute(from_r):
     np.testing.assert_allclose(values, from_r("knn_expected", index_col=0), atol=1e-10)
 
 
+@pytest.mark.parametrize("share", [0.01, 0.3])
+def test_knn_follows_its_definition_when_few_sites_or_all_have_gaps(share):
+    random = np.random.default_rng(1)
+    values = np.where(random.random((60, 50)) < share, np.nan, random.random((60, 50)))
+    distances = np.nanmean((values[:, None] - values) ** 2, axis=2) + np.diag(np.full(60, np.inf))
+    expected = np.where(np.isnan(values), np.nanmean(values[distances.argsort()[:, :10]], axis=1), values)
+    impute_knn(values, np.nanmean(values, axis=1))
+    np.testing.assert_allclose(values, expected)
+
+
 def test_knn_splits_identical_sites():
     values = np.full((3200, 30), 0.25)
     values[::7, 3] = np.nan

@@ -122,3 +122,14 @@ def test_results_do_not_depend_on_the_blocks(study):
     with epibridge.Workers(jobs=3):
         table = training.screen(many, study.sheet, mutual_information=True)[["f", "mi"]].to_numpy()
     np.testing.assert_array_equal(table[:150], table[-150:])
+
+
+@pytest.mark.parametrize("name", ["screen", "trajectories"])
+def test_a_table_that_is_written_in_slices_has_every_site_in_its_row(cli, study, tmp_path, name):
+    values = np.random.default_rng(0).random((24_000, 12)).round(3)
+    values[[5, 23_000]] = np.nan
+    study.betas = pd.DataFrame(values, [f"cg{n:08d}" for n in range(len(values))], study.betas.columns[:12])
+    written = cli("train", name, *study.files).table
+    slopes = np.polyfit(study.sheet["age"][:12], np.nan_to_num(values).T, 1)[0]
+    np.testing.assert_allclose(written["b_age"], np.where(np.isnan(values[:, 0]), np.nan, slopes), atol=1e-12)
+    pd.testing.assert_frame_equal(written, getattr(training, name)(study.betas, study.sheet))

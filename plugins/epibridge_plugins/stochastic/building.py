@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from epibridge.arrays import Bools, Floats
-from epibridge.clocks.file import parse_clock
 from epibridge.clocks.missing import fill_gaps
 from epibridge.clocks.model import Clock
+from epibridge.clocks.parsing import check_clock_name
 from epibridge.errors import InputError, UsageError, check_range, count
 from epibridge.io.matrix import MatrixLike
 from epibridge.io.options import ReadOptions
@@ -80,7 +80,7 @@ def build(
     check_range("alpha", alpha, 0, 1)
     if select not in _SELECTION:
         raise UsageError(f"--select takes simulated or real, not {select}.")
-    parse_clock({"format": "1", "name": name, "unit": "years", "intercept": "0", "coefficients": {"x": "1"}}, "--name")
+    check_clock_name(name)
     options = options or EffectOptions()
     measured = measure_effects(betas, samples, like, (young, old), top, options, reading)
     fit = fit_effects(measured, options, gamma, sigma)
@@ -116,10 +116,6 @@ def build(
         reference_means=dict(compress(zip(measured.probes, means.tolist(), strict=True), weights != 0)),
     )
     note(f"{name} has {count(len(clock.probes), 'CpG')} at lambda {penalty:g}.")
-    for row in accuracy[accuracy["cohort"].str.endswith("test")].itertuples():
-        note(
-            f"{row.cohort.capitalize()} samples ({row.n:,}): r {row.r:.3f}, median error {row.median_error:.2g} years."
-        )
     twin = Twin(clock, fit, accuracy, predictions, path)
     keep("stochastic twin", twin)
     return twin

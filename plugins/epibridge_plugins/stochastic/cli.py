@@ -6,13 +6,12 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-import epibridge
 from epibridge.cli.clock_options import MinCoverage, Missing, PartialArray
+from epibridge.cli.clock_output import ClockOutput
 from epibridge.cli.command import Output, ReportOutput, Seed, command, group, split_commas
 from epibridge.errors import UsageError
-from epibridge.io.atomic import check_writable, together
+from epibridge.io.atomic import together
 from epibridge.io.options import ReadOptions
-from epibridge.io.results import write_record
 from epibridge.parallel import Workers
 from epibridge_plugins import stochastic
 from epibridge_plugins.stochastic.options import EffectOptions
@@ -116,9 +115,6 @@ def build(
     young: Annotated[float, _YOUNG],
     old: Annotated[float, _OLD],
     name: Annotated[str, typer.Option(help="The new clock's name.")],
-    output: Annotated[
-        Path, typer.Option("--output", "-o", help="The clock file to write, with a run record beside it.")
-    ],
     samples: Sheet = None,
     like: Like = None,
     top: Top = None,
@@ -134,26 +130,18 @@ def build(
     exact: Exact = False,
     tissue: Annotated[str | None, typer.Option(help="The tissue, for the clock file.")] = None,
     seed: Seed = 0,
-    report: Annotated[Path | None, typer.Option(help="Also write a self-contained HTML report to this file.")] = None,
     *,
+    output: ClockOutput,
     options: EffectOptions,
     reading: ReadOptions,
     workers: Workers,
 ) -> None:
     """Build the stochastic twin of a clock, and write it as a clock file."""
-    if output.suffix.lower() not in (".yaml", ".yml"):
-        raise UsageError("Name the clock file to write, such as -o MyClock.yaml.")
-    for path in filter(None, (output, report)):
-        check_writable(path)
     twin = stochastic.build(
         betas, samples, young=young, old=old, name=name, like=like, top=top, select=select, gamma=gamma, sigma=sigma,
         per_age=per_age, alpha=alpha, exact=exact, tissue=tissue, seed=seed, options=options, reading=reading,
     )  # fmt: skip
-    with together():
-        epibridge.write_clock(twin.clock, output)
-        write_record(epibridge.run_record(twin.accuracy), output)
-        if report:
-            epibridge.write_report(twin.accuracy, report)
+    output.write(twin.clock, twin.accuracy)
 
 
 @app.command()

@@ -123,12 +123,12 @@ def measure_effects(
             f"below --old {limits[1]:g}, the youngest of the old."
         )
     name, probes = (None, None) if like is None else _probes_of(like)
-    groups = _age_groups(betas, samples, limits, options.controls, reading)
+    groups = _age_groups(betas, samples, limits, probes, options.controls, reading)
     if probes is None:
         probes = _changing_most(groups, top or 0)
     effects = _measured(groups, probes, name, options.min_coverage)
     if options.agree_with is not None:
-        second = _age_groups(options.agree_with, options.agree_samples, limits, None, reading)
+        second = _age_groups(options.agree_with, options.agree_samples, limits, effects.probes, None, reading)
         effects = _reduced(effects, second, options)
     if top is not None:
         if top > len(effects.probes):
@@ -153,10 +153,11 @@ def _age_groups(
     betas: MatrixLike,
     samples: TableLike | None,
     limits: tuple[float, float],
+    probes: list[str] | None,
     controls: str | None,
     reading: ReadOptions | None,
 ) -> AgeGroups:
-    cohort = Cohorts(betas, samples, reading, pool=True, any_features=False)
+    cohort = Cohorts(betas, samples, reading, pool=True, any_features=False, expected=probes)
     ages = required_ages(cohort)
     return AgeGroups(
         cohort.matrices[0], np.where(Lines.choose(cohort, None, controls).fit_on, ages, np.nan), *limits

@@ -89,7 +89,7 @@ def rr2(
     chosen, clocks = _load_pairs([pairs] if isinstance(pairs, str) else pairs)
     given = [] if samples is None else samples if isinstance(samples, list | tuple) else [samples]
     sheets = [read_table(sheet, "the sample sheet", reading) for sheet in given]
-    cohorts = Cohorts(betas, sheets, reading, pool=False, any_features=False)
+    cohorts = Cohorts(betas, sheets, reading, pool=False, any_features=False, expected=None)
     ages, names = required_ages(cohorts), cohorts.text(by) if by else cohorts.labels()
     labels = pd.Series(pd.Categorical(names, categories=list(dict.fromkeys(filter(None, names)))))
     if labels.isna().any():

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from epibridge.arrays import Floats, Ints
+from epibridge.arrays import Bools, Floats, Ints
 from epibridge.errors import InputError
 from epibridge.parallel import parallel_map
 from epibridge.stats.regression import independent_columns
@@ -20,15 +20,16 @@ def combat(values: NDArray[Any], batches: Ints, protected: Floats) -> None:
     The effects of ``protected``, shape (samples, covariates), are kept. A site that is constant within a batch
     is left as it is, and so is a sample that is alone in its batch.
     """
-    samples = np.flatnonzero(np.bincount(batches)[batches] > 1)
+    corrected = np.bincount(batches)[batches] > 1
     # In order of batch, every batch's sums come from one pass, however many batches there are.
-    samples = samples[np.argsort(batches[samples], kind="stable")]
-    _, starts, batch_of, sizes = np.unique(batches[samples], return_index=True, return_inverse=True, return_counts=True)
+    samples = np.flatnonzero(corrected)[np.argsort(batches[corrected], kind="stable")]
+    labels, starts, sizes = np.unique(batches[samples], return_index=True, return_counts=True)
     if len(sizes) < 2:
         return
-    covariates = _covariates(batch_of, protected[samples]).T
-    covariate_means = np.add.reduceat(covariates, starts, axis=1) / sizes
-    within = covariates - covariate_means[:, batch_of]
+    batch_of = labels.searchsorted(batches) * corrected
+    covariates = protected.T[_distinct(batch_of[samples], protected[samples])]
+    covariate_means = np.add.reduceat(covariates[:, samples], starts, axis=1) / sizes
+    within = (covariates - covariate_means[:, batch_of]).take(samples, axis=1)
     projection = np.linalg.pinv(within)
     slopes, varies = np.empty((len(values), len(covariates))), np.empty(len(values), bool)
     levels, variances = np.empty((2, len(values), len(sizes)))
@@ -55,23 +56,21 @@ def combat(values: NDArray[Any], batches: Ints, protected: Floats) -> None:
     variances[~varies] = 1
 
     def adjust(rows: slice) -> None:
-        block, kept = values[rows].take(samples, axis=1).astype(float, copy=False), np.dot(slopes[rows], covariates)
-        block -= kept
-        block -= levels[rows].repeat(sizes, axis=1)
-        block *= (variances[rows] ** -0.5).repeat(sizes, axis=1)
+        kept = np.dot(slopes[rows], covariates)
+        block = values[rows] - kept
+        block -= levels[rows].take(batch_of, axis=1)
+        block /= np.sqrt(variances[rows]).take(batch_of, axis=1)
         block += kept
         block += centres[rows, None]
-        adjusted = values[rows].copy()
-        adjusted[:, samples] = block
-        np.copyto(values[rows], adjusted, where=varies[rows, None])
+        np.copyto(values[rows], block, where=varies[rows, None] & corrected)
 
     list(parallel_map(adjust, row_blocks(values), local=True))
 
 
-def _covariates(batch_of: Ints, protected: Floats) -> Floats:
-    """The columns of ``protected`` that do not follow from the others."""
-    distinct = protected[:, independent_columns(np.column_stack([np.ones(len(protected)), protected]))[1:]]
-    if not independent_columns(np.hstack([batch_of[:, None] == np.unique(batch_of), distinct])).all():
+def _distinct(batch_of: Ints, protected: Floats) -> Bools:
+    """Which columns of ``protected`` do not follow from the others."""
+    distinct = independent_columns(np.column_stack([np.ones(len(protected)), protected]))[1:]
+    if not independent_columns(np.hstack([batch_of[:, None] == np.unique(batch_of), protected[:, distinct]])).all():
         raise InputError(
             "ComBat cannot tell the batches from the target or a protected column, as when a tissue is in one "
             "study only. Protect fewer columns, or leave out --combat."

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from epibridge.arrays import Floats, Ints
+from epibridge.clocks.parsing import check_clock_name
 from epibridge.errors import InputError, UsageError, check_range, count, some
 from epibridge.io.manifests import site_ids
 from epibridge.io.matrix import Block, MatrixLike
@@ -19,7 +20,7 @@ from epibridge.io.tables import TableLike, read_table
 from epibridge.record import note, recorded
 from epibridge.stats.elastic_net.path import default_ratio, elastic_net_path
 from epibridge_plugins.training.cohort import Cohort, Study, open_study
-from epibridge_plugins.training.fitting import Trained, check_name, published, start_run
+from epibridge_plugins.training.fitting import Trained, published, start_run
 from epibridge_plugins.training.linear_tests import line_tests, site_sums
 from epibridge_plugins.training.options import Model, Preparation, check_choice
 from epibridge_plugins.training.penalties import Penalties, read_penalties, stated_penalties
@@ -57,7 +58,6 @@ def causal(
     is that of the largest whose cross-validated median error is under ``max_error`` years.
     This does not reproduce the published weights, whose limits are not known.
     """
-    model, preparation = model or Model(), preparation or Preparation()
     taus = sorted(set(np.ravel(tau).astype(float).tolist()))
     if not taus:
         raise UsageError("--tau takes one or more numbers.")
@@ -68,16 +68,16 @@ def causal(
     check_range("holdout", holdout, 0, 1, below=True)
     check_choice("--kind", kind, get_args(Kind))
     check_choice("--limits", limits, get_args(Limits))
-    check_name(name)
+    check_clock_name(name)
     given, table = read_penalties(penalties), _causal_sites(sites, kind, fdr, outcome)
     _check_scores(table["score"].to_numpy(), taus)
-    study = open_study(betas, samples, None, model, preparation, reading)
+    study = open_study(betas, samples, None, model, preparation, seed, reading)
     screened = _screened_here(table, study)
     if screened is not None:
         table = _reclassified(table, _slopes(screened, table, study.cohort.split(holdout, seed)[0]))
     if kind != "causal" and (table := table[table["class"] == kind]).empty:
         raise InputError(f"No site with p_fdr under {fdr:g} is {kind}.")
-    run = start_run(study, holdout, frozenset(table.index), model, preparation, seed)
+    run = start_run(study, holdout, frozenset(table.index))
     table, stated = table.loc[run.data.sites], stated_penalties(given, run.data.sites)
     scores, b_age, b_mr = (table[column].to_numpy() for column in ("score", "b_age", "b_mr"))
     _check_scores(scores, taus)
@@ -88,7 +88,7 @@ def causal(
         slopes = b_age if screened is None else _slopes(screened, table, run.data.cohort.take(rows))
         return Penalties(causal_penalties(scores, value), *weight_limits(slopes, b_mr, limits)).overridden(stated)
 
-    clocks, grid = [], _plain_grid(run.data, model)
+    clocks, grid = [], _plain_grid(run.data, study.model)
     for value in taus:
         facts = {"causal": {"kind": kind, "tau": value, "limits": limits, "fdr": fdr}}
         clocks.append(run.train(name, partial(penalties_of, value), None, grid, **facts))

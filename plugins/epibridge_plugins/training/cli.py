@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from epibridge.cli.clock_output import ClockOutput
 from epibridge.cli.command import Output, ReportOutput, Seed, command, group, split_commas
 from epibridge.errors import UsageError
-from epibridge.io.atomic import check_writable, together
+from epibridge.io.atomic import together
 from epibridge.io.options import ReadOptions
-from epibridge.io.results import write_record
 from epibridge.options import option
 from epibridge.parallel import Workers
-from epibridge.record import run_record
 from epibridge_plugins import training
 from epibridge_plugins.training.options import AgeContrast, Model, Preparation
 
@@ -34,30 +33,21 @@ PenaltyFile = Annotated[Path | None, typer.Option(help="A table of feature, pena
 
 
 @dataclass(frozen=True)
-class ClockOutput:
-    """Where a trained clock goes. Its accuracy goes to standard output."""
+class TrainedOutput(ClockOutput):
+    """Where a trained clock and its predictions go."""
 
-    output: Path | None = option(None, "The clock file to write, with a run record beside it.", "--output", "-o")
     predictions: Path | None = option(None, "Also write each sample's held-out prediction to this table.")
-    report: Path | None = option(None, "Also write a self-contained HTML report to this file.")
 
     def __post_init__(self) -> None:
-        if self.output is None or self.output.suffix.lower() not in (".yaml", ".yml"):
-            raise UsageError("Name the clock file to write, such as -o MyClock.yaml.")
-        check_writable(self.output)
-        ReportOutput(self.predictions, self.report)
+        super().__post_init__()
+        Output(self.predictions)
 
-    def write(self, trained: Trained) -> None:
-        """Write the clock and whatever else was asked for, all or nothing."""
-        from epibridge.clocks.file import write_clock
-
-        assert self.output
+    def save(self, trained: Trained) -> None:
+        """Write all that was asked for, or nothing."""
         with together():
-            write_clock(trained.clock, self.output)
-            write_record(run_record(trained.accuracy), self.output)
             if self.predictions:
                 Output(self.predictions).write(trained.predictions)
-            ReportOutput(None, self.report).write(trained.accuracy)
+            self.write(trained.clock, trained.accuracy)
 
 
 @app.command()
@@ -73,7 +63,7 @@ def fit(
     penalties: PenaltyFile = None,
     seed: Seed = 0,
     *,
-    output: ClockOutput,
+    output: TrainedOutput,
     model: Model,
     preparation: Preparation,
     reading: ReadOptions,
@@ -84,7 +74,7 @@ def fit(
         betas, samples, name=name, target=target, unit=unit, holdout=holdout, probes=probes, penalties=penalties,
         model=model, preparation=preparation, seed=seed, reading=reading,
     )  # fmt: skip
-    output.write(trained)
+    output.save(trained)
 
 
 @app.command()
@@ -113,7 +103,7 @@ def causal(
     penalties: PenaltyFile = None,
     seed: Seed = 0,
     *,
-    output: ClockOutput,
+    output: TrainedOutput,
     model: Model,
     preparation: Preparation,
     reading: ReadOptions,
@@ -129,7 +119,7 @@ def causal(
         outcome=outcome, holdout=holdout, penalties=penalties, model=model, preparation=preparation, seed=seed,
         reading=reading,
     )  # fmt: skip
-    output.write(trained)
+    output.save(trained)
 
 
 @app.command()

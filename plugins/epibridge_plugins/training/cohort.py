@@ -75,7 +75,7 @@ class Cohort:
 
 @dataclass(frozen=True)
 class Study:
-    """An opened matrix with its sheet, and the samples whose ``target`` column is known.
+    """An opened matrix with its sheet, and the samples whose ``target`` column is known, with the run's settings.
 
     ``ages`` has one for each sample of the matrix, NaN where unknown.
     """
@@ -86,18 +86,22 @@ class Study:
     target_is_age: bool
     ages: Floats
     cohort: Cohort
+    model: Model
+    preparation: Preparation
+    seed: int
 
 
 def open_study(
     betas: MatrixLike,
     samples: TableLike | None,
     target: str | None,
-    model: Model,
-    preparation: Preparation,
+    model: Model | None,
+    preparation: Preparation | None,
+    seed: int,
     reading: ReadOptions | None,
 ) -> Study:
     """Join the sheet and check it, before the matrix is read. Without a ``target``, it is age."""
-    reading = reading or ReadOptions()
+    model, preparation, reading = model or Model(), preparation or Preparation(), reading or ReadOptions()
     matrix, sheet = open_with_sheet(betas, samples, reading)
     name = target or "age"
     if not target or (sheet.find(target) and target.lower() == (reading.age_column or "age").lower()):
@@ -130,7 +134,7 @@ def open_study(
             levels = variable(column, sheet.text(column)).cat.codes.to_numpy()[columns]
             protected.append(levels[:, None] == np.unique(levels)[1:])
     cohort = Cohort(columns, names, values, response, groups, batches, np.hstack(protected))
-    return Study(matrix, sheet, name, is_age, ages, cohort)
+    return Study(matrix, sheet, name, is_age, ages, cohort, model, preparation, seed)
 
 
 def _note_repeated_people(sheet: Sheet, columns: Ints) -> None:

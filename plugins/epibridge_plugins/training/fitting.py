@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from epibridge.arrays import Floats, Ints
-from epibridge.clocks.file import parse_clock
 from epibridge.clocks.model import Clock
+from epibridge.clocks.parsing import check_clock_name
 from epibridge.errors import InputError, check_range
 from epibridge.io.matrix import MatrixLike
 from epibridge.io.options import ReadOptions
@@ -57,19 +57,13 @@ def fit(
     The share ``holdout`` of the samples is kept out of training and scored afterwards. ``probes`` limits the
     candidate sites. ``penalties`` is a table of ``feature`` and any of ``penalty_factor``, ``lower`` and ``upper``.
     """
-    model, preparation = model or Model(), preparation or Preparation()
     check_range("holdout", holdout, 0, 1, below=True)
-    check_name(name)
+    check_clock_name(name)
     given, wanted = read_penalties(penalties), wanted_sites(probes)
-    study = open_study(betas, samples, target, model, preparation, reading)
-    run = start_run(study, holdout, wanted, model, preparation, seed)
+    study = open_study(betas, samples, target, model, preparation, seed, reading)
+    run = start_run(study, holdout, wanted)
     own = Penalties.plain(len(run.data.sites)).overridden(stated_penalties(given, run.data.sites))
     return published(run.train(name, lambda _: own, unit))
-
-
-def check_name(name: str) -> None:
-    """Refuse a name that a clock file would refuse, before the work starts."""
-    parse_clock({"format": "1", "name": name, "unit": "-", "intercept": "0", "coefficients": {"x": "1"}}, "The clock")
 
 
 def published(trained: Trained) -> Trained:
@@ -88,14 +82,13 @@ def published(trained: Trained) -> Trained:
     return trained
 
 
-def start_run(
-    study: Study, holdout: float, wanted: frozenset[str] | None, model: Model, preparation: Preparation, seed: int
-) -> Run:
+def start_run(study: Study, holdout: float, wanted: frozenset[str] | None) -> Run:
     """Split the samples, and read those that train."""
-    training, held_out = study.cohort.split(holdout, seed)
-    folds = training.folds(model, seed)
-    (data,) = load_training_sets(study.matrix, [training], wanted, preparation, seed)
-    return Run(study, data, held_out, folds, model, preparation, seed)
+    training, held_out = study.cohort.split(holdout, study.seed)
+    # Folds that cannot be made are refused before the matrix is read.
+    training.folds(study.model, study.seed)
+    (data,) = load_training_sets(study.matrix, [training], wanted, study.preparation, study.seed)
+    return Run(study, data, held_out)
 
 
 @dataclass(frozen=True)
@@ -105,21 +98,17 @@ class Run:
     study: Study
     data: TrainingSet
     held_out: Cohort
-    folds: Ints
-    model: Model
-    preparation: Preparation
-    seed: int
 
     def train(
         self,
         name: str,
-        penalties: Callable[[Ints], Penalties] | None,
+        penalties: Callable[[Ints], Penalties],
         unit: str | None = None,
         grid: Floats | None = None,
         **facts: Any,
     ) -> Trained:
         """Train and test one clock, with ``penalties`` as in `learn`. ``facts`` go into its provenance."""
-        learned = learn(self.data, self.folds, penalties, self.model, self.preparation, self.seed, grid)
+        learned = learn(self.study, self.data, penalties, grid)
         predictions = self._predictions(learned)
         figures = {
             str(samples): accuracy(rows["predicted"].to_numpy(), rows["observed"].to_numpy())
@@ -161,7 +150,7 @@ class Run:
         return None if np.isnan(ages).all() else (float(np.nanmin(ages)), float(np.nanmax(ages)))
 
     def _method(self, penalty: float) -> dict[str, Any]:
-        model, defaults = self.model, asdict(Preparation())
+        model, preparation, defaults = self.study.model, asdict(self.study.preparation), asdict(Preparation())
         return {
             "method": "elastic net",
             "target": self.study.target,
@@ -173,8 +162,8 @@ class Run:
             "threshold": model.threshold,
             "folds": model.folds,
             **({"group": model.group} if model.group else {}),
-            **{option: value for option, value in asdict(self.preparation).items() if value != defaults[option]},
-            "seed": self.seed,
+            **{option: value for option, value in preparation.items() if value != defaults[option]},
+            "seed": self.study.seed,
         }
 
 

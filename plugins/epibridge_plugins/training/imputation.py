@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from epibridge.arrays import Bools, Floats, Ints
 from epibridge.parallel import parallel_map
@@ -12,7 +13,7 @@ from epibridge.parallel import parallel_map
 NEIGHBOURS = 10
 LARGEST_SET = 1500
 _SKETCH_SAMPLES, _SPLIT_SITES, _SPLIT_ROUNDS = 100, 1000, 5
-_BLOCK_VALUES = 100_000
+_BLOCK_VALUES, _SPARE_BYTES = 100_000, 500_000_000
 
 
 def row_blocks(values: NDArray[Any]) -> list[slice]:
@@ -45,7 +46,10 @@ def impute_knn(values: NDArray[Any], means: Floats, seed: int = 0) -> None:
     def fill(rows: Ints) -> None:
         values[rows] = _filled(values[rows].astype(float, copy=False), means[rows])
 
-    list(parallel_map(fill, sets, local=True, most=2))
+    # A set takes about three copies of its values, and BLAS's own threads would compete with ours.
+    most = max(2, _SPARE_BYTES // (24 * LARGEST_SET * max(values.shape[1], LARGEST_SET)))
+    with threadpool_limits(1, "blas"):
+        list(parallel_map(fill, sets, local=True, most=most))
 
 
 def _similar_sets(points: Callable[[Ints], Floats], rows: Ints, random: np.random.Generator) -> Iterator[Ints]:
@@ -83,13 +87,18 @@ def _filled(values: Floats, means: Floats) -> Floats:
     gapped, place = np.unique(site, return_inverse=True)
     values[gaps] = 0
     # Gaps are few, so sums over the samples that two sites share are whole sums less a sparse correction.
-    holes, squares = csr_array((np.ones(len(site)), (site, sample)), values.shape), np.square(values.T, order="C")
-    own = squares.sum(axis=0) - holes @ squares
-    lacking = gaps.sum(axis=1)
-    shared = (holes[gapped] @ holes.T).toarray() + (values.shape[1] - lacking[gapped, None] - lacking)
+    holes = csr_array((np.ones(len(site)), (place, sample)), (len(gapped), values.shape[1]))
+    squares, lacking = np.square(values.T, order="C"), np.bincount(site, minlength=len(values))
+    totals, lost = squares.sum(axis=0), holes @ squares
+    distances = (values if len(gapped) == len(values) else values[gapped]) @ values.T
+    distances *= -2
+    distances += totals[gapped, None] + totals - lost
+    distances[:, gapped] -= lost[:, gapped].T
+    shared = values.shape[1] - lacking[gapped, None] - lacking + 0.0
+    shared[:, gapped] += (holes @ holes.T).toarray()
     with np.errstate(invalid="ignore", divide="ignore"):
-        sums = own[gapped] + own[:, gapped].T - 2 * (values[gapped] @ values.T)
-        distances = np.where(shared > 0, sums / shared, np.inf)
+        distances /= shared
+        distances[shared == 0] = np.inf
         distances[np.arange(len(gapped)), gapped] = np.nan
         neighbours = min(NEIGHBOURS, len(values) - 1)
         cells = np.argpartition(distances, neighbours, axis=1)[place, :neighbours], sample[:, None]

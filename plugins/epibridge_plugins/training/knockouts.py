@@ -70,14 +70,14 @@ def knockout(
     ``rounds``, once the share ``max_removed`` of the sites is gone, or when no clock takes a site. Each round is saved
     to ``checkpoint``, from which the same call resumes.
     """
-    model, preparation = model or Model(), preparation or Preparation()
     check_range("rounds", rounds, 1)
     check_range("clocks", clocks, 1)
     check_range("max_removed", max_removed, 0, 1, above=True)
     check_range("subsample", subsample, 0, 1, above=True)
     check_range("holdout", holdout, 0, 1, above=True, below=True)
     wanted = wanted_sites(probes)
-    study = open_study(betas, samples, target, model, preparation, reading)
+    study = open_study(betas, samples, target, model, preparation, seed, reading)
+    model, preparation = study.model, study.preparation
     training, held_out = study.cohort.split(holdout, seed)
     plans = [_plan(training, subsample, model, seed, number) for number in range(clocks)]
     saved = None

@@ -19,8 +19,8 @@ from epibridge.progress import progress
 from epibridge.record import note
 from epibridge.stats.elastic_net import CrossValidation, ElasticNetPath, elastic_net_path
 from epibridge.stats.elastic_net.cross_validation import FoldFit, fit_fold, fold_members, pool_folds
-from epibridge_plugins.training.cohort import Cohort
-from epibridge_plugins.training.options import Model, Preparation
+from epibridge_plugins.training.cohort import Cohort, Study
+from epibridge_plugins.training.options import Model
 from epibridge_plugins.training.penalties import Penalties
 from epibridge_plugins.training.training_set import TrainingSet, prepare
 
@@ -56,18 +56,13 @@ def solver_settings(model: Model, grid: Floats | None = None) -> dict[str, Any]:
 
 
 def learn(
-    data: TrainingSet,
-    folds: Ints,
-    penalties: Callable[[Ints], Penalties] | None,
-    model: Model,
-    preparation: Preparation,
-    seed: int,
-    grid: Floats | None = None,
+    study: Study, data: TrainingSet, penalties: Callable[[Ints], Penalties] | None = None, grid: Floats | None = None
 ) -> Learned:
     """Fit and cross-validate, on glmnet's lambdas or on ``grid``.
 
     ComBat, selection and ``penalties(samples)`` may see the target, so every fold learns its own.
     """
+    model, preparation, seed = study.model, study.preparation, study.seed
     everyone, response, settings = np.arange(len(data.cohort)), data.cohort.response, solver_settings(model, grid)
     prepares = bool(preparation.combat or preparation.select)
     penalties = penalties or (lambda _: Penalties.plain(len(data.sites)))
@@ -89,7 +84,7 @@ def learn(
 
     # A fold that prepares its own values holds a copy of them.
     most = max(1, int(_SPARE_BYTES // data.values.nbytes)) if prepares else None
-    tasks, results = [None, *fold_members(folds, len(everyone))], []
+    tasks, results = [None, *fold_members(data.cohort.folds(model, seed), len(everyone))], []
     with progress("Cross-validating", len(tasks)) as show:
         for result in parallel_map(fit, tasks, local=True, most=most):
             results.append(result)

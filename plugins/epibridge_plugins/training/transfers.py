@@ -46,7 +46,6 @@ def transfer(
     ``rmse``, ``bias``), and the two clocks' ``shared_sites`` with the correlation ``weight_r`` of their weights.
     No clock is tested on a sample, or a member of a group, that it was trained on (Porter et al. 2021).
     """
-    model, preparation = model or Model(), preparation or Preparation()
     if bool(by) == bool(windows):
         raise UsageError("Give either --by COLUMN or --windows such as 25-50,50-75,75-100.")
     check_range("holdout", holdout, 0, 1, above=True, below=True)
@@ -54,15 +53,14 @@ def transfer(
     if len(bounds) == 1 or any(first[1] > second[0] for first, second in pairwise(bounds)):
         raise UsageError("--windows takes two or more age windows that do not overlap.")
     wanted = wanted_sites(probes)
-    study = open_study(betas, samples, target, model, preparation, reading)
+    study = open_study(betas, samples, target, model, preparation, seed, reading)
     cohort, strata = study.cohort, _levels(study, by) if by else _windows(study, bounds)
     if len(outside := cohort.names[~np.any(list(strata.values()), axis=0)]):
         note(f"Left out {count(len(outside), 'sample')} in no {by or 'window'}: {some(outside)}.")
-    training = _training_samples(cohort, strata, holdout, model, seed)
+    training = _training_samples(study, strata, holdout)
 
-    clocks, sets = {}, load_training_sets(study.matrix, list(training.values()), wanted, preparation, seed)
-    for name, data in zip(training, sets, strict=True):
-        clocks[name] = learn(data, data.cohort.folds(model, seed), None, model, preparation, seed).clock
+    sets = load_training_sets(study.matrix, list(training.values()), wanted, study.preparation, seed)
+    clocks = {name: learn(study, data).clock for name, data in zip(training, sets, strict=True)}
     rows = []
     predicted = predict(study.matrix, list(clocks.values()), cohort)
     for (name, clock), scores in zip(clocks.items(), predicted, strict=True):
@@ -77,15 +75,13 @@ def transfer(
     return pd.DataFrame(rows).astype({"shared_sites": "Int64"})
 
 
-def _training_samples(
-    cohort: Cohort, strata: dict[str, Bools], holdout: float, model: Model, seed: int
-) -> dict[str, Cohort]:
+def _training_samples(study: Study, strata: dict[str, Bools], holdout: float) -> dict[str, Cohort]:
     """The training part of each stratum that can train a clock. The others are only tested on."""
     training, refusals = {}, []
     for name, members in strata.items():
         try:
-            part = cohort.take(members).split(holdout, seed)[0]
-            part.folds(model, seed)
+            part = study.cohort.take(members).split(holdout, study.seed)[0]
+            part.folds(study.model, study.seed)
             training[name] = part
         except InputError as error:
             refusals.append(f"No clock was trained on {name}. {error}")
