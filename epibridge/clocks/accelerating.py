@@ -1,11 +1,12 @@
 """The EAA and IAA columns of a run."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from epibridge.arrays import Bools, Floats
+from epibridge.arrays import Bools, Floats, Ints
 from epibridge.clocks.cohorts import Cohorts
 from epibridge.errors import InputError, UsageError, count, some
 from epibridge.record import note
@@ -16,17 +17,19 @@ from epibridge.stats.acceleration import acceleration
 class Lines:
     """Where the regression lines are fitted: one for each of ``groups``, in its samples that are in ``fit_on``."""
 
-    groups: dict[str, Bools]
+    groups: dict[str, Ints]
     fit_on: Bools
 
     @classmethod
     def choose(cls, cohorts: Cohorts, by: str | None, controls: str | None) -> "Lines":
         """A line per cohort, or per value of the column ``by``; ``controls`` is ``COLUMN=VALUE``."""
-        labels = np.array(cohorts.text(by) if by else cohorts.labels(), dtype=object)
-        if unplaced := sum(label is None for label in labels):
-            note(f"No acceleration for {count(unplaced, 'sample')} with no {by}.")
-        groups = {label: labels == label for label in dict.fromkeys(labels) if label is not None}
-        return cls(groups, _controls(cohorts, controls) if controls else np.ones(len(labels), bool))
+        members = defaultdict(list)
+        for row, label in enumerate(cohorts.text(by) if by else cohorts.labels()):
+            members[label].append(row)
+        if None in members:
+            note(f"No acceleration for {count(len(members[None]), 'sample')} with no {by}.")
+        groups = {label: np.array(rows) for label, rows in members.items() if label is not None}
+        return cls(groups, _controls(cohorts, controls) if controls else np.ones(len(cohorts.samples), bool))
 
     def residuals(self, kind: str, scores: Floats, ages: Floats, fractions: Floats | None = None) -> Floats | None:
         """Acceleration, shape (samples,). None, with a note, where no group has enough samples."""

@@ -1,3 +1,4 @@
+import dataclasses
 import re
 
 import numpy as np
@@ -80,3 +81,13 @@ def test_replicates_get_irrs_icc(clock_data, r_with, save):
 def test_figures_save(suffix, start, betas, sheet, tmp_path):
     clocks.plot_ages(epibridge.apply(betas, "Horvath", samples=sheet)).savefig(tmp_path / f"ages.{suffix}")
     assert (tmp_path / f"ages.{suffix}").read_bytes().startswith(start)
+
+
+def test_of_many_clocks_the_first_are_drawn_and_all_are_listed(betas, sheet):
+    hannum = epibridge.load_clock("Hannum")
+    many = [dataclasses.replace(hannum, name=f"c{number}") for number in range(26)]
+    summary, table, *plots = sections(epibridge.apply(betas, many, samples=sheet))["Scores"]
+    assert "first 24" in summary
+    assert len(table) == 26
+    titles = [panel.get_title().split()[0] for plot in plots for panel in plot.figure.axes]
+    assert titles == [clock.name for clock in many[:24]]

@@ -10,11 +10,14 @@ from epibridge_plugins.clocks.report import figures, tables
 from epibridge_plugins.clocks.report.methods import methods_paragraph
 
 _PANELS_IN_A_FIGURE = 12
+# A panel takes a tenth of a second to draw, and a run may have 200 clocks.
+_MOST_PANELS = 24
 _MOST_GROUPS = 12
 
 
 def _in_figures(names: list[str]) -> list[list[str]]:
-    return [names[at : at + _PANELS_IN_A_FIGURE] for at in range(0, len(names), _PANELS_IN_A_FIGURE)]
+    drawn = names[:_MOST_PANELS]
+    return [drawn[at : at + _PANELS_IN_A_FIGURE] for at in range(0, len(drawn), _PANELS_IN_A_FIGURE)]
 
 
 def _scores(result: pd.DataFrame, record: RunRecord) -> Section:
@@ -25,6 +28,8 @@ def _scores(result: pd.DataFrame, record: RunRecord) -> Section:
     if tables.sample_facts(result)["age"].notna().any():
         caption = "Score against age. On the dashed line they are equal; the error is the median absolute one."
         plots = [Plot(figures.plot_ages(result, names), caption) for names in _in_figures(list(table["clock"]))]
+        if len(table) > _MOST_PANELS:
+            summary += f" The first {_MOST_PANELS} are drawn one by one. To draw others, name them first in --clock."
     return Section("Scores", [summary, table.dropna(axis=1, how="all"), *plots])
 
 
