@@ -5,6 +5,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from functools import cache, partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -70,7 +72,54 @@ def parquet():
     path = _parquet()
     peer = harness.python("import sys, polars; polars.read_parquet(sys.argv[1])", path, repeats=REPEATS)
     row(f"apply, parquet, {SIZE}", _scored(path), "polars, only reading", peer, "1×")
-    row(f"apply with Zhang, parquet, {SIZE}", _scored(path, "Hannum,Zhang"), "polars, only reading", peer, "")
+    row(f"apply with Zhang, parquet, {SIZE}", _scored(path, "Hannum,Zhang"), "polars, only reading", peer, "1×")
+
+
+def _shaped(name, frame):
+    """``frame`` as the parquet, feather or h5ad file ``name``, with samples in rows if that starts with "rows"."""
+
+    def write(path):
+        stored = frame()
+        if name.endswith("h5ad"):
+            import anndata
+
+            axes = (pd.DataFrame(index=pd.Index(names, object)) for names in (stored.columns[1:], list(stored["cpg"])))
+            return anndata.AnnData(stored.drop("cpg").to_numpy().T, *axes).write_h5ad(path)
+        if name.startswith("rows"):
+            samples = pl.Series("sample", stored.columns[1:])
+            stored = pl.DataFrame(stored.drop("cpg").to_numpy(), list(stored["cpg"]), orient="col")
+            stored.insert_column(0, samples)
+        return stored.write_parquet(path) if name.endswith("parquet") else stored.write_ipc(path)
+
+    return generated(name, write)
+
+
+def wide():
+    """10,000 samples in each container, and ``convert`` to parquet and back to text."""
+    frame, size = cache(lambda: pl.concat(blocks(10_000, 4000))), "4,000 probes × 10,000 samples"
+    names = {"parquet": "wide.parquet", "feather": "wide.arrow", "parquet, samples in rows": "rows-wide.parquet"}
+    names |= {"h5ad": "rows-wide.h5ad"} if find_spec("anndata") else {}
+    paths = {label: _shaped(name, frame) for label, name in names.items()}
+    with tempfile.TemporaryDirectory() as folder:
+        paths["converted parquet"] = Path(folder, "converted.parquet")
+        for output in (paths["converted parquet"], Path(folder, "converted.csv")):
+            cost = harness.process(*EPIBRIDGE, "convert", paths["parquet"], "-o", output, repeats=1)
+            row(f"convert parquet to {output.suffix[1:]}, {size}", cost, "", None, "500 MB")
+        loads = set()
+        for label, path in paths.items():
+            cost = harness.process(*EPIBRIDGE, "sem", "detect", path, "-o", f"{folder}/sem.csv", repeats=1)
+            loads.add(Path(folder, "sem.csv").read_text())
+            row(f"sem detect, {label}, {size}", cost, "", None, "500 MB")
+    assert len(loads) == 1
+
+
+def writing():
+    """A result of 14 columns in each format, in this process."""
+    table = pd.read_csv(_large_table())
+    with tempfile.TemporaryDirectory() as folder:
+        for extension, rows in {"csv": 420_000, "parquet": 420_000, "rds": 420_000, "xlsx": 42_000}.items():
+            cost = harness.call(partial(epibridge.write_table, table[:rows], f"{folder}/t.{extension}"), 1)
+            row(f"Writing {rows:,} rows as {extension}", cost, "", None, "")
 
 
 def rds():
@@ -104,13 +153,17 @@ def r_package():
     row(f"apply_clocks in R, {SIZE}, later calls", harness.Cost(min(later)), "", None, "")
 
 
-def large_table():
+def _large_table():
     def write(path):
         random = np.random.default_rng(0)
         numbers = {f"x{n}": random.normal(size=420_000) for n in range(12)}
         pl.DataFrame({"cpg": [f"cg{n:08}" for n in range(420_000)], "status": "ok"} | numbers).write_csv(path)
 
-    path = generated("table-420kx14.csv", write)
+    return generated("table-420kx14.csv", write)
+
+
+def large_table():
+    path = _large_table()
 
     def ours():
         table = read_table(path)
@@ -123,7 +176,14 @@ def large_table():
     row("A table of 420,000 rows", harness.call(ours, REPEATS), "pandas", harness.call(peer, REPEATS), "")
 
 
-JOBS = {"parquet": parquet, "rds": rds, "r_package": r_package, "large_table": large_table}
+JOBS = {job.__name__: job for job in (parquet, wide, writing, rds, r_package, large_table)}
+    "parquet": parquet,
+    "wide": wide,
+    "writing": writing,
+    "rds": rds,
+    "r_package": r_package,
+    "large_table": large_table,
+}
 
 if __name__ == "__main__":
     harness.main(JOBS)

@@ -19,8 +19,6 @@ from epibridge.arrays import Floats
 from epibridge.io.matrix import Block
 from epibridge.io.spill import Spill
 
-# The note in the file that tells our reader where row groups end, which polars does not.
-GROUP_ROWS_KEY = "epibridge.row_group_rows"
 _HELD_VALUES = 4_000_000
 # A reader holds an entry for each column of each group. This keeps them near 100,000 for a million probes.
 _GROUP_ROWS_PER_SAMPLE = 10
@@ -50,10 +48,7 @@ def write_parquet(path: Path, id_column: str, samples: Sequence[str], blocks: It
             _struct({1: _i32(_BYTE_ARRAY), 3: _i32(_OPTIONAL), 4: _text(id_column), 6: _i32(_UTF8)}),
             *(_struct({1: _i32(_DOUBLE), 3: _i32(_OPTIONAL), 4: _text(sample)}) for sample in samples),
         ]
-        notes = [_struct({1: _text(GROUP_ROWS_KEY), 2: _text(str(held_rows * parts_per_group))})]
-        _, footer = _struct(
-            {1: _i32(1), 2: _list(schema), 3: _i64(total), 4: _list(groups), 5: _list(notes), 6: _text("epibridge")}
-        )
+        _, footer = _struct({1: _i32(1), 2: _list(schema), 3: _i64(total), 4: _list(groups), 6: _text("epibridge")})
         file.writelines([footer, struct.pack("<I", len(footer)), _MAGIC])
     return total
 

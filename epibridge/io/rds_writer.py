@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from isal.igzip import IGzipFile
+from xopen import xopen
 
 _SYMBOL, _PAIR, _CHARACTERS, _LOGICAL, _INTEGER, _REAL, _STRINGS, _LIST, _NULL = 1, 2, 9, 10, 13, 14, 16, 19, 254
 _IS_OBJECT, _HAS_ATTRIBUTES, _HAS_TAG, _UTF8 = 1 << 8, 1 << 9, 1 << 10, 8 << 12
@@ -21,10 +21,8 @@ _two = struct.Struct(">ii").pack
 
 def write_data_frame(frame: pl.DataFrame, path: Path) -> None:
     """Write ``frame`` with nulls as R's NA. Columns are double, integer, logical or character."""
-    # With no name or time in it, the same table gives the same file.
-    with path.open("wb") as raw, IGzipFile("", "wb", 1, raw, mtime=0) as file:
-        for part in serialised(frame):
-            file.write(part)
+    with xopen(path, "wb", compresslevel=1, threads=0, format="gz") as file:
+        file.writelines(serialised(frame))
 
 
 def serialised(frame: pl.DataFrame) -> Iterator[bytes]:

@@ -35,14 +35,24 @@ def test_any_layout_in_pieces_of_any_size(
 ):
     for constant, size in {"_PIECE": piece, "_TILE": piece, "_SLAB": slab}.items():
         monkeypatch.setattr(slabs, f"{constant}_VALUES", size * (8 if transposed else 1))
-    monkeypatch.setattr(columnar, "_USUAL_RUN", run)
     table = to_polars((betas.T if transposed else betas).reset_index(names="name"))
     table = table.cast({"name": pl.Categorical}) if categorical else table
     table = table.select(pl.exclude("name"), "name") if ids_last else table
     path = tmp_path / "a=[1]*.data"
     with path.open("wb") as file:
-        table.write_parquet(file, row_group_size=30) if kind == "parquet" else table.write_ipc(file, compression="lz4")
+        table.write_parquet(file, row_group_size=run) if kind == "parquet" else table.write_ipc(file, compression="lz4")
     reads_clean({"frame": table, "lazy": table.lazy()}.get(kind, path))
+
+
+@pytest.mark.parametrize("kind", ["parquet", "feather"])
+def test_a_scan_unpacks_each_row_group_once(frame, betas, tmp_path, monkeypatch, kind):
+    monkeypatch.setattr(slabs, "_SLAB_VALUES", 100)
+    path = tmp_path / "b"
+    frame.write_parquet(path, row_group_size=30) if kind == "parquet" else frame.write_ipc(path, record_batch_size=30)
+    matrix, spans, read = open_matrix(path), [], arrow_tables.ArrowTable.read
+    monkeypatch.setattr(arrow_tables.ArrowTable, "read", lambda *given: spans.append(given[2:]) or read(*given))
+    assert_array_equal(matrix.load().values, betas)
+    assert spans[1:] == [(0, 30), (30, 30), (60, 11)]
 
 
 def test_an_index_stored_by_pandas(betas, ages, reads_clean, tmp_path):

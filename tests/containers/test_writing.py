@@ -54,6 +54,13 @@ def test_small_and_large_tables_are_spelled_alike(tmp_path, monkeypatch):
     assert gzip.decompress((tmp_path / "LARGE.CSV.GZ").read_bytes()) == (tmp_path / "small.csv").read_bytes()
 
 
+def test_the_same_table_gives_the_same_rds_file(tmp_path):
+    for name in ("a.rds", "b.rds"):
+        write_table(RESULT, tmp_path / name)
+    written = (tmp_path / "a.rds").read_bytes()
+    assert written == (tmp_path / "b.rds").read_bytes() and written[4:8] == bytes(4)
+
+
 def test_text_is_not_cut_to_fit_a_cell(tmp_path):
     with pytest.raises(InputError, match="too long"):
         write_table(pd.DataFrame({"snps": ["x" * 40_000]}), tmp_path / "r.xlsx")

@@ -84,12 +84,10 @@ def test_polars_and_pyarrow_read_what_is_written_as_parquet(tmp_path, monkeypatc
     values = np.where(random.random((probes, samples)) < gaps, np.nan, random.random((probes, samples)))
     ids, names = [f"é{n}" for n in range(probes)], [f"试.{n}" for n in range(samples)]
     blocks = (Block(ids[at : at + 17], values[at : at + 17]) for at in range(0, probes, 17))
-    assert parquet_writer.write_parquet(path := tmp_path / "b.parquet", "id", names, blocks) == probes
+    path = tmp_path / "b.parquet"
+    assert parquet_writer.write_parquet(path, "id", names, blocks) == probes
     expected = pl.DataFrame({"id": ids} | dict(zip(names, values.T, strict=True)), nan_to_null=True)
     assert_frame_equal(pl.read_parquet(path), expected, check_exact=True)
     assert_frame_equal(pl.from_arrow(parquet.read_table(path)), expected, check_exact=True)
-    about = parquet.read_metadata(path)
-    noted = int(about.metadata[parquet_writer.GROUP_ROWS_KEY.encode()])
-    assert all(about.row_group(at).num_rows == noted for at in range(about.num_row_groups - 1))
     # The footer stays small however wide the matrix is.
-    assert about.num_row_groups * samples <= probes / 6 + samples
+    assert parquet.read_metadata(path).num_row_groups * samples <= probes / 6 + samples

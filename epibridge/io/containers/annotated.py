@@ -69,9 +69,11 @@ class _Dataset(Stored):
     """An HDF5 dataset, of which ``columns`` are read. Its file is open only while a tile is read."""
 
     def __init__(self, dataset: Any, probe_axis: int, columns: Sequence[int]) -> None:
-        self.probes, self.width = dataset.shape[probe_axis], len(columns)
         chunks = dataset.chunks or (1, _UNCHUNKED_RUN if probe_axis else dataset.shape[1])
-        self.run, self._sample_run = chunks[probe_axis], chunks[1 - probe_axis]
+        self._probe_run, self._sample_run = chunks[probe_axis], chunks[1 - probe_axis]
+        self.width, probes = len(columns), dataset.shape[probe_axis]
+        if self._probe_run > 1:
+            self.run_lengths = np.diff([*range(0, probes, self._probe_run), probes]).tolist()
         self._path, self._key = Path(dataset.file.filename).resolve(), dataset.name
         self._probe_axis, self._columns = probe_axis, np.array(columns)
 
@@ -85,7 +87,7 @@ class _Dataset(Stored):
         chosen = self._columns[columns]
         across = slice(chosen.min(), chosen.max() + 1)
         values = np.empty((len(probes), len(chosen)))
-        step = self.run * max(1, _READ_VALUES // (across.stop - across.start) // self.run)
+        step = self._probe_run * max(1, _READ_VALUES // (across.stop - across.start) // self._probe_run)
         starts = np.unique(probes // step, return_index=True)[1].tolist()
         with _reading(self._path), h5py.File(self._path, "r") as file, np.errstate(invalid="ignore"):
             for start, stop in pairwise([*starts, len(probes)]):

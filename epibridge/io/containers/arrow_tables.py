@@ -33,11 +33,10 @@ class ArrowFile:
 
 @dataclass(frozen=True)
 class ArrowTable:
-    """A table of which each ``run`` of rows is unpacked together. ``renamed`` has titles that differ from keys."""
+    """A table in a file or in memory. ``renamed`` has the titles of columns that are stored under other names."""
 
     name: str
-    stored: ArrowFile | pl.LazyFrame
-    run: int
+    stored: ArrowFile | pl.LazyFrame | pl.DataFrame
     renamed: dict[str, str]
 
     @property
@@ -51,7 +50,7 @@ class ArrowTable:
 
     def read(self, columns: Sequence[str], start: int = 0, length: int | None = None) -> pl.DataFrame:
         """Some columns of consecutive rows."""
-        frame = self.stored.frame if isinstance(self.stored, ArrowFile) else self.stored
+        frame = self.stored.frame if isinstance(self.stored, ArrowFile) else self.stored.lazy()
         with reading_arrow(self.name):
             return frame.select(pl.selectors.by_name(columns)).slice(start, length).collect()
 
@@ -73,10 +72,12 @@ class ArrowTable:
 
 
 class ProbesInRows(Stored):
-    """``columns`` are the samples'."""
+    """``columns`` are the samples'. ``ids`` is a whole column as polars read it, with a chunk for each row group."""
 
-    def __init__(self, table: ArrowTable, columns: list[str], probes: int) -> None:
-        self.probes, self.width, self.run = probes, len(columns), table.run
+    def __init__(self, table: ArrowTable, columns: list[str], ids: pl.Series) -> None:
+        self.width = len(columns)
+        if not isinstance(table.stored, pl.DataFrame):
+            self.run_lengths = ids.chunk_lengths()
         self._table, self._columns = table, columns
 
     def tile(self, probes: Ints, columns: slice) -> Floats:
@@ -90,7 +91,7 @@ class ProbesInColumns(Stored):
     """``columns`` are the probes'. Each is stored by itself, so a tile has all the samples."""
 
     def __init__(self, table: ArrowTable, columns: list[str], samples: int) -> None:
-        self.probes, self.width, self.run = len(columns), samples, 1
+        self.width = samples
         self._table, self._columns = table, columns
 
     def tile_width(self, probes: Ints) -> int:

@@ -20,7 +20,6 @@ from epibridge.io.containers.arrow_files import reading_arrow
 from epibridge.io.containers.arrow_tables import ArrowFile, ArrowTable, ProbesInColumns, ProbesInRows
 from epibridge.io.containers.slabs import HEAD_ROWS, SlabSource
 from epibridge.io.options import ReadOptions
-from epibridge.io.parquet_writer import GROUP_ROWS_KEY
 from epibridge.io.probes import probe_evidence
 from epibridge.io.source import Source
 from epibridge.io.text.cells import are_words
@@ -28,32 +27,29 @@ from epibridge.record import note
 
 _TEXT_TYPES = {pl.String, pl.Categorical, pl.Enum}
 _UNNAMED_INDEX = "__index_level_"
-# Other programs pack up to 131,072 rows into a page. A page that spans two runs is unpacked twice.
-_USUAL_RUN = 262_144
 
 
 def file_source(path: Path, kind: str) -> Source:
     """A parquet or feather file, whose ids are in a column or in the index that pandas stored."""
     file = ArrowFile(path.resolve(), kind)
     with reading_arrow(path.name):
-        index, run = _parquet_notes(path) if kind == "parquet" else ([], _USUAL_RUN)
+        named = _pandas_index(path) if kind == "parquet" else []
         schema = file.frame.collect_schema()
     unnamed = {key: "" for key in schema if key.startswith(_UNNAMED_INDEX)}
-    index = [key for key in schema if key in index or key in unnamed]
-    return _source(ArrowTable(path.name, file, run, unnamed), schema, index)
+    index = [key for key in schema if key in named or key in unnamed]
+    return _source(ArrowTable(path.name, file, unnamed), schema, index)
 
 
 def polars_source(frame: pl.DataFrame | pl.LazyFrame) -> Source:
     """A polars frame, eager or lazy."""
-    run = 1 if isinstance(frame, pl.DataFrame) else _USUAL_RUN
-    return _source(ArrowTable("the data frame", frame.lazy(), run, {}), frame.collect_schema(), [])
+    return _source(ArrowTable("the data frame", frame, {}), frame.collect_schema(), [])
 
 
 def columns_source(columns: list[pl.Series], name: str, *, labelled: bool = False) -> Source:
     """Columns in memory, whose names may repeat. They are not copied. If ``labelled``, the first is row names."""
     with reading_arrow(name):
         frame = pl.DataFrame([column.alias(f"column {at + 1}") for at, column in enumerate(columns)])
-    table = ArrowTable(name, frame.lazy(), 1, dict(zip(frame.columns, (c.name for c in columns), strict=True)))
+    table = ArrowTable(name, frame, dict(zip(frame.columns, (c.name for c in columns), strict=True)))
     return _source(table, frame.schema, frame.columns[:1] if labelled else [])
 
 
@@ -66,15 +62,14 @@ def workbook_source(path: Path, options: ReadOptions) -> Source:
     return columns_source([column for column in columns if column.name or (column != "").any()], path.name)
 
 
-def _parquet_notes(path: Path) -> tuple[list[str], int]:
-    """The columns in which pandas saved its index, and the length of the row groups."""
+def _pandas_index(path: Path) -> list[object]:
+    """The columns in which pandas saved its index."""
     with path.open("rb") as file:
-        notes = pl.read_parquet_metadata(file)
+        about = pl.read_parquet_metadata(file).get("pandas")
     try:
-        index = json.loads(notes["pandas"])["index_columns"] if "pandas" in notes else []
-        return list(index), max(1, int(notes.get(GROUP_ROWS_KEY, _USUAL_RUN)))
+        return list(json.loads(about)["index_columns"]) if about else []
     except (ValueError, KeyError, TypeError):
-        raise InputError(f"{path.name} is damaged: what its writer noted in it cannot be read.") from None
+        raise InputError(f"{path.name} is damaged: what pandas noted in it cannot be read.") from None
 
 
 def _source(table: ArrowTable, schema: pl.Schema, index: list[str]) -> Source:
@@ -94,9 +89,9 @@ def _source(table: ArrowTable, schema: pl.Schema, index: list[str]) -> Source:
         listed = some(table.titles(unused))
         note(f"{table.name}: set aside {count(len(unused), 'column')} of text or row numbers: {listed}.")
     others = [key for key in keys if key != id_column and key not in unused and key not in index]
-    ids, chosen = _labels(table.read([id_column]).to_series()), sample_columns(table.titles(others), table.name)
-    stored = ProbesInRows(table, [others[at] for at in chosen.positions], len(ids))
-    return SlabSource(table.name, ids, chosen.samples, stored, extras=chosen.extras, in_file=table.in_file)
+    ids, chosen = table.read([id_column]).to_series(), sample_columns(table.titles(others), table.name)
+    stored = ProbesInRows(table, [others[at] for at in chosen.positions], ids)
+    return SlabSource(table.name, _labels(ids), chosen.samples, stored, extras=chosen.extras, in_file=table.in_file)
 
 
 def _samples_in_rows(table: ArrowTable, keys: list[str], index: list[str]) -> Source:

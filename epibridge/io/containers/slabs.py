@@ -27,11 +27,11 @@ _TILE_VALUES, _TILES_AT_ONCE = 2_000_000, 2
 
 
 class Stored(ABC):
-    """Numbers of shape (``probes``, ``width``), of which each ``run`` of consecutive probes is unpacked together."""
+    """Numbers of probes × ``width`` columns. ``run_lengths`` cut the probes into runs that are unpacked together."""
 
-    probes: int
     width: int
-    run: int
+    # Empty where each probe can be read by itself.
+    run_lengths: Sequence[int] = ()
 
     @abstractmethod
     def tile(self, probes: Ints, columns: slice) -> Floats:
@@ -39,7 +39,7 @@ class Stored(ABC):
 
     def tile_width(self, probes: Ints) -> int:
         """How many columns to unpack at once. The probes that lie between ``probes`` are unpacked too."""
-        unpacked = max(int(probes[-1] - probes[0]) + 1, min(self.run, self.probes))
+        unpacked = max(int(probes[-1] - probes[0]) + 1, max(self.run_lengths, default=1))
         return max(1, _TILE_VALUES // max(len(probes), unpacked // 2))
 
     def slab(self, probes: Ints) -> Callable[[int, int], Floats]:
@@ -57,7 +57,7 @@ class Stored(ABC):
             for tile in self._tiles(probes, parts):
                 spill.add_samples(tile)
             return spill.read
-        return lambda start, stop: values[start:stop].copy()
+        return lambda start, stop: values[start:stop]
 
     def read(self, probes: Ints) -> Floats:
         """The values of a few ``probes``."""
@@ -95,11 +95,11 @@ class SlabSource(Source):
     ) -> None:
         self.name, self.samples, self.extras = name, list(samples), extras
         self._ids, self._stored, self._probes = ids, stored, np.arange(len(ids))
-        self._slab_probes = max(2, _SLAB_VALUES // (stored.width + _ID_COST_IN_VALUES))
+        self._slab_probes = max(1, _SLAB_VALUES // (stored.width + _ID_COST_IN_VALUES))
         # Each worker would unpack whole runs for its few probes.
-        self.shareable = in_file and min(stored.run, len(ids)) <= self._slab_probes
+        self.shareable = in_file and max(stored.run_lengths, default=1) <= self._slab_probes
         # Only the first probes: any others would cost as much as reading the file.
-        head = min(HEAD_ROWS, self._slab_probes // 2, len(ids))
+        head = min(HEAD_ROWS, len(ids), self._slab_probes // 2 + 1)
         self._previewed = np.array(spread(head, preview_rows(max(1, len(samples)))), dtype=int)
         self.deferred_preview = ids.head(HEAD_ROWS).to_list() if in_file else None
         self._preview: Preview | None = None
@@ -143,11 +143,12 @@ class SlabSource(Source):
             del slab, read
 
     def _slabs(self) -> Iterator[slice]:
-        """The places in ``_probes`` of as many whole runs as fit in memory, or else of one."""
-        runs, start = self._probes // self._stored.run, 0
+        """The places in ``_probes`` of as many whole runs as fit in memory, or else of enough to half fill it."""
+        ends, start, most = np.cumsum(self._stored.run_lengths), 0, self._slab_probes
+        runs = np.searchsorted(ends, self._probes, "right") if len(ends) else self._probes
         while start < len(runs):
             stop = len(runs)
-            if start + self._slab_probes < stop:
-                stop = int(np.searchsorted(runs, max(runs[start + self._slab_probes], runs[start] + 1)))
+            if start + most < stop:
+                stop = int(np.searchsorted(runs, max(runs[start + most], runs[start + most // 2] + 1)))
             yield slice(start, stop)
             start = stop
