@@ -34,6 +34,8 @@ SAME = {
     "trailing_tab.tsv": (PLAIN.partition("\n")[0] + "\n" + BODY.replace("\n", ",\n")).replace(",", "\t"),
     "write_table.txt": '"snp" "chr" "pos" "ea" "oa" "eaf" "beta" "se" "n"\n'
     '"1" "rs1" "chr7" 1e+05 TRUE "G" 0.25 0.5 0.125 1000\n"2" "rs2" "chrX" 200 TRUE "tc" 0.75 -0.25 0.0625 1000\n',
+    "spaced_lists.txt": "note " + PLAIN.replace(",", " ").replace("\nrs", "\na,b rs"),
+    "latin1.csv": ("note," + PLAIN.replace("\nrs", "\né,rs")).encode("latin-1"),
     "quoted_comma.csv": "note," + PLAIN.replace("\nrs", '\n"a, b",rs'),
     "lifespan.tsv": ("rsid,chr,pos,a1,a0,freq1,beta1,se,n\n" + BODY).replace(",", "\t"),
     "finngen.csv": "rsids,#chrom,pos,alt,ref,af_alt,beta,sebeta,n\n" + BODY,
@@ -71,8 +73,8 @@ def test_gwas_ssf_ratios_and_metadata(tmp_path):
     meta = "genome_assembly: GRCh38\ncoordinate_system: 0-based\nsamples:\n  - sample_size: 600\n  - sample_size: 400\n"
     (tmp_path / "x.tsv-meta.yaml").write_text(meta)
     header = "chromosome base_pair_location effect_allele other_allele odds_ratio standard_error ci_lower ci_upper\n"
-    table = read(tmp_path, "x.tsv.gz", (header + "1 0 A G 2 0.1 #NA #NA\n1 9 A G 1 #NA 0.5 2\n").replace(" ", "\t"))
-    assert_allclose(table[["pos", "beta", "se", "n"]], [[1, np.log(2), 0.1, 1000], [10, 0, np.log(2) / 1.959964, 1000]])
+    table = read(tmp_path, "x.tsv.gz", (header + "1 4 A G 2 0.1 #NA #NA\n1 9 A G 1 #NA 0.5 2\n").replace(" ", "\t"))
+    assert_allclose(table[["pos", "beta", "se", "n"]], [[5, np.log(2), 0.1, 1000], [10, 0, np.log(2) / 1.959964, 1000]])
     (tmp_path / "y.vcf").write_text(VCF)
     with pytest.raises(InputError, match=r"x\.tsv\.gz is on GRCh38, y\.vcf is on GRCh37"):
         mr.harmonise(tmp_path / "x.tsv.gz", tmp_path / "y.vcf")
@@ -136,6 +138,9 @@ def read_besd(folder, data):
 def test_besd(tmp_path, data):
     rows = read_besd(tmp_path, data)[["trait", "snp", "beta", "se", "n"]].to_numpy().tolist()
     assert rows == [["cg1", "rs1", 0.5, 0.25, 1000], ["cg1", "rs3", 2, 1, 1000], ["cg2", "rs2", 3, 4, 1000]]
+    assert mr.read_statistics(mr.Study(tmp_path / "x.besd", trait="cg2"))["beta"].tolist() == [3]
+    with pytest.raises(InputError, match="no row for cg3"):
+        mr.read_statistics(mr.Study(tmp_path / "x.besd", trait="cg3"))
 
 
 @pytest.mark.parametrize(
@@ -187,7 +192,8 @@ edits = st.lists(
 @given(st.sampled_from([*SAME, "dense.besd", "sparse.besd"]), edits)
 def test_mangled_files_give_sound_rows_or_a_message(tmp_path_factory, name, edits):
     folder = tmp_path_factory.getbasetemp()
-    data = {"dense.besd": DENSE, "sparse.besd": SPARSE}.get(name) or SAME[name].encode()
+    data = {"dense.besd": DENSE, "sparse.besd": SPARSE}.get(name) or SAME[name]
+    data = data.encode() if isinstance(data, str) else data
     for place, length, piece in edits:
         place %= len(data) + 1
         data = data[:place] + piece + data[place + (len(piece) if name.endswith("besd") else length) :]

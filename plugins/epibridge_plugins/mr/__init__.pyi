@@ -12,10 +12,10 @@ from .mediation import mediate as mediate
 from .methods.bayes import coloc_abf as coloc_abf
 from .methods.bayes import trait_sd as trait_sd
 from .methods.cumulative import cumulative_effect as cumulative_effect
-from .methods.direction import steiger as steiger
 from .methods.estimators import estimate as estimate
 from .methods.estimators import mediated_proportion as mediated_proportion
 from .methods.estimators import multivariable_ivw as multivariable_ivw
+from .methods.estimators import steiger as steiger
 from .methods.gls import condition_number as condition_number
 from .methods.ldsc import ld_score_regression as ld_score_regression
 from .methods.median import weighted_median as weighted_median

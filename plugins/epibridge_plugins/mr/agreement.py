@@ -11,7 +11,7 @@ from epibridge_plugins.mr.files.blocks import Source
 from epibridge_plugins.mr.files.panel import Panel
 from epibridge_plugins.mr.files.positions import read_positions
 from epibridge_plugins.mr.files.statistics import SNP_COLUMNS, Statistics
-from epibridge_plugins.mr.files.values import SITE, among, numbers
+from epibridge_plugins.mr.files.values import SITE, numbers
 from epibridge_plugins.mr.harmonisation import Aligner, Alignment
 from epibridge_plugins.mr.locus import Locus
 
@@ -79,6 +79,7 @@ def check_positions(
     ours: pl.DataFrame, theirs: pl.DataFrame, our_name: str, their_name: str, things: str = "SNPs"
 ) -> None:
     """Raise `InputError` if rows with the same id lie elsewhere in the two tables."""
+    theirs = theirs.filter(pl.col("snp").is_in(ours["snp"].implode()))
     ours, theirs = (table.select("snp", site=SITE).drop_nulls() for table in (ours, theirs))
     gap = (pl.col("site") - pl.col("site_right")).abs().min()
     gaps = ours.join(theirs, on="snp").group_by("snp").agg(gap=gap)
@@ -105,7 +106,6 @@ def check_agreement(
     """
     # A panel may leave out whole chromosomes on purpose.
     covered = sample.filter(pl.col("chr").is_in(variants["chr"].unique().implode()))
-    variants = variants.filter(among(sample))
     check_positions(sample, variants, exposure.name, panel.name)
     sample = covered if len(covered) else sample
     locus = Locus(sample, variants, panel.beds)

@@ -12,12 +12,10 @@ import polars as pl
 from epibridge.errors import InputError, UsageError, check_range, count, some
 from epibridge.record import detail, keep, note, recorded
 from epibridge_plugins.mr.files.blocks import LargeTable, Source, open_table
-from epibridge_plugins.mr.files.columns import find_column, need_column
-from epibridge_plugins.mr.files.values import numbers, parse_numbers, parse_text
+from epibridge_plugins.mr.files.columns import find_column, need_columns
+from epibridge_plugins.mr.files.values import numbers
 from epibridge_plugins.mr.frames import to_pandas
 from epibridge_plugins.mr.methods.cumulative import cumulative_effect
-
-_TEXT = ("cpg", "outcome", "status")
 
 
 @dataclass(frozen=True)
@@ -108,20 +106,11 @@ def _by_sign(value: pl.Expr, positive: str, negative: str) -> pl.Expr:
 
 def _read(table: LargeTable, needed: list[str], optional: list[str]) -> Iterator[pl.DataFrame]:
     """Blocks of the named columns; optional ones that the table lacks are null."""
-    columns: dict[str, str | None] = {name: need_column(table, name) for name in needed}
-    columns |= {name: find_column(table, name.lower().replace(".", "_")) for name in optional}
-
-    def parse(block: pl.DataFrame) -> pl.DataFrame:
-        blank = pl.repeat(None, len(block), dtype=pl.String, eager=True)
-        cells = {name: block[column] if column else blank for name, column in columns.items()}
-        return pl.DataFrame(
-            {
-                name: parse_text(text) if name in _TEXT else parse_numbers(text, table.name)
-                for name, text in cells.items()
-            }
-        )
-
-    return table.map(list(filter(None, columns.values())), lambda block: parse(block).drop_nulls("cpg"))
+    roles = need_columns(table, **{name: name for name in needed})
+    roles |= {name: column for name in optional if (column := find_column(table, name.lower().replace(".", "_")))}
+    kinds = {name: pl.String if name in ("outcome", "status") else pl.Float64 for name in optional if name not in roles}
+    blanks = [pl.lit(None, kind).alias(name) for name, kind in kinds.items()]
+    return (block.drop_nulls("cpg").with_columns(blanks) for block in table.parsed(roles))
 
 
 def _one_outcome(blocks: Iterator[pl.DataFrame], outcome: str | None, name: str) -> pl.DataFrame:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from epibridge.record import detail, note, recorded
 from epibridge_plugins.mr.agreement import check_agreement, check_positions, check_stated_builds, sample_snps
 from epibridge_plugins.mr.files.panel import Panel
 from epibridge_plugins.mr.files.statistics import Statistics
-from epibridge_plugins.mr.files.values import SITE, among, parse_chromosomes
+from epibridge_plugins.mr.files.values import SITE, SnpSet, parse_chromosomes
 from epibridge_plugins.mr.frames import to_pandas
 from epibridge_plugins.mr.harmonisation import Aligner, Reason, repeats
 from epibridge_plugins.mr.locus import Locus
@@ -48,14 +49,13 @@ def coloc(
     scales = Scale.of(studies[0], default="quant"), Scale.of(studies[1])
     check_stated_builds(studies)
     panel = None if ld is None else Panel(ld)
-    first = _read(studies[0], panel, inside)
+    first = _read(studies[0], panel, lambda rows: inside)
     if first.is_empty():
         raise InputError(f"{studies[0].name} has no SNP in the region. SNPs without positions get theirs from --ld.")
-    placed = first.select(SITE).to_series()
+    ours, placed = SnpSet(first), first.select(SITE).to_series()
     span = SITE.is_between(pl.lit(placed.min(), pl.Int64), pl.lit(placed.max(), pl.Int64))
-    second = _read(studies[1], panel, among(first) | span)
+    second = _read(studies[1], panel, lambda rows: span | ours.has(rows))
     check_positions(first, second, studies[0].name, studies[1].name)
-    second = second.filter(inside | SITE.is_null())
     found = Aligner(first).align(second)
     repeated = repeats(np.zeros(len(first), dtype=np.int64), found, first)
     rows = np.flatnonzero(~repeated)
@@ -65,14 +65,14 @@ def coloc(
         raise InputError("The shared SNPs span more than 10 Mb. Choose one region with --region CHR:START-END.")
     locus = None
     if panel and len(sites):
-        variants = panel.some_variants(lambda rows: rows.filter(among(first)))
+        variants = panel.some_variants(ours.filter)
         for warning in check_agreement(sample_snps(first), studies[0], [(studies[1], second)], panel, variants, 0):
             note(warning)
         locus = Locus(first, variants, panel.beds)
     elif panel and found.same_snp.any():
         raise InputError(f"None of the shared SNPs is in {panel.name}.")
     # A whole GWAS stands for the region only where the exposure has SNPs.
-    span = SITE.is_between(sites.min(), sites.max()) | among(first) if len(sites) else _ANYWHERE
+    span = SITE.is_between(sites.min(), sites.max()) | ours.has(second) if len(sites) else _ANYWHERE
     result = TraitPair(first, second, found, scales, locus, options).colocalise(rows, second.filter(span))
     dropped = {reason.name: int(np.sum(found.reason[~found.same_snp] == reason)) for reason in Reason if reason}
     detail("exposure SNPs not matched in the outcome", dropped | {"repeated_in_exposure": int(repeated.sum())})
@@ -82,7 +82,7 @@ def coloc(
     return to_pandas(pl.DataFrame(result.pairs))
 
 
-def _read(study: Statistics, panel: Panel | None, wanted: pl.Expr) -> pl.DataFrame:
+def _read(study: Statistics, panel: Panel | None, wanted: Callable[[pl.DataFrame], pl.Expr]) -> pl.DataFrame:
     def one_trait(rows: pl.DataFrame) -> pl.DataFrame:
         if len(traits := rows["trait"].unique().sort()) > 1:
             raise InputError(
@@ -90,7 +90,7 @@ def _read(study: Statistics, panel: Panel | None, wanted: pl.Expr) -> pl.DataFra
             )
         return rows
 
-    rows = study.collect(lambda block: one_trait((panel.place(block) if panel else block).filter(wanted)))
+    rows = study.collect(lambda block: one_trait((panel.place(block) if panel else block).filter(wanted(block))))
     return one_trait(rows).sort("chr", "pos", "snp", "se")
 
 

@@ -17,18 +17,10 @@ from epibridge.errors import InputError, UsageError, check_range
 from epibridge.parallel import parallel_map
 from epibridge.record import detail, note, record_input, recorded
 from epibridge_plugins.mr.files.blocks import open_table
-from epibridge_plugins.mr.files.columns import need_column
+from epibridge_plugins.mr.files.columns import need_columns
 from epibridge_plugins.mr.files.panel import file_sets
 from epibridge_plugins.mr.files.statistics import Statistics
-from epibridge_plugins.mr.files.values import (
-    Lookup,
-    numbers,
-    parse_chromosomes,
-    parse_numbers,
-    parse_positions,
-    parse_text,
-    without,
-)
+from epibridge_plugins.mr.files.values import Lookup, numbers, without
 from epibridge_plugins.mr.frames import to_pandas
 from epibridge_plugins.mr.harmonisation import allele_relations
 from epibridge_plugins.mr.methods.ldsc import ld_score_regression
@@ -127,22 +119,10 @@ def _read_scores(prefix: str | os.PathLike[str]) -> tuple[pl.DataFrame, list[str
     text = os.fspath(prefix)
     extension = ".l2.ldscore" if text.endswith(".l2.ldscore") else ".l2.ldscore.gz"
     stems = file_sets(text.removesuffix(extension), extension)
-    scores = pl.concat(_read_score_file(stem + extension) for stem in stems)
-    return scores.drop_nulls().unique("snp", keep="none"), stems
-
-
-def _read_score_file(path: str) -> pl.DataFrame:
-    table = open_table(path, "")
-    snp, chromosome, position, score = columns = [need_column(table, name) for name in ("snp", "chr", "bp", "l2")]
-    return table.collect(
-        columns,
-        lambda block: pl.select(
-            snp=parse_text(block[snp]),
-            chr=parse_chromosomes(block[chromosome]),
-            pos=parse_positions(block[position], table.name),
-            score=parse_numbers(block[score], table.name),
-        ),
-    )
+    tables = (open_table(stem + extension, "") for stem in stems)
+    names = {"snp": "snp", "chr": "chr", "pos": "bp", "score": "l2"}
+    scores = pl.concat(block for table in tables for block in table.parsed(need_columns(table, **names)))
+    return scores.drop_nulls().filter(pl.col("snp").is_unique()), stems
 
 
 def _snp_count(stem: str) -> float:

@@ -1,18 +1,13 @@
 """Polars frames as the pandas frames that users get."""
 
-from __future__ import annotations
+from typing import Any
 
-from typing import TYPE_CHECKING, Any
-
+import pandas as pd
 import polars as pl
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def to_pandas(frame: pl.DataFrame) -> pd.DataFrame:
     """Unlike polars' own conversion, this needs no pyarrow."""
-    import pandas as pd
 
     def convert(column: pl.Series) -> Any:
         if column.null_count() and (column.dtype == pl.Boolean or column.dtype.is_integer()):

@@ -9,7 +9,7 @@ import polars as pl
 from epibridge.arrays import Bools, Floats, Ints
 from epibridge_plugins.mr.files.panel import Beds
 from epibridge_plugins.mr.harmonisation import Aligner, Reason
-from epibridge_plugins.mr.methods.linkage import clump_leaders, correlate, signed_ld
+from epibridge_plugins.mr.methods.linkage import clump_leaders, correlate
 
 _MOST_LD_CELLS = 4_000_000
 
@@ -51,12 +51,11 @@ class Locus:
             for part in np.array_split(alike, min(len(alike), 1 + len(alike) * k * k // _MOST_LD_CELLS)):
                 yield groups[part], rows[starts[part, None] + np.arange(k)]
 
-    def ld(self, rows: Ints) -> Floats:
-        """The correlations (n, k, k) between the effect alleles of ``rows`` (n, k)."""
-        return signed_ld(self._genotypes, self.panel.row[rows], self.panel.sign[rows], self._pairwise)
-
-    def ld_with(self, row: int, others: Ints) -> Floats:
-        """The correlations of one row's effect allele with those of ``others``."""
-        snps, signs = self.panel.row, self.panel.sign
-        r = correlate(self._genotypes, snps[[row]][None], snps[others][None], self._pairwise)[0, 0]
-        return np.asarray(r * signs[row] * signs[others])
+    def ld(self, rows: Ints, others: Ints | None = None) -> Floats:
+        """The correlations (n, a, b) of the effect alleles of ``rows`` (n, a) with themselves or ``others`` (n, b)."""
+        others = rows if others is None else others
+        first, second = (np.ascontiguousarray(self.panel.row[side]) for side in (rows, others))
+        ld: Floats = correlate(self._genotypes, first, second, self._pairwise)
+        ld *= self.panel.sign[rows][:, :, None]
+        ld *= self.panel.sign[others][:, None, :]
+        return ld

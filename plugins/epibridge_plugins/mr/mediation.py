@@ -17,7 +17,7 @@ from epibridge_plugins.mr.files.blocks import Source
 from epibridge_plugins.mr.files.panel import Panel
 from epibridge_plugins.mr.files.positions import read_positions
 from epibridge_plugins.mr.files.statistics import SNP_COLUMNS, Statistics
-from epibridge_plugins.mr.files.values import SITE, Lookup, SnpSet, among
+from epibridge_plugins.mr.files.values import SITE, Lookup, SnpSet
 from epibridge_plugins.mr.frames import to_pandas
 from epibridge_plugins.mr.options import MediationOptions
 from epibridge_plugins.mr.pipeline.staging import CisFilter, no_cis_pairs
@@ -87,12 +87,11 @@ def mediate(
     wanted = SnpSet(pl.concat([table.select(SNP_COLUMNS) for table in (pairs, transcripts, eqtl_sample)]))
 
     def needed(block: pl.DataFrame) -> pl.DataFrame:
-        return block.filter(wanted.has(block)).with_columns(site=SITE).drop_nulls("site")
+        return wanted.filter(block).with_columns(site=SITE).drop_nulls("site")
 
     effects = gwas.collect(lambda block: needed(panel.place(block))).sort("site")
     variants, sample = panel.some_variants(needed).sort("site"), sample_snps(pairs)
-    others = [(gwas, effects.filter(among(sample)))]
-    warnings = check_agreement(sample, methylation, others, panel, variants, settings.min_shared)
+    warnings = check_agreement(sample, methylation, [(gwas, effects)], panel, variants, settings.min_shared)
     if len(eqtl_sample):
         warnings += check_agreement(eqtl_sample, expression, [], panel, variants, settings.min_shared)
     for warning in warnings:

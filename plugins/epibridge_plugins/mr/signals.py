@@ -127,9 +127,8 @@ class TraitPair:
         described = whole.select("beta", "se", "eaf", "n").drop_nulls()
         everything = described.to_numpy().T if len(described) else (data.b, data.se, data.frequency, data.n)
         variance = phenotypic_variance(*everything) if len(fit) else np.nan
-        model = JointModel(
-            data.b[fit], data.se[fit], data.frequency[fit], variance, lambda snp: locus.ld_with(rows[snp], rows)
-        )
+        figures = data.b[fit], data.se[fit], data.frequency[fit]
+        model = JointModel(*figures, variance, lambda snp: locus.ld(rows[None, [snp]], rows[None])[0, 0])
         signals = sorted(model.signals(self.options.signal_p))
         datasets = []
         for signal in signals if len(signals) > 1 else ():

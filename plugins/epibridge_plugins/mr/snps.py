@@ -1,12 +1,11 @@
 """The steps of a run that are useful alone: reading, harmonising, clumping and LD."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
+import pandas as pd
 import polars as pl
 
 from epibridge.errors import InputError, some
@@ -20,9 +19,6 @@ from epibridge_plugins.mr.harmonisation import Aligner, Alignment, Reason
 from epibridge_plugins.mr.locus import Locus
 from epibridge_plugins.mr.options import LocusOptions
 from epibridge_plugins.mr.study import StudyLike
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @recorded("mr read")
@@ -89,8 +85,6 @@ def ld_matrix(
 
     Missing genotypes take the SNP's mean; ``pairwise`` gives PLINK's ``--r``.
     """
-    import pandas as pd
-
     options, panel = LocusOptions(ld_missing=missing), Panel(ld)
     if len(snps) != len(alleles):
         raise InputError("Give one allele for each SNP.")

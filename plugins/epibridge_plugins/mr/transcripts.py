@@ -8,7 +8,7 @@ import polars as pl
 from epibridge.arrays import Floats, Ints
 from epibridge_plugins.mr.files.panel import Beds
 from epibridge_plugins.mr.files.statistics import SNP_COLUMNS
-from epibridge_plugins.mr.files.values import among, numbers
+from epibridge_plugins.mr.files.values import SnpSet, numbers
 from epibridge_plugins.mr.harmonisation import repeats
 from epibridge_plugins.mr.locus import Locus
 from epibridge_plugins.mr.methods.estimators import estimate, mediated_proportion, multivariable_ivw
@@ -35,7 +35,7 @@ class MediatedSite:
     ) -> None:
         rows = meqtl.select(SNP_COLUMNS)
         if options.absent == "zero":
-            extra = eqtl.sort("trait").filter(~among(rows).fill_null(False)).select(SNP_COLUMNS)
+            extra = eqtl.filter(~SnpSet(rows).has(eqtl)).sort("trait").select(SNP_COLUMNS)
             extra = extra.unique(["snp", "chr", "pos", "ea", "oa"], keep="first", maintain_order=True)
             rows = pl.concat([rows, extra.with_columns(beta=0.0, se=1.0)])
         self.locus = Locus(rows.sort("pos", "snp", "se"), variants, beds, missing=options.ld_missing)

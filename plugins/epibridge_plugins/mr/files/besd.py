@@ -17,7 +17,13 @@ _SPARSE, _DENSE = 3, 5
 _UNKNOWN = -9
 _SNP_COLUMNS = ["chr", "snp", "cm", "pos", "ea", "oa", "eaf"]
 _PROBE_COLUMNS = ["trait_chr", "trait", "cm", "trait_pos", "gene", "strand"]
-ROLES = {role: role for role in (*_SNP_COLUMNS, "trait", "trait_chr", "trait_pos", "beta", "se", "n") if role != "cm"}
+
+
+def _own(columns: list[str]) -> dict[str, str]:
+    return {column: column for column in columns if column not in ("cm", "gene", "strand")}
+
+
+ROLES = _own([*_SNP_COLUMNS, *_PROBE_COLUMNS, "beta", "se", "n"])
 
 
 class Besd:
@@ -26,7 +32,7 @@ class Besd:
     def __init__(self, path: Path) -> None:
         self.path = record_input(path)
         self.snps, self.probes = (
-            open_table(path.with_suffix(suffix), "", header).collect(header, lambda block: block.drop("cm"))
+            pl.concat(open_table(path.with_suffix(suffix), "", header).parsed(_own(header)), rechunk=True)
             for suffix, header in ((".esi", _SNP_COLUMNS), (".epi", _PROBE_COLUMNS))
         )
         kind, self.n, snps, probes = self._array("<i4", 0, 16)[:4].tolist()
@@ -54,11 +60,11 @@ class Besd:
         if not (in_range and paired and path.stat().st_size == start + 4 * values):
             raise self._damaged()
 
-    def blocks(self) -> Iterator[pl.DataFrame]:
-        """Blocks of whole probes, with a column for each of `ROLES`."""
+    def blocks(self, trait: str | None) -> Iterator[pl.DataFrame]:
+        """Blocks of whole probes, or of the probe ``trait``, with a column for each of `ROLES`."""
         starts, lengths = self._offsets[:-1:2], np.diff(self._offsets)[::2]
-        cuts = np.flatnonzero(np.diff(starts // (2 * BLOCK_ROWS))) + 1
-        for probes in np.split(np.arange(len(starts)), cuts):
+        chosen = np.flatnonzero(self.probes["trait"].eq_missing(trait)) if trait else np.arange(len(starts))
+        for probes in np.split(chosen, np.flatnonzero(np.diff(starts[chosen] // (2 * BLOCK_ROWS))) + 1):
             counts = lengths[probes]
             probe = np.repeat(probes, counts)
             within = np.arange(len(probe)) - np.repeat(np.cumsum(counts) - counts, counts)

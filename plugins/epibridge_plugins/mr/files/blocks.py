@@ -7,24 +7,24 @@ import csv
 import io
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar
 
+import pandas as pd
 import polars as pl
 
 from epibridge.errors import InputError
 from epibridge.io.results import to_polars
 from epibridge.io.table_text import regular_columns
+from epibridge.io.tables import read_table
 from epibridge.io.text.dialect import decimal_marks, find_separator
 from epibridge.io.text.files import Run, open_bytes, read_line, streamed_runs
 from epibridge.parallel import parallel_map
 from epibridge.record import record_input
-
-if TYPE_CHECKING:
-    import pandas as pd
+from epibridge_plugins.mr.files.values import parse_roles
 
 Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | pl.DataFrame"
 T = TypeVar("T")
@@ -32,7 +32,7 @@ T = TypeVar("T")
 BLOCK_BYTES = 8 << 20
 BLOCK_ROWS = 250_000
 _HEAD_ROWS = 50
-_MOST_THREADS = 8
+MOST_THREADS = 8
 
 
 @dataclass
@@ -59,16 +59,16 @@ class LargeTable:
         else:
             assert self.path
             runs = streamed_runs(self.path, self.name, self.start, BLOCK_BYTES)
-            results = parallel_map(lambda run: work(self._parse(run, places)), runs, local=True, most=_MOST_THREADS)
+            results = parallel_map(lambda run: work(self._parse(run, places)), runs, local=True, most=MOST_THREADS)
         try:
             yield next(results)
         except StopIteration:
             raise InputError(f"{self.name} has no rows.") from None
         yield from results
 
-    def collect(self, columns: Sequence[str], work: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
-        """The blocks of `map` as one frame."""
-        return pl.concat(self.map(columns, work), rechunk=True)
+    def parsed(self, roles: Mapping[str, str]) -> Iterator[pl.DataFrame]:
+        """Blocks with a parsed column for each of ``roles``, which name their columns."""
+        return self.map(list(roles.values()), lambda block: parse_roles(block, roles, self.name))
 
     def _batches(self, frame: pl.LazyFrame) -> Iterator[pl.DataFrame]:
         with _readable(self.name):
@@ -122,8 +122,6 @@ def open_table(source: Source, name: str, header: Sequence[str] | None = None, s
     if header:
         return LargeTable(path.name, list(header), path=path)
     if path.suffix.lower() in (".xlsx", ".rds"):
-        from epibridge.io.tables import read_table
-
         return open_table(read_table(path).cells, path.name)
     if path.suffix.lower() == ".parquet":
         with _readable(path.name):

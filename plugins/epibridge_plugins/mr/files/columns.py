@@ -41,12 +41,8 @@ _ALLELES = (
 # SAIGE reports the effect of its second allele.
 _SAIGE = ("allele2", "allele1", "af_allele2")
 # The GWAS Catalog's older files hold the authors' columns and turned copies, which must not be mixed.
-_HARMONISED = {"snp": "hm_rsid", "chr": "hm_chrom", "pos": "hm_pos", "beta": "hm_beta", "ratio": "hm_odds_ratio"} | {
-    "eaf": "hm_effect_allele_frequency",
-    "lower": "hm_ci_lower",
-    "upper": "hm_ci_upper",
-    "z": "",
-}
+_HARMONISED = {"snp": "hm_rsid", "chr": "hm_chrom", "pos": "hm_pos", "eaf": "hm_effect_allele_frequency", "z": ""}
+_HARMONISED |= {"beta": "hm_beta", "ratio": "hm_odds_ratio", "lower": "hm_ci_lower", "upper": "hm_ci_upper"}
 _GCTA = ("snp", "ea", "oa", "eaf", "beta", "se", "p", "n")
 _ROLES = (*_NAMES, "ea", "oa")
 _ROLE_SPELLINGS = {"cpg": "trait", "gene": "trait", "or": "ratio"}
@@ -66,14 +62,12 @@ def find_column(table: LargeTable, names: str) -> str | None:
     return None
 
 
-def need_column(table: LargeTable, names: str) -> str:
-    """As `find_column`, but raises `InputError` when there is none."""
-    column = find_column(table, names)
-    if column is None:
-        raise InputError(
-            f"{table.name} has no column named {' or '.join(names.split())}. It has {some(table.header, 12)}."
-        )
-    return column
+def need_columns(table: LargeTable, **roles: str) -> dict[str, str]:
+    """`find_column` for the names of each role, or `InputError`."""
+    found = {role: find_column(table, names) or "" for role, names in roles.items()}
+    if lacking := [" or ".join(roles[role].split()) for role, column in found.items() if not column]:
+        raise InputError(f"{table.name} has no column named {lacking[0]}. It has {some(table.header, 12)}.")
+    return found
 
 
 def given_roles(columns: Mapping[str, str], option: str) -> dict[str, str]:
@@ -100,9 +94,9 @@ def find_roles(table: LargeTable, given: Mapping[str, str], gcta: bool = False) 
     if given.keys() & {"ratio", "z"}:
         usual.pop("beta", None)
     usual = {role: column for role, column in usual.items() if column not in given.values()}
-    if not (usual | given).keys() & {"oa"} and find_column(table, "ref") and find_column(table, "alt"):
+    if "oa" not in usual | given and find_column(table, "ref") and find_column(table, "alt"):
         # PLINK 2 tests either REF or ALT, and by default does not repeat the other one.
-        usual |= {role: need_column(table, role) for role in ("ref", "alt")}
+        usual |= need_columns(table, ref="ref", alt="alt")
     return {role: column for role, column in (usual | given).items() if column != "none"}
 
 

@@ -10,8 +10,8 @@ import yaml
 from epibridge.errors import InputError
 from epibridge.record import record_input
 from epibridge_plugins.mr.files.blocks import open_table
-from epibridge_plugins.mr.files.columns import find_column, need_column
-from epibridge_plugins.mr.files.values import Lookup, parse_alleles, parse_numbers, parse_text
+from epibridge_plugins.mr.files.columns import find_column, need_columns
+from epibridge_plugins.mr.files.values import Lookup
 
 
 @dataclass(frozen=True)
@@ -50,20 +50,14 @@ class SnpList:
         table = open_table(path, "")
         self._has_frequencies = find_column(table, "alleleb_all") is not None
         if self._has_frequencies:
-            columns = [need_column(table, name) for name in ("snp", "allelea", "alleleb", "alleleb_all")]
+            roles = need_columns(table, snp="snp", oa="allelea", ea="alleleb", eaf="alleleb_all")
+            blocks = table.parsed(roles)
         else:
-            columns = [need_column(table, name) for name in ("name", "rsid", "snp_qc")]
-
-        def parse(block: pl.DataFrame) -> pl.DataFrame:
-            key, first, second, *rest = (block[column] for column in columns)
-            if not self._has_frequencies:
-                # A multi-allelic site has a failed row for each of its rsIDs, and those rows must agree.
-                failed = parse_text(second) != "PASS"
-                return pl.select(key=parse_text(key), rsid=parse_text(first).set(failed, None), failed_qc=failed)
-            frequency = parse_numbers(rest[0], table.name)
-            return pl.select(key=parse_text(key), a=parse_alleles(first), b=parse_alleles(second), frequency=frequency)
-
-        self._lookup = Lookup(table.collect(columns, parse), "key")
+            # A multi-allelic site has a failed row for each of its rsIDs, and those rows must agree.
+            failed, roles = pl.col("qc") != "PASS", need_columns(table, snp="name", rsid="rsid", qc="snp_qc")
+            rsid = pl.when(~failed.fill_null(False)).then("rsid")
+            blocks = (block.select("snp", rsid, failed_qc=failed) for block in table.parsed(roles))
+        self._lookup = Lookup(pl.concat(blocks), "snp")
 
     def annotate(self, block: pl.DataFrame) -> pl.DataFrame:
         """``block`` with better ``snp`` and ``failed_qc``, or with ``eaf``."""

@@ -16,14 +16,7 @@ from epibridge.arrays import Bools, Ints
 from epibridge.errors import InputError
 from epibridge.record import record_input
 from epibridge_plugins.mr.files.blocks import open_table
-from epibridge_plugins.mr.files.values import (
-    Lookup,
-    among,
-    parse_alleles,
-    parse_chromosomes,
-    parse_positions,
-    parse_text,
-)
+from epibridge_plugins.mr.files.values import Lookup, SnpSet, parse_text
 from epibridge_plugins.mr.methods.linkage import Genotypes, allele_frequencies
 
 MAGIC = bytes([0x6C, 0x1B, 0x01])
@@ -42,7 +35,7 @@ class Beds:
 
     def load(self, variants: pl.DataFrame, snps: pl.DataFrame) -> tuple[pl.DataFrame, Genotypes]:
         """The ``variants`` that share an id or position with ``snps``, with ``eaf`` added, and their genotypes."""
-        variants = variants.filter(among(snps))
+        variants = SnpSet(snps).filter(variants)
         width = -(-len(self.founders) // 4)
         packed = np.zeros((len(variants), -(-width // 16) * 16), dtype=np.uint8)
         files, rows = variants["file"].to_numpy(), variants["row"].to_numpy()
@@ -67,17 +60,17 @@ class Panel:
     """``prefix`` names a file set, or one per chromosome: with ``{chr}`` for the number, or the number left off."""
 
     def __init__(self, prefix: str | os.PathLike[str]) -> None:
-        self._stems = file_sets(re.sub(r"\.(bed|bim|fam)$", "", os.fspath(prefix)), ".bed")
+        stems = file_sets(re.sub(r"\.(bed|bim|fam)$", "", os.fspath(prefix)), ".bed")
         self.name = f"the panel {Path(prefix).name}"
-        families = [open_table(f"{stem}.fam", "", _FAM).collect(_FAM[:4], lambda rows: rows) for stem in self._stems]
+        families = [pl.concat(open_table(f"{stem}.fam", "", _FAM).map(_FAM[:4], lambda rows: rows)) for stem in stems]
         if not all(family.equals(families[0]) for family in families):
             raise InputError(f"The .fam files of {self.name} differ. Every chromosome needs the same people.")
         # As in PLINK, only founders count towards LD.
         father, mother = (parse_text(families[0][parent]).fill_null("0") == "0" for parent in ("father", "mother"))
-        self.beds = Beds([record_input(f"{stem}.bed").resolve() for stem in self._stems], (father & mother).to_numpy())
+        self.beds = Beds([record_input(f"{stem}.bed").resolve() for stem in stems], (father & mother).to_numpy())
         if not self.beds.founders.any():
             raise InputError(f"Everybody in {self.name} has parents in the .fam file, but LD comes from founders.")
-        self._bims = [open_table(f"{stem}.bim", "", _BIM) for stem in self._stems]
+        self._bims = [open_table(f"{stem}.bim", "", _BIM) for stem in stems]
 
     @cached_property
     def variants(self) -> pl.DataFrame:
@@ -101,19 +94,8 @@ class Panel:
         return rows.with_columns(found[column].zip_with(unplaced, rows[column]) for column in ("chr", "pos"))
 
     def _read_variants(self, file: int) -> Iterator[pl.DataFrame]:
-        bim, bed = self._bims[file], self.beds.paths[file]
-
-        def parse(block: pl.DataFrame) -> pl.DataFrame:
-            return block.with_columns(
-                snp=parse_text(block["snp"]),
-                chr=parse_chromosomes(block["chr"]),
-                pos=parse_positions(block["pos"], bim.name),
-                ea=parse_alleles(block["ea"]),
-                oa=parse_alleles(block["oa"]),
-            )
-
-        variants = 0
-        for block in bim.map([column for column in _BIM if column != "cm"], parse):
+        bim, bed, variants = self._bims[file], self.beds.paths[file], 0
+        for block in bim.parsed({column: column for column in _BIM if column != "cm"}):
             yield block.with_row_index("row", variants).with_columns(file=pl.lit(file, pl.Int8))
             variants += len(block)
         with bed.open("rb") as genotypes:

@@ -7,8 +7,8 @@ import polars as pl
 from epibridge.errors import InputError, some
 from epibridge.io.tables import TableLike, read_table
 from epibridge_plugins.mr.files.blocks import LargeTable
-from epibridge_plugins.mr.files.columns import find_column, need_column
-from epibridge_plugins.mr.files.values import parse_build, parse_chromosomes, parse_positions, parse_text
+from epibridge_plugins.mr.files.columns import find_column, need_columns
+from epibridge_plugins.mr.files.values import parse_build, parse_roles, parse_text
 
 # An EPICv2 manifest's Name is the plain id that meQTL studies use; its IlmnID has a suffix.
 _IDS = {"CpG": "cpg probe_id probeid probe name ilmnid id", "gene": "gene gene_id probe_id probe name id"}
@@ -22,18 +22,16 @@ def read_positions(source: TableLike, kind: Literal["CpG", "gene"]) -> tuple[pl.
 
     Also the build that most rows name, as those of an Illumina manifest do, and the table's name.
     """
-    spellings = [names.format(kind.lower()) for names in (_CHROMOSOMES, _POSITIONS)]
-    table = read_table(source, f"the {kind} table", columns=" ".join([_IDS[kind], *spellings, _BUILD]).split())
-    header = LargeTable(table.name, [*table.columns, *table.unread])
+    names = {"trait": _IDS[kind], "chr": _CHROMOSOMES.format(kind.lower()), "pos": _POSITIONS.format(kind.lower())}
+    table = read_table(source, f"the {kind} table", columns=" ".join([*names.values(), _BUILD]).split())
+    header, roles = LargeTable(table.name, [*table.columns, *table.unread]), {}
     # R saves ids as row names, and pandas as the index.
-    row_names = not find_column(header, _IDS[kind]) and table.columns[:1] in ([""], ["index"])
-    columns = [table.columns[0] if row_names else need_column(header, _IDS[kind])]
-    columns += [need_column(header, names) for names in spellings]
-    ids, chromosomes, positions = (parse_text(table.series(column).alias(column)) for column in columns)
-    places = pl.DataFrame(
-        {"trait": ids, "chr": parse_chromosomes(chromosomes), "pos": parse_positions(positions, table.name)}
-    )
-    places = places.drop_nulls("trait")
+    if not find_column(header, names["trait"]) and table.columns[:1] in ([""], ["index"]):
+        roles["trait"] = table.columns[0]
+        del names["trait"]
+    roles |= need_columns(header, **names)
+    cells = pl.DataFrame({column: table.series(column) for column in roles.values()})
+    places = parse_roles(cells, roles, table.name).drop_nulls("trait")
     placed = places.drop_nulls().unique()
     repeated = placed.filter(pl.col("trait").is_duplicated())["trait"].unique().sort()
     if len(repeated):

@@ -12,29 +12,18 @@ from typing import TypeVar
 import polars as pl
 
 from epibridge.errors import InputError, UsageError, check_range, some
-from epibridge.parallel import Workers
+from epibridge.parallel import Workers, parallel_map
 from epibridge.record import detail
 from epibridge_plugins.mr.files import besd, vcf
-from epibridge_plugins.mr.files.blocks import open_table
+from epibridge_plugins.mr.files.blocks import MOST_THREADS, open_table
 from epibridge_plugins.mr.files.columns import find_roles, given_roles
 from epibridge_plugins.mr.files.companions import Metadata, SnpList, read_metadata
-from epibridge_plugins.mr.files.values import (
-    parse_alleles,
-    parse_build,
-    parse_chromosomes,
-    parse_numbers,
-    parse_positions,
-    parse_text,
-    without,
-)
+from epibridge_plugins.mr.files.values import parse_build, parse_chromosomes, parse_roles, parse_text, without
 from epibridge_plugins.mr.methods.normal import Z_95
 from epibridge_plugins.mr.study import StudyLike, TraitType, as_study
 
 T = TypeVar("T")
 
-_TEXT = {"trait": parse_text, "snp": parse_text, "test": parse_text} | dict.fromkeys(
-    ("ea", "oa", "ref", "alt"), parse_alleles
-)
 _SCHEMA = pl.Schema(
     dict.fromkeys(("trait", "snp", "ea", "oa"), pl.String)
     | {"chr": pl.Int8, "pos": pl.Int64, "trait_chr": pl.Int8, "trait_pos": pl.Int64}
@@ -117,14 +106,13 @@ class Statistics:
 
         A test column counts only if it marks additive effects, as those of PLINK and REGENIE do.
         """
-        roles = [role for role in ("beta", "ratio", "z", "cases", "test") if role in self.roles]
+        roles = {role: self.roles[role] for role in ("beta", "ratio", "z", "cases", "test") if role in self.roles}
         if len(roles) < 2:
             return
         with Workers(jobs=1):
-            block = next(self._table.map([self.roles[role] for role in roles], lambda block: block))
+            block = next(self._table.parsed(roles))
         for role in roles:
-            cells = self._column(role, block[self.roles[role]])
-            idle = not (cells == _ADDITIVE).any() if role == "test" else cells.is_null().all()
+            idle = not (block[role] == _ADDITIVE).any() if role == "test" else block[role].is_null().all()
             if idle and self.roles.keys() & {"beta", "ratio", "z"} != {role}:
                 del self.roles[role]
 
@@ -158,8 +146,9 @@ class Statistics:
             rows, dropped = self._usable(self._effects(self._parsed(self._vcf.unpack(block) if self._vcf else block)))
             return work(rows), len(rows), dropped
 
+        blocks: Iterator[tuple[T, int, Counter[str]]]
         if self._besd:
-            blocks: Iterator[tuple[T, int, Counter[str]]] = map(tidied, self._besd.blocks())
+            blocks = parallel_map(tidied, self._besd.blocks(self.study.trait), local=True, most=MOST_THREADS)
         else:
             blocks = self._table.map(self._vcf.columns if self._vcf else list(self.roles.values()), tidied)
         usable = 0
@@ -198,7 +187,9 @@ class Statistics:
     def _parsed(self, block: pl.DataFrame) -> pl.DataFrame:
         if self.study.trait and "trait" in self.roles:
             block = block.filter(parse_text(block[self.roles["trait"]]) == self.study.trait)
-        rows = pl.DataFrame({role: self._column(role, block[column]) for role, column in self.roles.items()})
+        rows = parse_roles(block, self.roles, self.name)
+        if self._metadata.zero_based and "pos" in rows:
+            rows = rows.with_columns(pl.col("pos") + 1)
         if self.role == "outcome" and "trait" in rows and len(traits := rows["trait"].drop_nulls().unique()) > 1:
             raise InputError(
                 f"{self.name} holds several traits ({some(traits.sort().to_list())}). Choose one with "
@@ -215,15 +206,6 @@ class Statistics:
             chromosome = parse_chromosomes(parts[:, 0].set(position.is_null(), None))
             rows = rows.with_columns(chr=chromosome, pos=position.set(chromosome.is_null(), None))
         return self._snp_list.annotate(rows) if self._snp_list else rows
-
-    def _column(self, role: str, cells: pl.Series) -> pl.Series:
-        if role in _TEXT:
-            return _TEXT[role](cells)
-        if role.endswith("chr"):
-            return parse_chromosomes(cells)
-        if role == "pos" and self._metadata.zero_based:
-            return parse_positions(parse_numbers(cells, self.name) + 1, self.name)
-        return (parse_positions if role.endswith("pos") else parse_numbers)(cells, self.name)
 
     def _effects(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Fill ``beta``, ``se``, ``eaf`` and ``n`` from whatever the file gives."""

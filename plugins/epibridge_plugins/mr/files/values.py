@@ -30,7 +30,22 @@ def without(rows: pl.DataFrame, faults: Mapping[str, pl.Expr], dropped: Counter[
     return rows
 
 
-def parse_numbers(cells: pl.Series, name: str) -> pl.Series:
+def parse_roles(block: pl.DataFrame, roles: Mapping[str, str], name: str) -> pl.DataFrame:
+    """A column for each of ``roles``, parsed as that role is from the column it names in the file ``name``."""
+
+    def parse(role: str, cells: pl.Series) -> pl.Series:
+        if role in ("trait", "snp", "test", "cpg", "outcome", "status", "rsid", "qc"):
+            return parse_text(cells)
+        if role in ("ea", "oa", "ref", "alt"):
+            return _parse_alleles(cells)
+        if role.endswith("chr"):
+            return parse_chromosomes(cells)
+        return (_parse_positions if role.endswith("pos") else _parse_numbers)(cells, name)
+
+    return pl.DataFrame({role: parse(role, block[column]) for role, column in roles.items()})
+
+
+def _parse_numbers(cells: pl.Series, name: str) -> pl.Series:
     """``cells`` as finite floats or null. Other text raises `InputError`, naming the file ``name``."""
     values = cells.cast(pl.Float64, strict=False)
     if values.null_count() > cells.null_count():
@@ -42,9 +57,9 @@ def parse_numbers(cells: pl.Series, name: str) -> pl.Series:
     return values if values.is_finite().all() else values.set(~values.is_finite().fill_null(True), None)
 
 
-def parse_positions(cells: pl.Series, name: str) -> pl.Series:
+def _parse_positions(cells: pl.Series, name: str) -> pl.Series:
     """Base-pair positions; null for missing ones and for the codes 0 and −9."""
-    values = parse_numbers(cells, name)
+    values = _parse_numbers(cells, name)
     wrong = values.filter((values != values.floor()) | (values > _LONGEST_CHROMOSOME))
     if len(wrong):
         raise InputError(f"{name}: column {cells.name} must hold positions in base pairs, but has {wrong[0]:g}.")
@@ -75,7 +90,7 @@ def parse_text(cells: pl.Series) -> pl.Series:
     return cells.set(cells.is_in(_MISSING), None) if short.is_in(_MISSING).any() else cells
 
 
-def parse_alleles(cells: pl.Series) -> pl.Series:
+def _parse_alleles(cells: pl.Series) -> pl.Series:
     """Alleles in capitals. R turns a column of T into TRUE, and PLINK writes an unknown allele as 0."""
     cells = cells.cast(pl.String)
     spellings = cells.unique().drop_nulls()
@@ -96,7 +111,8 @@ class Lookup:
         order = np.argsort(hashes)
         self._hashes = hashes[order]
         twins = np.flatnonzero(self._hashes[1:] == self._hashes[:-1])
-        differ = (table[order[twins]].hash_rows() != table[order[twins + 1]].hash_rows()).to_numpy()
+        contents = table.hash_rows().to_numpy() if len(twins) else hashes
+        differ = contents[order[twins]] != contents[order[twins + 1]]
         conflicts = np.searchsorted(self._hashes, self._hashes[twins[differ]])
         self._rows = pl.Series(order, dtype=pl.UInt32).scatter(conflicts, None).extend_constant(None, 1).rechunk()
 
@@ -116,18 +132,16 @@ class Lookup:
 
 
 class SnpSet:
-    """`among` for a set of SNPs that is asked about block after block."""
+    """SNPs to look for in other tables, by id or by position."""
 
     def __init__(self, snps: pl.DataFrame) -> None:
-        self._ids = Lookup(snps.select("snp").unique(), "snp")
-        self._sites = Lookup(snps.select(site=SITE).unique(), "site")
+        self._ids, self._sites = Lookup(snps.select("snp"), "snp"), Lookup(snps.select(site=SITE), "site")
 
     def has(self, rows: pl.DataFrame) -> pl.Series:
-        """Whether each row shares its id or position with one of the SNPs."""
+        """Whether each row is one of the SNPs."""
         by_site = self._sites.places(rows.select(SITE).to_series())
         return self._ids.places(rows["snp"]).is_not_null() | by_site.is_not_null()
 
-
-def among(snps: pl.DataFrame) -> pl.Expr:
-    """Whether a row shares its id or position with one of ``snps``."""
-    return pl.col("snp").is_in(snps["snp"].implode()) | SITE.is_in(snps.select(SITE).to_series().implode())
+    def filter(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The rows that are."""
+        return rows.filter(self.has(rows))

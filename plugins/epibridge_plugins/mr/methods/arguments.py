@@ -25,12 +25,7 @@ def correlations(ld: ArrayLike, count: int, k: int) -> Floats:
     matrices = np.asarray(ld, dtype=float)
     if matrices.shape not in ((k, k), (count, k, k)):
         raise InputError(f"ld must be {k} × {k} for {k} SNPs, but has shape {matrices.shape}.")
-    if not _is_correlation(matrices):
+    asymmetry, off_one = matrices - matrices.swapaxes(-1, -2), np.abs(np.einsum("...ii->...i", matrices) - 1)
+    if not (asymmetry.max(initial=0) < 1e-6 and off_one.max(initial=0) < 1e-6):
         raise InputError("ld must be a whole symmetric matrix of signed correlations, with ones on its diagonal.")
     return np.array(np.broadcast_to(matrices, (count, k, k))) if matrices.ndim == 2 else np.ascontiguousarray(matrices)
-
-
-def _is_correlation(matrices: Floats) -> bool:
-    asymmetry = matrices - matrices.swapaxes(-1, -2)
-    off_one = np.abs(np.einsum("...ii->...i", matrices) - 1)
-    return bool(asymmetry.max(initial=0) < 1e-6 and off_one.max(initial=0) < 1e-6)

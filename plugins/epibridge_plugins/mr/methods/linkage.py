@@ -51,15 +51,6 @@ def correlate(genotypes: Genotypes, first: Ints, second: Ints, pairwise: bool) -
     return r
 
 
-def signed_ld(genotypes: Genotypes, snps: Ints, signs: Floats, pairwise: bool = False) -> Floats:
-    """LD matrices (n, k, k) of ``snps`` (n, k), for the alleles that ``signs`` names: +1 counted, −1 the other."""
-    snps = np.array(snps, dtype=np.int64, order="C")
-    ld: Floats = correlate(genotypes, snps, snps, pairwise)
-    ld *= signs[:, :, None]
-    ld *= signs[:, None, :]
-    return ld
-
-
 @njit(cache=True, nogil=True)
 def clump_leaders(genotypes: Genotypes, snps: Ints, groups: Ints, r2: float) -> Ints:
     """For each of ``snps``, the place in ``snps`` of the SNP that leads its clump.

@@ -9,12 +9,11 @@ import polars as pl
 
 from epibridge.arrays import Floats, Ints
 from epibridge_plugins.mr.files.panel import Beds
-from epibridge_plugins.mr.files.values import among, numbers
+from epibridge_plugins.mr.files.values import numbers
 from epibridge_plugins.mr.harmonisation import Reason, repeats
 from epibridge_plugins.mr.locus import Locus
 from epibridge_plugins.mr.methods.bayes import POSTERIORS
-from epibridge_plugins.mr.methods.direction import steiger
-from epibridge_plugins.mr.methods.estimators import Estimates, estimate
+from epibridge_plugins.mr.methods.estimators import Estimates, estimate, steiger
 from epibridge_plugins.mr.methods.gls import condition_number
 from epibridge_plugins.mr.methods.median import weighted_median
 from epibridge_plugins.mr.methods.normal import z_threshold
@@ -56,7 +55,7 @@ class Analysis:
         locus, cpgs = self._locus(region)
         results, instruments = [], []
         for number, segments in enumerate(region["outcomes"]):
-            found, used = self._against(locus, self._outcome(locus, segments), len(cpgs))
+            found, used = self._against(locus, self.store.read(segments), len(cpgs))
             outcome = pl.lit(number, pl.Int32)
             results.append(found.with_columns(outcome=outcome, cpg=cpgs))
             instruments.append(used.with_columns(outcome=outcome))
@@ -91,9 +90,6 @@ class Analysis:
         groups = rows["cpg"].rle_id().to_numpy().astype(np.int64)
         locus = Locus(rows, self.store.read(region["panel"][0]), self.beds, groups, self.options.ld_missing)
         return locus, rows["cpg"].unique(maintain_order=True)
-
-    def _outcome(self, locus: Locus, segments: Segments) -> pl.DataFrame:
-        return self.store.read(segments).filter(among(locus.aligner.snps))
 
     def _against(self, locus: Locus, outcome: pl.DataFrame, cpgs: int) -> tuple[pl.DataFrame, pl.DataFrame]:
         options = self.options

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
@@ -16,6 +16,7 @@ import polars as pl
 
 from epibridge.errors import InputError, UsageError, check_range, count, some
 from epibridge.io.atomic import whole_file
+from epibridge.io.temporary import temporary_folder
 from epibridge.parallel import parallel_map
 from epibridge.progress import progress
 from epibridge.record import detail, keep, note, recorded, recording
@@ -32,6 +33,8 @@ from epibridge_plugins.mr.pipeline.staging import Plan, stage
 from epibridge_plugins.mr.pipeline.store import Store
 from epibridge_plugins.mr.signals import Scale
 from epibridge_plugins.mr.study import StudyLike, as_studies
+
+_KEYS = ["outcome", "cpg"]
 
 
 @dataclass(frozen=True)
@@ -80,8 +83,10 @@ def run(
         raise InputError(f"--show names {some(sorted(unknown))}, which the CpG table lacks.")
 
     with ExitStack() as cleanup:
-        parent = Path(work_dir or cleanup.enter_context(tempfile.TemporaryDirectory(prefix="epibridge-")))
-        store = Store(parent, (_identity([exposure, *studies], sites), panel.beds.paths, options, coloc_options, seed))
+        parent = work_dir or cleanup.enter_context(TemporaryDirectory(prefix="epibridge-", dir=temporary_folder()))
+        store = Store(
+            Path(parent), (_identity([exposure, *studies], sites), panel.beds.paths, options, coloc_options, seed)
+        )
         plan = _plan(store, partial(stage, meqtl=exposure, cpgs=sites, outcomes=studies, panel=panel, options=options))
         analysis = Analysis(store, panel.beds, options, plan.least_z, seed)
         del panel
@@ -100,20 +105,20 @@ def run(
             store.discard()
             raise
         if coloc_options:
-            hits = table.filter(HIT).join(found.select("outcome", "cpg", "region"), on=["outcome", "cpg"])
+            hits = table.filter(HIT).join(found.select("outcome", "cpg", "region"), on=_KEYS)
             colocalised = _colocalise(
                 hits, plan, store, partial(analysis.colocalise, scales=scales, options=coloc_options)
             )
-            table = table.join(colocalised, on=["outcome", "cpg"], how="left", maintain_order="left")
+            table = table.join(colocalised, on=_KEYS, how="left", maintain_order="left")
         dropped = _dropped(plan, found, labels)
         del found
         shown = sites.with_row_index("cpg").filter(pl.col("trait").is_in(show))["cpg"]
         best = pl.col("log10_p") == pl.col("log10_p").filter(pl.col("status") == "ok").min().over("outcome")
-        wanted = table.filter(HIT | best | pl.col("cpg").is_in(shown.implode()))
-        used = (
-            pl.concat(store.load(f"instruments-{n}") for n in regions)
-            if all_instruments
-            else _some(store, regions, wanted)
+        wanted = table.filter(HIT | best | pl.col("cpg").is_in(shown.implode())).select(_KEYS)
+        stored = (store.load(f"instruments-{n}") for n in regions)
+        used = pl.concat(
+            part if all_instruments else part.join(wanted, on=_KEYS, how="semi", maintain_order="left")
+            for part in stored
         )
 
     for number, label in enumerate(labels):
@@ -184,14 +189,6 @@ def _colocalise(hits: pl.DataFrame, plan: Plan, store: Store, work: Callable[[An
     ):
         note(f"Colocalisation stopped short for {count(failed, 'hit')}: {status}.")
     return table
-
-
-def _some(store: Store, regions: range, wanted: pl.DataFrame) -> pl.DataFrame:
-    keys = ["outcome", "cpg"]
-    wanted = wanted.select(keys)
-    return pl.concat(
-        store.load(f"instruments-{n}").join(wanted, on=keys, how="semi", maintain_order="left") for n in regions
-    )
 
 
 def _dropped(plan: Plan, found: pl.DataFrame, labels: list[str]) -> pl.DataFrame:

@@ -13,7 +13,7 @@ from epibridge.progress import progress
 from epibridge_plugins.mr.agreement import check_agreement, check_positions, sample_snps
 from epibridge_plugins.mr.files.panel import Panel
 from epibridge_plugins.mr.files.statistics import SNP_COLUMNS, Statistics
-from epibridge_plugins.mr.files.values import SITE, Lookup, among, numbers, without
+from epibridge_plugins.mr.files.values import SITE, Lookup, SnpSet, numbers, without
 from epibridge_plugins.mr.methods.normal import p_value, z_threshold
 from epibridge_plugins.mr.options import RunOptions
 from epibridge_plugins.mr.pipeline.store import Filer, Segments
@@ -71,8 +71,7 @@ def stage(
 ) -> Plan:
     """Write the cis meQTLs, and the outcome and panel rows near them, to ``file``."""
     for study in (meqtl, *outcomes):
-        sample = sample_snps(study.peek())
-        check_positions(sample, panel.variants.filter(among(sample)), study.name, panel.name)
+        check_positions(sample_snps(study.peek()), panel.variants, study.name, panel.name)
     cpgs = cpgs.with_columns(site=SITE, stretch=SITE // _REGION_SPAN)
     cpgs = cpgs.with_columns(cell=pl.struct("stretch", pl.int_range(pl.len()) // CELL_CPGS).rle_id())
     pairs, sample, least_z = _stage_meqtl(file, meqtl, cpgs, panel, options)
@@ -87,22 +86,24 @@ def stage(
         variants.add(tiled(part))
     variants.flush()
 
+    sampled = SnpSet(sample)
+
     def sift(block: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, int]:
         rows = panel.place(block).select(SNP_COLUMNS)
-        return tiled(rows), rows.filter(among(sample)), rows.select(SITE.null_count()).item()
+        return tiled(rows), sampled.filter(rows), rows.select(SITE.null_count()).item()
 
-    filers, warnings = [], []
+    filers, samples = [], []
     for outcome in outcomes:
         filers.append(Filer(file))
         shared = []
-        for rows, sampled, unplaced in outcome.map(sift):
+        for rows, common, unplaced in outcome.map(sift):
             filers[-1].add(rows)
-            shared.append(sampled)
+            shared.append(common)
             outcome.dropped["snp_without_position"] += unplaced
         filers[-1].flush()
-        warnings += check_agreement(
-            sample, meqtl, [(outcome, pl.concat(shared))], panel, panel.variants, options.min_shared
-        )
+        samples.append((outcome, pl.concat(shared)))
+
+    warnings = check_agreement(sample, meqtl, samples, panel, panel.variants, options.min_shared)
 
     def segments(filer: Filer, keys: list[int]) -> Segments:
         return [segment for key in keys for segment in filer.segments[key]] or filer.empty
@@ -152,11 +153,8 @@ def _stage_meqtl(
         return pairs, samples[0], float(np.nextafter(z_threshold(options.instrument_p), np.inf))
     if options.tests and options.tests < total:
         raise UsageError(f"--tests is {options.tests:,}, but {meqtl.name} alone has {total:,} cis pairs.")
-    return (
-        pairs,
-        samples[0],
-        _fdr_z(np.concatenate(doubtful), certain, options.instrument_fdr / (options.tests or total)),
-    )
+    step = options.instrument_fdr / (options.tests or total)
+    return pairs, samples[0], _fdr_z(np.concatenate(doubtful), certain, step)
 
 
 def _fdr_z(doubtful: Floats, certain: int, step: float) -> float:
