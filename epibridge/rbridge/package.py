@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import dataclasses
 import importlib
-import inspect
 import io
 import logging
 import os
 import re
+import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,8 @@ import numpy as np
 import pandas as pd
 
 import epibridge
-from epibridge.errors import EpibridgeError, UsageError, suggestion
+from epibridge.arrays import Floats
+from epibridge.errors import EpibridgeError, UsageError, message, suggestion
 from epibridge.io.atomic import check_writable
 from epibridge.io.containers import r_tables
 from epibridge.io.containers.carried import carried_sheet
@@ -31,7 +32,7 @@ from epibridge.io.rds_writer import serialised
 from epibridge.io.results import to_polars
 from epibridge.io.rfile import read_r_stream
 from epibridge.io.source import Source
-from epibridge.parallel import Workers
+from epibridge.rbridge.arguments import bind
 from epibridge.record import logger
 from epibridge.registry import registry
 
@@ -62,9 +63,22 @@ class Experiment:
         return named_source(name, table, options, sheet=sheet)
 
 
-def from_array(values: Any, rows: list[str] | str | None, columns: list[str] | str | None) -> Held:
-    """A matrix that shares R's memory. reticulate hands over a single name as text."""
+class Numbers:
+    """A matrix that R sends a part at a time, where it cannot share it."""
+
+    def __init__(self, rows: int, columns: int) -> None:
+        self.array = np.empty((rows, columns), order="F")
+
+    def put(self, start: float, doubles: bytearray) -> None:
+        """Fill the cells from ``start``, counted down the columns."""
+        part = np.frombuffer(doubles)
+        self.array.ravel(order="F")[int(start) :][: len(part)] = part
+
+
+def from_numbers(numbers: Floats | Numbers, rows: list[str] | str | None, columns: list[str] | str | None) -> Held:
+    """A matrix, which is not copied. reticulate hands over a single name as text."""
     index, names = ([axis] if isinstance(axis, str) else axis for axis in (rows, columns))
+    values = numbers.array if isinstance(numbers, Numbers) else numbers
     return Held(pd.DataFrame(values, index=index, columns=names, copy=False))
 
 
@@ -72,8 +86,23 @@ def from_serialised(data: bytearray) -> Held:
     """A data frame or a matrix from the bytes of R's ``serialize``."""
     value = read_r_stream(io.BytesIO(data), "the R object")[""]
     if r_tables.is_matrix(value):
-        return from_array(r_tables.matrix_values(value), *r_tables.matrix_names(value))
+        return from_numbers(r_tables.matrix_values(value), *r_tables.matrix_names(value))
     return Held(r_tables.as_pandas(value))
+
+
+def from_parts(numbers: Held, others: Held, titles: list[str]) -> Held:
+    """A data frame from its columns of doubles and its other columns, each named by its place in ``titles``."""
+    table = numbers.table
+    # Row names come with the numbers, which is quicker, unless they are integers.
+    if not isinstance(others.table.index, pd.RangeIndex):
+        table.index = others.table.index
+    table.columns = table.columns.astype(int)
+    # pandas advises concat for many columns, but before version 3 that copies the numbers.
+    with warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning):
+        for place, column in others.table.items():
+            table.insert(int(table.columns.searchsorted(int(str(place)))), int(str(place)), column.array)
+    table.columns = [titles[int(place) - 1] for place in table.columns]
+    return Held(table)
 
 
 def call(name: str, positional: list[Any], named: Mapping[str, Any] | list[Any]) -> dict[str, Any]:
@@ -87,15 +116,15 @@ def call(name: str, positional: list[Any], named: Mapping[str, Any] | list[Any])
         given = dict(named)
         if report := given.pop("report", None):
             check_writable(Path(report))
-        arguments, workers = _bind(function, name, _unwrapped(positional), _unwrapped(given))
+        arguments, workers = bind(function, name, _unwrapped(positional), _unwrapped(given))
         with workers:
             value = function(*arguments.args, **arguments.kwargs)
         if report:
             epibridge.write_report(_first_table(value, name), report)
-        return {"notes": notes, "value": _for_r(value)}
-    except (EpibridgeError, OSError) as error:
+        return {"notes": notes, "value": value if isinstance(function, type) else _for_r(value)}
+    except (EpibridgeError, OSError, MemoryError) as error:
         kind = "usage" if isinstance(error, UsageError) else "input"
-        return {"notes": notes, "error": _with_r_arguments(str(error)), "kind": kind}
+        return {"notes": notes, "error": _with_r_arguments(message(error)), "kind": kind}
     finally:
         logger.removeHandler(listener)
         notes[:] = map(_with_r_arguments, notes)
@@ -108,9 +137,9 @@ def _first_table(value: Any, name: str) -> pd.DataFrame:
     raise UsageError(f"{name} has no report.")
 
 
-def _with_r_arguments(message: str) -> str:
+def _with_r_arguments(text: str) -> str:
     """``--age-column`` is ``age_column`` in R."""
-    return re.sub(r"(?<![\w-])--([a-z][a-z-]*[a-z])", lambda flag: f"`{flag[1].replace('-', '_')}`", message)
+    return re.sub(r"(?<![\w-])--([a-z][a-z-]*[a-z])", lambda flag: f"`{flag[1].replace('-', '_')}`", text)
 
 
 def _find(name: str) -> Callable[..., Any]:
@@ -134,65 +163,6 @@ def _unwrapped(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _unwrapped(item) for key, item in value.items()}
     return value.table if isinstance(value, Held) else value
-
-
-def _bind(
-    function: Callable[..., Any], name: str, positional: list[Any], named: dict[str, Any]
-) -> tuple[inspect.BoundArguments, Workers]:
-    """The arguments, with those that belong to a group of options, such as ``age_column``, gathered into it."""
-    signature = inspect.signature(function)
-    scope = {"ReadOptions": ReadOptions, "SheetOptions": epibridge.SheetOptions} | vars(
-        importlib.import_module(function.__module__)
-    )
-    known = set(signature.parameters)
-
-    def gather(group: Any) -> Any:
-        fields = {
-            spelling.removeprefix("--").replace("-", "_"): field
-            for field in dataclasses.fields(group)
-            for spelling in (field.name, *field.metadata.get("flags", ()))
-        }
-        known.update(fields)
-        given = [key for key in named if key in fields and key not in signature.parameters]
-        values = {fields[key].name: _as_annotated(named.pop(key), fields[key].type) for key in given}
-        return group(**values) if given else None
-
-    for key, parameter in signature.parameters.items():
-        for group in _option_groups(parameter.annotation, scope):
-            if (key not in named or named[key] is True) and (options := gather(group)):
-                named[key] = options
-    workers = gather(Workers) or Workers()
-    takes_any = any(parameter.kind == parameter.VAR_KEYWORD for parameter in signature.parameters.values())
-    if not takes_any and (unknown := next((key for key in named if key not in signature.parameters), None)):
-        raise UsageError(f"{name} has no argument {unknown}.{suggestion(unknown, known)}")
-    try:
-        bound = signature.bind(*positional, **named)
-    except TypeError as error:
-        raise UsageError(f"{name}: {error}.") from None
-    for key, value in bound.arguments.items():
-        bound.arguments[key] = _as_annotated(value, signature.parameters[key].annotation)
-    return bound, workers
-
-
-def _option_groups(annotation: object, scope: Mapping[str, Any]) -> list[Any]:
-    """The dataclasses of command-line options that an annotation names."""
-    kinds = [scope.get(word) for word in re.findall(r"\w+", str(annotation))]
-    classes = [kind for kind in kinds if isinstance(kind, type) and dataclasses.is_dataclass(kind)]
-    return [kind for kind in classes if any("flags" in field.metadata for field in dataclasses.fields(kind))]
-
-
-def _as_annotated(value: Any, annotation: object) -> Any:
-    """R writes 5 as a double, and has no vector of length one that differs from its element."""
-    words = set(re.findall(r"\w+", str(annotation)))
-    is_sequence = re.fullmatch(
-        r"(?:[\w.]+\.)?(?:Sequence|Iterable|Collection|list)\[[^]]*\](?: \| None)?", str(annotation)
-    )
-    if is_sequence and value is not None and not isinstance(value, list):
-        value = [value]
-    if isinstance(value, list):
-        return [_as_annotated(item, " ".join(words)) for item in value]
-    is_whole = isinstance(value, float) and value.is_integer()
-    return int(value) if is_whole and "int" in words and "float" not in words else value
 
 
 def _for_r(value: Any) -> Any:

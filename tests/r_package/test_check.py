@@ -8,6 +8,18 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[2] / "r_assets" / "package"
+FIRST_CALL = """
+x <- matrix(runif(4e4), ncol = 20, dimnames = list(sprintf("cg%08d", 1:2000), LETTERS[1:20]))
+held <- epibridge:::to_python(x)
+# A view of R's memory is read-only, and a copy is not.
+is_copy <- reticulate::py_eval("lambda held: held.table._values.flags.writeable")
+stopifnot(is_copy(epibridge:::serialised(x)))
+cat(if (is_copy(held) && reticulate::py_numpy_available()) "copied" else "shared", "")
+sheet <- data.frame(sample = colnames(x), age = 21:40)
+system(sprintf("(sleep 1; kill -INT %d) &", Sys.getpid()))
+cat(tryCatch(repeat epibridge::train_screen(x, sheet, mutual_information = TRUE), interrupt = \\(i) "interrupted"), "")
+cat(nrow(epibridge::sem_detect(x)))
+"""
 
 
 def run_r(session, folder, *arguments):
@@ -47,3 +59,10 @@ def test_testthat_in_the_first_r(r_with, built, tmp_path):
     code = "testthat::test_dir(commandArgs(TRUE), package = 'epibridge', load_package = 'installed')"
     tests = shutil.copytree(PACKAGE / "tests/testthat", tmp_path / "testthat")
     assert "FAIL 0 | WARN 0" in run_r(session, tmp_path, "--no-echo", "-e", code, "--args", tests)
+
+
+def test_the_first_call_shares_the_matrix_and_ctrl_c_leaves_the_session_working(r_with, built, tmp_path):
+    session = r_with("reticulate")
+    run_r(session, tmp_path, "CMD", "INSTALL", built)
+    (tmp_path / "first.R").write_text(FIRST_CALL)
+    assert run_r(session, tmp_path, "--no-echo", "-f", "first.R").split() == ["shared", "interrupted", "20"]

@@ -34,9 +34,12 @@ start_python <- function() {
   if (length(offline)) do.call(Sys.setenv, as.list(offline))
   on.exit(Sys.unsetenv(names(offline)))
   command <- Sys.which("epibridge")
-  if (nzchar(command)) {
+  if (nzchar(command) && !nzchar(Sys.getenv("RETICULATE_PYTHON"))) {
     beside <- file.path(dirname(normalizePath(command)), c("python", "python.exe"))
     for (python in beside[file.exists(beside)]) reticulate::use_python(python, required = FALSE)
+    # reticulate would prefer any environment in the working folder.
+    working_folder <- setwd(tempdir())
+    on.exit(setwd(working_folder), add = TRUE)
   }
   reticulate::py_available(initialize = TRUE)
 }

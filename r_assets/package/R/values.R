@@ -7,36 +7,66 @@ to_python <- function(x) {
   } else if (isS4(x) && methods::is(x, "eSet")) {
     read <- function(name) Biobase::assayDataElement(x, name)
     experiment(Biobase::assayDataElementNames(x), read, Biobase::pData(x))
-  } else if (is.data.frame(x) || (isS4(x) && methods::is(x, "DataFrame"))) {
-    bridge()$from_serialised(serialize(x, NULL))
+  } else if (isS4(x) && methods::is(x, "DataFrame")) {
+    serialised(x)
+  } else if (is.data.frame(x)) {
+    from_data_frame(x)
   } else if (length(dim(x)) == 2) {
     from_matrix(x)
   } else if (is.list(x)) {
     lapply(x, to_python)
-  } else if (is.factor(x)) {
-    to_python(as.character(x))
-  } else if (!is.atomic(x) || anyNA(x)) {
-    fail("usage", "An argument is NA, or of a kind that epibridge cannot take. Use NULL for no value.")
-  } else if (length(x) != 1 || !is.null(names(x))) {
-    if (!is.null(names(x)) && all(nzchar(names(x)))) as.list(x) else as.list(unname(x))
-  } else if (is.character(x) && startsWith(x, "~")) {
-    path.expand(x)
   } else {
-    x
+    from_vector(x)
   }
 }
+
+# Names are dropped, since R adds them unasked, as quantile and sapply do.
+from_vector <- function(x) {
+  if (!is.atomic(x) || anyNA(x)) {
+    fail("usage", "An argument is NA, or of a kind that epibridge cannot take. Use NULL for no value.")
+  }
+  x <- as.vector(x)
+  if (is.character(x)) x[startsWith(x, "~")] <- path.expand(x[startsWith(x, "~")])
+  if (length(x)) x else list()
+}
+
+serialised <- function(x) bridge()$from_serialised(serialize(x, NULL))
 
 from_matrix <- function(x) {
   if (isS4(x) && methods::is(x, "sparseMatrix")) {
     fail("input", "The matrix is sparse, so a cell that it lacks may be missing or 0. If 0, pass as.matrix(x).")
   }
   if (!is.matrix(x)) x <- as.matrix(x)
-  # Doubles are shared with Python, not copied, where reticulate can use the installed numpy.
-  if (is.double(x) && !is.object(x) && reticulate::py_numpy_available()) {
-    bridge()$from_array(x, rownames(x), colnames(x))
-  } else {
-    bridge()$from_serialised(serialize(x, NULL))
+  if (is.numeric(x) && !is.object(x)) bridge()$from_numbers(numbers(x), rownames(x), colnames(x)) else serialised(x)
+}
+
+# Doubles are shared with Python where reticulate can use the installed numpy. Otherwise they are copied once.
+numbers <- function(x, step = 2^17) {
+  if (is.double(x) && reticulate::py_numpy_available(initialize = TRUE)) {
+    return(x)
   }
+  copy <- bridge()$Numbers(nrow(x), ncol(x))
+  for (start in seq(0, by = step, length.out = ceiling(length(x) / step))) {
+    copy$put(start, writeBin(as.double(x[(start + 1):min(start + step, length(x))]), raw()))
+  }
+  copy
+}
+
+# The columns of doubles cross as one matrix, which saves several copies of a table of betas.
+from_data_frame <- function(x) {
+  columns <- stats::setNames(unclass(x), seq_along(x))
+  plain <- vapply(columns, is.double, NA) & !lengths(lapply(columns, attributes))
+  if (!any(plain) || nrow(x) < 2) {
+    return(serialised(x))
+  }
+  # Multiplying makes R's NA, a signalling NaN that upsets numpy, an ordinary one.
+  quiet <- function(column) if (anyNA(column)) column * 1 else column
+  doubles <- vapply(columns[plain], quiet, numeric(nrow(x)), USE.NAMES = FALSE)
+  row_names <- .row_names_info(x, 0L)
+  named <- is.character(row_names)
+  others <- structure(columns[!plain], class = "data.frame", row.names = if (named) seq_len(nrow(x)) else row_names)
+  doubles <- bridge()$from_numbers(numbers(doubles), if (named) row_names, names(columns)[plain])
+  bridge()$from_parts(doubles, serialised(others), as.list(names(x)))
 }
 
 from_summarized_experiment <- function(x) {

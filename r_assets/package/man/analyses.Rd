@@ -35,10 +35,10 @@ associate(...)
 sem_detect(...)
 sem_reliability(...)
 sem_train_filter(...)
-mr_run(...)
-mr_coloc(...)
-mr_mediate(...)
-mr_rg(...)
+mr_run(meqtl, cpgs, outcome, ld, ...)
+mr_coloc(exposure, outcome, ...)
+mr_mediate(meqtl, cpgs, eqtl, outcome, ld, ...)
+mr_rg(gwas, ld_scores, ...)
 mr_classify(...)
 train_fit(...)
 train_causal(...)
@@ -53,6 +53,11 @@ stochastic_simulate(...)
 stochastic_fit(...)
 }
 \arguments{
+\item{meqtl, eqtl, exposure, outcome, gwas}{Summary statistics: a path or a data frame. Options such as
+\code{outcome_type = "quant"} and \code{meqtl_columns = c(beta = "Effect")} describe them. \code{mr_run} and
+\code{mr_rg} take several, as paths or a named list.}
+\item{cpgs}{The CpGs to test, with \code{cpg}, \code{chr} and \code{pos}.}
+\item{ld, ld_scores}{The prefix of a PLINK panel, or of LD scores.}
 \item{...}{The data, then the command's options with underscores for hyphens, such as \code{min_coverage = 0.9}.}
 }
 \value{A data frame, or a named list where the analysis has several results, such as a clock and its tables.}

@@ -69,8 +69,61 @@ test_that("a trained clock can be applied and saved", {
   expect_equal(quietly(apply_clocks(betas, path))$Mine, scores$Mine)
 })
 
+test_that("a data frame keeps the order and names of its columns, whatever their types", {
+  mixed <- data.frame(probe = rownames(betas), betas, row.names = NULL, check.names = FALSE)
+  mixed[[3]] <- structure(mixed[[3]], label = "with an attribute")
+  mixed$notes <- as.list(seq_len(71))
+  scores <- quietly(apply_clocks(mixed, "Hannum"))
+  expect_identical(scores$sample, samples)
+  expect_equal(scores$Hannum, expected, tolerance = 1e-12)
+  in_rows <- data.frame(age = ages, t(betas), row.names = 130:101)
+  scores <- quietly(apply_clocks(in_rows, "Hannum"))
+  expect_identical(scores$sample, as.character(130:101))
+  expect_equal(scores$Hannum_EAA, acceleration)
+})
+
+test_that("a matrix that cannot be shared arrives whole", {
+  percent <- round(betas * 100)
+  storage.mode(percent) <- "integer"
+  others <- matrix(50L, 5000, 30, dimnames = list(sprintf("cg9%07d", 1:5000), NULL))
+  others[1] <- NA
+  scores <- quietly(apply_clocks(rbind(others, percent), "Hannum", scale = "percent"))
+  expect_equal(scores$Hannum, unname(colSums(percent / 100 * weights$coefficient)))
+})
+
+test_that("arguments are taken as R users write them", {
+  scores <- quietly(apply_clocks(betas, c(first = "Hannum"), min_coverage = c(share = 0.5)))
+  expect_equal(scores$Hannum, expected)
+  halves <- list(a = betas[, 1:15], b = betas[, 16:30])
+  expect_equal(quietly(apply_clocks(halves, "Hannum"))$Hannum, expected)
+  sheet$case <- rep(0:1, 15)
+  result <- quietly(associate(scores = scores, sheet, score = "Hannum", trait = "case", reference = 1))
+  expect_equal(result$estimate, unname(coef(glm(sheet$case == 0 ~ expected, binomial))[2]), tolerance = 1e-6)
+  expect_error(apply_clocks(betas, "Hannum", pool = "no"), "TRUE or FALSE", class = "epibridge_usage_error")
+  expect_error(apply_clocks(betas, "Hannum", jobs = 1.5), "whole number", class = "epibridge_usage_error")
+})
+
+test_that("MR takes data frames, and the options that describe each study", {
+  folder <- tempfile()
+  epibridge_call("mr.example", folder, cpgs = 20)
+  files <- file.path(folder, c("meqtl.tsv", "cpgs.tsv", "lifespan.tsv"))
+  tables <- lapply(files, read.delim)
+  panel <- file.path(folder, "panel")
+  plain <- quietly(mr_run(files[1], files[2], files[3], panel))$results
+  doubled <- transform(tables[[3]], beta = NULL, twice = 2 * beta, se = 2 * se)
+  outcomes <- list(a = doubled, b = transform(doubled, twice = -twice))
+  both <- quietly(mr_run(
+    tables[[1]], tables[[2]], outcomes, panel,
+    outcome_columns = c(beta = "twice"), outcome_type = "quant", coloc = TRUE
+  ))$results
+  expect_equal(split(both$b, both$outcome), list(a = 2 * plain$b, b = -2 * plain$b))
+  expect_gt(max(both$PP.H4, na.rm = TRUE), 0.8)
+  expect_error(mr_run(files[1], files[2], files[3], panel, p12 = 1e-6), "`coloc` = TRUE")
+  expect_error(mr_run(files[1], files[2], outcomes, panel, outcome_n = 7:9), "one for each file")
+})
+
 test_that("every exported analysis names a Python function", {
   for (name in setdiff(getNamespaceExports("epibridge"), c("apply_clocks", "epibridge_available", "epibridge_call"))) {
-    expect_error(getExportedValue("epibridge", name)(no_such_argument = 1), "no_such_argument|required argument")
+    expect_error(getExportedValue("epibridge", name)(no_such_argument = 1), "no_such_argument|required argument|is missing")
   }
 })
