@@ -48,9 +48,9 @@ def plot_acceleration(result: pd.DataFrame, clocks: Sequence[str] | None = None,
     return figure
 
 
-def plot_correlations(result: pd.DataFrame, kind: str | None = None) -> Figure:
+def plot_correlations(result: pd.DataFrame, clocks: Sequence[str] | None = None, kind: str | None = None) -> Figure:
     """Pearson correlations between the clocks' scores, or with ``kind`` between their ``EAA`` or ``IAA``."""
-    columns = {f"{clock.name}_{kind}" if kind else clock.name: clock.name for clock in clocks_of(result)}
+    columns = {f"{name}_{kind}" if kind else name: name for name in clocks or (c.name for c in clocks_of(result))}
     table = result[[column for column in columns if column in result]].rename(columns=columns).corr(min_periods=3)
     side = min(max(3.5, 0.42 * len(table) + 1.5), 10)
     figure, [panel] = panels(size=(side + 1, side))

@@ -29,7 +29,7 @@ def _scores(result: pd.DataFrame, record: RunRecord) -> Section:
         caption = "Score against age. On the dashed line they are equal; the error is the median absolute one."
         plots = [Plot(figures.plot_ages(result, names), caption) for names in _in_figures(list(table["clock"]))]
         if len(table) > _MOST_PANELS:
-            summary += f" The first {_MOST_PANELS} are drawn one by one. To draw others, name them first in --clock."
+            summary += f" The first {_MOST_PANELS} are drawn. To draw others, name them first in --clock."
     return Section("Scores", [summary, table.dropna(axis=1, how="all"), *plots])
 
 
@@ -59,12 +59,13 @@ def _acceleration(result: pd.DataFrame, record: RunRecord) -> Section | None:
 
 
 def _correlations(result: pd.DataFrame, record: RunRecord) -> Section | None:
-    clocks = tables.clocks_of(result)
-    if len(clocks) < 2 or len(result) < 3:
+    names = [clock.name for clock in tables.clocks_of(result)][:_MOST_PANELS]
+    if len(names) < 2 or len(result) < 3:
         return None
-    plots = [Plot(figures.plot_correlations(result), "Pearson correlations between the scores.")]
-    if sum(f"{clock.name}_EAA" in result for clock in clocks) > 1:
-        plots.append(Plot(figures.plot_correlations(result, "EAA"), "The same for EAA, that is, apart from age."))
+    plots = [Plot(figures.plot_correlations(result, names), "Pearson correlations between the scores.")]
+    if sum(f"{name}_EAA" in result for name in names) > 1:
+        figure = figures.plot_correlations(result, names, "EAA")
+        plots.append(Plot(figure, "The same for EAA, that is, apart from age."))
     return Section("Agreement between clocks", plots)
 
 
