@@ -9,7 +9,7 @@ import epibridge
 import harness
 from bench_apply import PARSE, apply
 from harness import DATA, EPIBRIDGE, generated, process, python, row
-from inputs import betas_csv, blocks
+from inputs import betas_csv, blocks, sheet_for
 
 IN_PYTHON = "import sys, epibridge; epibridge.apply(sys.argv[1], 'Horvath')"
 
@@ -19,20 +19,12 @@ def epic_v2(samples):
 
     def write(path):
         table = pl.concat(blocks(samples))
-        others = table.head(446_000).with_columns(pl.format("cg9{}", pl.int_range(pl.len())).alias("cpg"))
+        others = table.head(446_000).with_columns(pl.format("cg{}", 90_000_000 + pl.int_range(pl.len())).alias("cpg"))
         parts = [(table, "_TC21"), (others, "_BC21"), (table.gather_every(97).head(5000), "_TC22")]
         suffixed = pl.concat(part.with_columns(pl.col("cpg") + suffix) for part, suffix in parts)
         suffixed.sample(fraction=1, shuffle=True, seed=0).write_csv(path)
 
-    return generated(f"epic-v2x{samples}.csv", write)
-
-
-def with_ages(path):
-    with path.open() as file:
-        samples = file.readline().strip().split(",")[1:]
-    sheet = DATA / "shape-sheet.csv"
-    pl.DataFrame({"sample": samples, "age": [20 + n * 37 % 60 for n in range(len(samples))]}).write_csv(sheet)
-    return sheet
+    return generated(f"epic-v2-937kx{samples}.csv", write)
 
 
 def clock_slice(samples, probes):
@@ -42,13 +34,13 @@ def clock_slice(samples, probes):
         wanted = pl.Series("cpg", epibridge.load_clock("Horvath").probes)
         with path.open("wb") as file:
             for number, frame in enumerate(blocks(samples, probes)):
-                names = pl.Series(range(len(frame))).cast(pl.String)
-                frame = frame.with_columns(cpg=f"cg9{number:03}" + names)
+                names = pl.Series(range(len(frame))).cast(pl.String).str.zfill(5)
+                frame = frame.with_columns(cpg=f"cg{900 + number}" + names)
                 if not number:
                     frame = frame.with_columns(cpg=pl.concat([wanted, frame["cpg"][len(wanted) :]]))
                 frame.write_csv(file, include_header=not number)
 
-    return generated(f"slice-{probes}x{samples}.csv", write)
+    return generated(f"clock-slice-{probes}x{samples}.csv", write)
 
 
 def every_job(label, path, samples):
@@ -69,7 +61,7 @@ def many_samples():
     path = clock_slice(10_000, 20_000)
     peer = every_job("10,000 samples × 20,000", path, 10_000)
     ours = process(
-        *EPIBRIDGE, "train", "screen", path, "--samples", with_ages(path), "-o", DATA / "shape.csv", repeats=2
+        *EPIBRIDGE, "train", "screen", path, "--samples", sheet_for(path), "-o", DATA / "shape.csv", repeats=2
     )
     row("train screen, 10,000 samples × 20,000", ours, "polars parsing", peer, "0.63×, 500 MB")
 

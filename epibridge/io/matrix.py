@@ -141,7 +141,7 @@ class Matrix:
 
     def probes(self) -> list[str]:
         """Every distinct probe id, in order."""
-        return list(dict.fromkeys(chain.from_iterable(self._probe_lists())))
+        return list(dict.fromkeys(chain.from_iterable(self._probe_lists(self._source))))
 
     def rough_probe_count(self) -> int | None:
         """About how many probes there are, without a pass over the file; None if that cannot be told."""
@@ -162,7 +162,8 @@ class Matrix:
             try:
                 return gather(self._parts_unless_repeated(work))
             except _Repeated:
-                self._repeats = Counter(chain.from_iterable(map(SeenProbes().add, self._probe_lists())))
+                lists = self._probe_lists(self._source.narrowed_to_repeats())
+                self._repeats = Counter(chain.from_iterable(map(SeenProbes().add, lists)))
         return gather(self._parts(work, self._repeats))
 
     def _parts_unless_repeated(self, work: Callable[[Block], Part]) -> Iterator[Part]:
@@ -203,8 +204,8 @@ class Matrix:
             note(f"{self.name}: rows of the same CpG were merged, averaging replicate probes.")
         return Block(probes, merged)
 
-    def _probe_lists(self) -> Iterator[list[str]]:
-        return (result.probes for result in self._read(_list_probes, 0))
+    def _probe_lists(self, source: Source) -> Iterator[list[str]]:
+        return (result.probes for result in self._read(_list_probes, 0, source))
 
     def _read(
         self, task: Callable[[Piece], _Result], wanted: int | None, source: Source | None = None

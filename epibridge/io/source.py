@@ -79,6 +79,10 @@ class Source(ABC):
         """A source with at least the rows of ``probes``, for formats that can skip others. Ids are `canonical`."""
         return self
 
+    def narrowed_to_repeats(self) -> Source:
+        """A source with at least all the rows of every probe that has several."""
+        return self
+
     def rough_rows(self) -> int | None:
         """The number of rows, judged from the first piece."""
         piece = next(self.pieces(0), None)

@@ -11,8 +11,7 @@ import numpy as np
 from epibridge.arrays import Floats
 from epibridge.io.memory import ArrayPiece
 from epibridge.io.source import Piece, Source
-from epibridge.io.temporary import needing_room as needing_room
-from epibridge.io.temporary import temporary_file
+from epibridge.io.temporary import needing_room, temporary_file
 
 _PIECE_VALUES = 1_000_000
 # Reading takes one step for each group in each band, so both grow with the matrix, up to what memory allows.

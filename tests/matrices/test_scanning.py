@@ -24,6 +24,19 @@ def test_replicates_far_apart_are_averaged_and_equal_repeats_merged(simulate, sa
     assert "averaging replicate" in merged.check(save(stored.text(transpose=transpose)), tolerance=1e-15)
 
 
+@pytest.mark.parametrize(
+    "pair",
+    [("cg90000001_TC21", other) for other in (" cg90000001_BC21", '"CG90000001_BC21"', "cg90000001")]
+    + [("cg9_TC21", "cg9_BC21"), ("ch.1.2F_TC21", "ch.1.2F_BC21"), ("cg900000011_TC21", "cg900000011_BC21")],
+)
+def test_replicates_are_found_however_they_are_spelled(simulate, save, small_pieces, pair):
+    betas = simulate(60)
+    betas.probes[1], betas.probes[-2] = pair
+    block = open_matrix(save(betas.text())).load()
+    assert len(block.probes) == len(set(block.probes)) == 59
+    assert_array_equal(block.take([pair[0].removesuffix("_TC21")])[0], betas.values[[1, -2]].mean(axis=0))
+
+
 def test_ids_with_one_hash_are_neither_merged_nor_lost(simulate, save, small_pieces, monkeypatch):
     monkeypatch.setattr(probes, "hash", lambda probe: int(probe[2:]) % 40, raising=False)
     betas = simulate(60)

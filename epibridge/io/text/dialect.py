@@ -10,7 +10,9 @@ _QUOTED = re.compile(rb'"(?<![^\s,;|]")[^"]*+(?:""[^"]*+)*+"')
 BLANK = re.compile(rb'[\s,;|"]*')
 _COMMA_NUMBER = re.compile(rb"[\s;|]-?\d+,\d+(?:[eE][-+]?\d+)?(?![^\s;|])")
 _NUMBER = re.compile(rb"[-+]?[\d.,]*\d(?:[eE][-+]?\d+)?")
-_LEAD_BYTES = 4000
+_FRACTION = re.compile(rb"\s*-?\d+[.,]\d+(?:[eE][-+]?\d+)?\s*")
+_QUOTED_FRACTION = re.compile(rb'"(?<![^\s,;|]")%s"' % _FRACTION.pattern)
+_LEAD_BYTES = 1000
 
 THOUSANDS_MARKS = {".": ", '’\u00a0\u202f", ",": ". '’\u00a0\u202f"}
 # For each decimal mark, a number that follows it, perhaps with groups of three digits. polars takes these too.
@@ -23,16 +25,25 @@ _MARKED = re.compile(r"[.,]\d")
 
 def find_separator(head: bytes) -> str:
     """The mark that cuts the most of these whole lines evenly, or a space where no other mark cuts the header."""
-    lines = [line for line in _QUOTED.sub(b"q", head).split(b"\n") if not BLANK.fullmatch(line)]
-    widths = {mark: [_width(line, mark) for line in lines] for mark in _SEPARATORS if mark.encode() in head}
-    mark = max(widths, key=lambda mark: _regularity(widths[mark]), default=",")
+    unquoted = _QUOTED.sub(b"q", _QUOTED_FRACTION.sub(b"0.5", head))
+    lines = [line for line in unquoted.split(b"\n") if not BLANK.fullmatch(line)]
+    even = {mark: _regularity([_width(line, mark) for line in lines]) for mark in _SEPARATORS if mark.encode() in head}
+    mark = max(even, key=even.__getitem__, default=",")
     if not lines or b" " not in head or _cuts_a_header(lines, mark.encode()):
         return mark
-    # Spaces also pad cells and stand in names, so they must cut at least one more line evenly.
-    rival = max(0.5, _regularity(widths.get(mark, [])) + 0.5 / len(lines))
-    # Two spaces may be padding, or an empty cell.
-    spaced = [len(line.split()) for line in lines], [_width(line, " ") for line in lines]
-    return " " if any(len(set(way[-2:])) == 1 and _regularity(way) > rival for way in spaced) else mark
+    # Spaces also pad cells and stand in names, so they need evidence. Two of them may be padding or an empty cell.
+    ways = [len(line.replace(b"\t", b"q").split()) for line in lines], [_width(line, " ") for line in lines]
+    by_space, by_mark = (_fractions(lines, separator.encode()) for separator in (" ", mark))
+    if by_space or by_mark:
+        return " " if by_space > by_mark and max(map(_regularity, ways)) >= even.get(mark, 0) else mark
+    least = max(0.5, even.get(mark, 0) + 0.5 / len(lines))
+    return " " if any(len(set(way[-2:])) == 1 and _regularity(way) > least for way in ways) else mark
+
+
+def _fractions(lines: list[bytes], mark: bytes) -> int:
+    """How many numbers with a decimal mark ``mark`` cuts out of the last lines."""
+    cut = (line[:_LEAD_BYTES].split(mark) for line in lines[-12:] if mark in line.strip())
+    return sum(_FRACTION.fullmatch(cell) is not None for cells in cut for cell in cells)
 
 
 def _width(line: bytes, mark: str) -> int:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from epibridge.arrays import Floats, Ints
+from epibridge.arrays import Bools, Floats, Ints
 from epibridge.errors import InputError
 from epibridge.io.text.cells import MISSING, LineError, parse_line, parse_plain, split_line
 from epibridge.io.text.files import Run, line_number
@@ -22,7 +22,7 @@ COMPILED_FROM_VALUES = 8_000_000
 _LINE_COST_IN_VALUES = 2
 _BATCH_VALUES = 20_000
 _CACHED_BYTES = 1 << 20
-_NEWLINE, _QUOTE, _C = b'\n"c'
+_NEWLINE, _QUOTE, _C, _ZERO = b'\n"c0'
 _PADDING = re.compile(rb'("[^"\n]*")|(?<![^\n]) +| +(?=\r?\n)|(?<= ) +')
 
 
@@ -112,21 +112,25 @@ class CpgSieve:
     keys: NDArray[np.uint64]
 
     @classmethod
-    def of(cls, probes: Iterable[str]) -> CpgSieve | None:
-        """The sieve for ``probes``; None if one of them is too short for it."""
-        digits = [probe.encode()[2:10] for probe in probes if probe[:2].lower() == "cg"]
-        if any(len(key) < 8 for key in digits):
-            return None
+    def of(cls, probes: Iterable[str]) -> CpgSieve:
+        """The sieve for ``probes``."""
+        digits = [key for probe in probes if probe[:2].lower() == "cg" and len(key := probe.encode()[2:10]) == 8]
         return cls(np.sort(np.frombuffer(b"".join([*digits, b"\xff" * 8]), ">u8").astype(np.uint64)))
 
     def sift(self, lines: Lines) -> None:
         """Drop the lines of other CpGs, except the last."""
-        heads = lines.heads(10, (lines.text[lines.starts] == _QUOTE).astype(int))
-        cpgs = (heads[:, 0] | 32 == _C) & (heads[:, 1] | 32 == ord("g"))
-        keys = np.ascontiguousarray(heads[:, 2:]).view(">u8")[:, 0].astype(np.uint64)
+        cpgs, keys = cpg_keys(lines)
         kept = ~cpgs | (self.keys[np.searchsorted(self.keys, keys)] == keys)
         kept[np.flatnonzero(cpgs)[-1:]] = True
         lines.keep(kept)
+
+
+def cpg_keys(lines: Lines) -> tuple[Bools, NDArray[np.uint64]]:
+    """Which lines start with ``cg`` and eight digits, and those digits as one word."""
+    heads = lines.heads(10, (lines.text[lines.starts] == _QUOTE).astype(int))
+    digits = np.ascontiguousarray(heads[:, 2:])
+    cpgs = (heads[:, 0] | 32 == _C) & (heads[:, 1] | 32 == ord("g")) & ((digits - _ZERO > 9).view(np.uint64)[:, 0] == 0)
+    return cpgs, digits.view(">u8")[:, 0].astype(np.uint64)
 
 
 class ProbeLines:

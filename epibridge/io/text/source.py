@@ -5,20 +5,24 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from epibridge.errors import InputError
-from epibridge.io.source import Piece, Preview, Source, preview_rows, spread
+from epibridge.io.probes import canonical
+from epibridge.io.source import Preview, Source, preview_rows, spread
 from epibridge.io.text import geo
 from epibridge.io.text.columns import find_layout
 from epibridge.io.text.files import Run, is_plain, open_bytes, runs, streamed_runs
 from epibridge.io.text.head import Head, read_head
 from epibridge.io.text.header import Table, find_table
 from epibridge.io.text.layout import Layout
-from epibridge.io.text.lines import CpgSieve, Lines, ProbeLines, worth_compiling
+from epibridge.io.text.lines import CpgSieve, Lines, ProbeLines, cpg_keys, worth_compiling
 from epibridge.io.text.transposed import TransposedSource
+from epibridge.parallel import parallel_map
 from epibridge.record import note
 
 PIECE_BYTES = 4 << 20
@@ -60,7 +64,16 @@ class TextSource(Source):
         narrow._sieve = None if self._layout.id_column else CpgSieve.of(probes)
         return narrow
 
-    def pieces(self, wanted: int | None) -> Iterator[Piece]:
+    def narrowed_to_repeats(self) -> Source:
+        """The file narrowed to the CpGs whose digits recur and to all other ids, found without making many strings."""
+        if not self._direct or self._layout.id_column:
+            return self
+        found = list(parallel_map(_TextPiece.keys_and_other_ids, self.pieces(0), local=not self.shareable, most=4))
+        keys = np.sort(np.concatenate([keys for keys, _ in found]))
+        recurring = [f"cg{key.to_bytes(8).decode()}" for key in keys[1:][keys[1:] == keys[:-1]].tolist()]
+        return self.narrowed(frozenset(chain(recurring, *(ids for _, ids in found))))
+
+    def pieces(self, wanted: int | None) -> Iterator[_TextPiece]:
         """Runs of whole lines."""
         compiled = worth_compiling(self._lines if wanted is None else min(wanted, self._lines), self._layout.fields)
         # Skimming wide lines costs so little that it pays to take more at once; narrow ones make many ids.
@@ -129,3 +142,9 @@ class _TextPiece:
         if self.sieve:
             self.sieve.sift(lines)
         return ProbeLines(lines, self.layout, self.compiled)
+
+    def keys_and_other_ids(self) -> tuple[NDArray[np.uint64], list[str]]:
+        lines = Lines(self.run, self.name, self.layout.dialect)
+        cpgs, keys = cpg_keys(lines)
+        lines.keep(~cpgs)
+        return keys[cpgs], canonical(ProbeLines(lines, self.layout, False).ids)
