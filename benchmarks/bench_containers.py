@@ -177,13 +177,6 @@ def large_table():
 
 
 JOBS = {job.__name__: job for job in (parquet, wide, writing, rds, r_package, large_table)}
-    "parquet": parquet,
-    "wide": wide,
-    "writing": writing,
-    "rds": rds,
-    "r_package": r_package,
-    "large_table": large_table,
-}
 
 if __name__ == "__main__":
     harness.main(JOBS)

@@ -6,6 +6,7 @@ import csv
 import io
 import os
 from collections.abc import Iterator
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -27,9 +28,12 @@ from epibridge.io.results import (
     write_record,
     write_table,
 )
+from epibridge.parallel import Workers, on_cluster, thread_count
 from epibridge.record import note, recorded, recording
 
 _ID_COLUMN = "ID_REF"
+# One thread writes, and the blocks of further threads would only wait in memory.
+_MOST_THREADS = 3
 
 
 @recorded("convert")
@@ -56,13 +60,14 @@ def convert_matrix(betas: MatrixLike, output: str | os.PathLike[str], *, reading
         raise InputError(f"{matrix.name} has a sample called {_ID_COLUMN}, which is the name of the probes' column.")
     sheet = matrix.join_sheet()
     sheet_path = output.with_name(f"{output.name[: -len(extension)]}.samples.csv")
+    workers = nullcontext() if on_cluster() else Workers(jobs=min(thread_count(), _MOST_THREADS))
     with together(), recording() as record:
         if sheet:
             others = {column: sheet.typed(column) for column in sheet.columns if column}
             if others.get("sample", matrix.samples) != matrix.samples:
                 others["sample.1"] = others["sample"]
             write_table(Columns({"sample": None} | others | {"sample": matrix.samples}), sheet_path)
-        with whole_file(output) as draft:
+        with whole_file(output) as draft, workers:
             if separator := SEPARATORS.get(extension):
                 header = _line([_ID_COLUMN, *matrix.samples], separator)
                 probes = matrix.scan(partial(_lines, separator), partial(_write_text, draft, header))
@@ -79,7 +84,7 @@ def convert_matrix(betas: MatrixLike, output: str | os.PathLike[str], *, reading
 convert = returning_frame(convert_matrix)
 
 
-def _write_text(path: Path, header: bytes, parts: Iterator[tuple[int, bytes]]) -> int:
+def _write_text(path: Path, header: bytes, parts: Iterator[tuple[int, bytearray]]) -> int:
     probes = 0
     with open_output(path) as file:
         file.write(header + b"\n")
@@ -95,11 +100,10 @@ def _line(cells: list[str], separator: str) -> bytes:
     return text.getvalue().removesuffix("\r\n").encode()
 
 
-def _lines(separator: str, block: Block) -> tuple[int, bytes]:
+def _lines(separator: str, block: Block) -> tuple[int, bytearray]:
     """orjson writes the shortest digits that read back as the same double, many times faster than ``repr``."""
-    text = orjson.dumps(np.ascontiguousarray(block.values), option=orjson.OPT_SERIALIZE_NUMPY)
-    gap = separator.encode()
-    rows = text[2:-2].replace(b"null", b"NA").split(b"],[")
-    ids = [probe.encode() if probe.isalnum() else _line([probe], separator) for probe in block.probes]
-    lines = [b"%s%s%s\n" % (probe, gap, row.replace(b",", gap)) for probe, row in zip(ids, rows, strict=True)]
-    return len(lines), b"".join(lines)
+    gap, text = separator.encode(), bytearray()
+    for probe, values in zip(block.probes, np.ascontiguousarray(block.values), strict=True):
+        cells = orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].replace(b"null", b"NA").replace(b",", gap)
+        text += b"%s%s%s\n" % (probe.encode() if probe.isalnum() else _line([probe], separator), gap, cells)
+    return len(block.probes), text
