@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
+from epibridge.arrays import Floats, Ints
 from epibridge.errors import InputError, UsageError, check_range
 from epibridge.parallel import parallel_map
 from epibridge.record import detail, note, record_input, recorded
@@ -67,17 +68,13 @@ def rg(
     labels = [f"{label} {at + 1}" if labels.count(label) > 1 else label for at, label in enumerate(labels)]
     detail("dropped", {label: study.dropped for label, study in zip(labels, studies, strict=True)})
     score, weight = numbers(scores, "score"), numbers(scores, "weight")
+    del scores, scored
 
     def correlate(pair: tuple[int, int]) -> dict[str, Any]:
-        shared = np.intersect1d(*(traits[at]["row"].to_numpy() for at in pair), assume_unique=True, return_indices=True)
-        first, second = (traits[at][rows] for at, rows in zip(pair, shared[1:], strict=True))
-        signs = allele_relations(first, second)[:, 0]
-        names, kept = [labels[at] for at in pair], signs != 0
-        if not kept.any():
+        names, (rows, z1, n1, z2, n2) = [labels[at] for at in pair], _shared(traits[pair[0]], traits[pair[1]])
+        if not len(rows):
             raise InputError(f"{names[0]}, {names[1]} and the LD scores share no usable SNP. They need the same ids.")
-        arrays = (numbers(first, "z"), numbers(first, "n"), numbers(second, "z") * signs, numbers(second, "n"))
-        z1, n1, z2, n2, ld, overlap = (array[kept] for array in (*arrays, score[shared[0]], weight[shared[0]]))
-        found = ld_score_regression(z1, n1, z2, n2, ld, overlap, snps, two_step=two_step)
+        found = ld_score_regression(z1, n1, z2, n2, score[rows], weight[rows], snps, two_step=two_step)
         headline = {name: found[name] for name in ("rg", "rg_se", "p")}
         return {"trait1": names[0], "trait2": names[1], "nsnps": len(z1)} | headline | found
 
@@ -88,6 +85,16 @@ def rg(
     if table["rg"].is_nan().any():
         note("rg is undefined where a heritability is not positive.")
     return to_pandas(table)
+
+
+def _shared(first: pl.DataFrame, second: pl.DataFrame) -> tuple[Ints, Floats, Floats, Floats, Floats]:
+    """The ``row`` of the SNPs whose alleles match, then each trait's z and n, for the first's effect allele."""
+    places = first["row"].to_numpy(), second["row"].to_numpy()
+    rows, ours, theirs = np.intersect1d(*places, assume_unique=True, return_indices=True)
+    signs = allele_relations(first["ea", "oa"][ours], second["ea", "oa"][theirs])[:, 0]
+    rows, ours, theirs, signs = (values[signs != 0] for values in (rows, ours, theirs, signs))
+    z1, n1, z2, n2 = (numbers(trait, name)[at] for trait, at in ((first, ours), (second, theirs)) for name in "zn")
+    return rows, z1, n1, z2 * signs, n2
 
 
 def _read_trait(study: Statistics, scored: Lookup, min_info: float, min_maf: float) -> pl.DataFrame:

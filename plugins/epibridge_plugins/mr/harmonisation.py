@@ -84,11 +84,10 @@ class Aligner:
     def align_traits(self, theirs: pl.DataFrame, traits: Ints, count: int) -> Alignment:
         """`align` for ``count`` traits at once, which ``traits`` numbers row by row. Arrays are (count, rows)."""
         slots = np.arange(count)[:, None] * len(self.snps) + self._snp_of_row
-        row, reason, relations = (values[slots] for values in _match(self.snps, theirs, traits, count))
-        sign, (palindromic, one_allele, complemented) = (
-            relations[..., 0] * 1.0,
-            np.moveaxis(relations[..., 1:], 2, 0) > 0,
-        )
+        row, reason, relations = _match(self.snps, theirs, traits, count)
+        row, reason, relations = row[slots], reason[slots], relations[slots]
+        sign = relations[..., 0].astype(float)
+        palindromic, one_allele, complemented = np.moveaxis(relations[..., 1:], 2, 0) > 0
         by_letters = Alignment(row, sign, reason, complemented)
         ours, other = (np.nan_to_num(side, nan=0.5) for side in (self._frequency, by_letters.frequency(theirs)))
         low, high = _AMBIGUOUS
@@ -130,9 +129,9 @@ def _match(snps: pl.DataFrame, theirs: pl.DataFrame, traits: Ints, count: int) -
     row, reason = np.full(count * len(snps), -1), np.full(count * len(snps), Reason.absent)
     relations = np.zeros((len(row), 4), dtype=np.int8)
     for key in (pl.col("snp"), SITE):
-        if not (unmatched := (row < 0).reshape(count, len(snps)).any(axis=0)).any():
+        if not len(unmatched := np.flatnonzero((row < 0).reshape(count, len(snps)).any(axis=0))):
             break
-        left = snps.filter(unmatched).lazy().select("ours", key=key)
+        left = snps[unmatched].lazy().select("ours", key=key)
         pairs = left.join(theirs.lazy().select(key=key).with_row_index("theirs"), on="key").collect(engine="in-memory")
         snp, other = pairs["ours"].to_numpy(), pairs["theirs"].to_numpy()
         ours = traits[other] * len(snps) + snp

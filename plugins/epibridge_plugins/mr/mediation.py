@@ -143,7 +143,7 @@ def _transcripts(
         # One row of each gene stays, so that it counts as a candidate even if it shares no SNP.
         return rows.filter(useful | rows["trait"].is_first_distinct()), sample_snps(rows.filter(in_cis))
 
-    kept, samples = [], []
+    kept, samples = [], list[pl.DataFrame]()
     for rows, sample in eqtl.map(sift):
         kept.append(rows)
         samples = [sample_snps(pl.concat([*samples, sample]))]

@@ -78,7 +78,7 @@ def given_roles(columns: Mapping[str, str], option: str) -> dict[str, str]:
     return given
 
 
-def find_roles(table: LargeTable, given: Mapping[str, str], gcta: bool = False) -> dict[str, str]:
+def find_roles(table: LargeTable, given: dict[str, str], gcta: bool = False) -> dict[str, str]:
     """The column for each role that the table fills. ``given`` overrides the usual names; ``none`` unsets a role."""
     for column in given.values():
         if column != "none" and column not in table.header:

@@ -106,7 +106,7 @@ class Statistics:
 
         A test column counts only if it marks additive effects, as those of PLINK and REGENIE do.
         """
-        roles = {role: self.roles[role] for role in ("beta", "ratio", "z", "cases", "test") if role in self.roles}
+        roles = {role: name for role, name in self.roles.items() if role in ("beta", "ratio", "z", "cases", "test")}
         if len(roles) < 2:
             return
         with Workers(jobs=1):

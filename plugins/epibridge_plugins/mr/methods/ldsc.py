@@ -49,13 +49,13 @@ def ld_score_regression(
     small1, small2 = z1**2 < cutoff, z2**2 < cutoff
     if z1.ndim != 1 or np.count_nonzero(small1 & small2) < 2 * BLOCKS or np.ptp(ld) == 0:
         raise InputError(f"LD score regression needs at least {2 * BLOCKS} usable SNPs, with differing LD scores.")
-    n12 = np.sqrt(n1 * n2)
+    n12, overlap = np.sqrt(n1 * n2), np.maximum(weight_ld, 1)
 
     def expected(n: Floats, slope: float, intercept: float, ld: Floats, least: float = 0) -> Floats:
-        return intercept + min(max(slope, least), 1) * n * np.maximum(ld, 1) / m
+        return intercept + min(max(slope, least), 1) / m * n * np.maximum(ld, 1)
 
     def fit(y: Floats, n: Floats, null: float, variance: _Variance, small: Bools) -> _Line:
-        return _regress(y, n / m, ld, np.maximum(weight_ld, 1), null, variance, None if two_step is None else small)
+        return _regress(y, n / m, ld, overlap, null, variance, None if two_step is None else small)
 
     first = fit(z1**2, n1, 1, lambda *line: expected(n1, *line) ** 2, small1)
     second = fit(z2**2, n2, 1, lambda *line: expected(n2, *line) ** 2, small2)
@@ -85,16 +85,16 @@ def _regress(
     """Fit y = intercept + slope × scale × ld by reweighted least squares."""
     x = scale * ld
     start = 1 / (overlap * variance((y.mean() - null) / x.mean(), null, ld))
-    rows = np.arange(len(y)) if small is None else np.flatnonzero(small)
-    edges = np.arange(BLOCKS) * len(rows) // BLOCKS
+    rows = slice(None) if small is None else small
+    design = np.stack([x[rows], np.ones_like(x[rows]), y[rows]])
+    edges = np.arange(BLOCKS) * design.shape[1] // BLOCKS
     # In the first of two steps, LDSC weights by scores that are scaled by relative sample size.
     seen = ld if small is None else x / scale.mean()
-    design = np.stack([x[rows], np.ones(len(rows)), y[rows]])
     free = _reweighted(design, start[rows], lambda b: (overlap * variance(b[0], b[1], seen))[rows], edges)
     if small is None:
         return free
     intercept = free.estimate[1]
-    edges = np.append(0, rows[edges[1:]])
+    edges = np.append(0, np.flatnonzero(small)[edges[1:]])
     held = _reweighted(np.stack([x, y - intercept]), start, lambda b: overlap * variance(b[0], intercept, ld), edges)
     slopes = held.left_out[:, 0] - (start @ x) / (start @ x**2) * (free.left_out[:, 1] - intercept)
     return _Line(np.array([held.estimate[0], intercept]), np.column_stack([slopes, free.left_out[:, 1]]))
