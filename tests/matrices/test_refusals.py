@@ -211,3 +211,12 @@ def test_a_spill_that_cannot_fit_is_refused_before_it_is_written(clean, save, re
     usage = shutil.disk_usage(".")._replace(free=100)
     monkeypatch.setattr(shutil, "disk_usage", lambda folder: usage)
     assert "GB are free" in refusal(save(clean.text(transpose=True)))
+
+
+@pytest.mark.parametrize(("cell", "message"), [("oops", "'oops'"), ('"0.5', "quote"), ("0.5,0.5", "302 fields")])
+def test_picking_probes_from_samples_in_rows_names_a_bad_line(simulate, save, cell, message):
+    betas = simulate(300, 40)
+    betas.values[7, 30] = 0.125
+    path = save(betas.text(transpose=True).replace(",0.125,", f",{cell},"))
+    with pytest.raises(InputError, match=f"line 32: .*{message}"):
+        open_matrix(path).select(betas.probes[7:9])

@@ -1,6 +1,7 @@
-"""A few fields of a line that has very many."""
+"""A few fields of lines that have very many."""
 
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,52 +11,74 @@ from epibridge.io.text.cells import LineError, check_fields, parse_line, parse_p
 from epibridge.io.text.layout import Layout
 from epibridge.io.text.lines import Lines
 
-_QUOTE = ord('"')
+_QUOTE, _NEWLINE = b'"\n'
 
 
 class Fields:
-    """The fields of a long line, found by counting its separators 64 bytes at a time."""
+    """The fields of long lines, found by counting their separators 64 bytes at a time."""
 
-    def __init__(self, lines: Lines, row: int, layout: Layout) -> None:
-        self._text = lines.text[lines.starts[row] : lines.ends[row] + 1]
-        self._separator = layout.dialect.separator
-        self._error = partial(lines.error, row)
-        ends = _bits(self._text == self._separator[0])
-        if (quotes := self._text == _QUOTE).any():
-            ends &= ~_between(_bits(quotes))
-        last = len(self._text) - 1
-        ends[last // 64] |= np.uint64(1 << last % 64)
+    def __init__(self, lines: Lines, layout: Layout) -> None:
+        self._lines, self._separator = lines, layout.dialect.separator
+        ends = _bits(lines.text == self._separator[0])
+        words, bits = lines.ends // 64, np.uint64(1) << (lines.ends % 64).astype(np.uint64)
+        if (quotes := lines.text == _QUOTE).any():
+            quoted = _between(_bits(quotes))
+            for row in np.flatnonzero(quoted[words] & bits)[:1]:
+                raise lines.error(row, "a quote is never closed")
+            ends &= ~quoted
+        np.bitwise_or.at(ends, words, bits)
         self._ends, self._counts = ends, np.cumsum(np.bitwise_count(ends), dtype=np.int32)
-        try:
-            check_fields(int(self._counts[-1]), layout.fields)
-        except LineError as error:
-            raise self._error(error) from None
-
-    def _joined(self, fields: Ints) -> bytes:
-        """These fields, which rise, as a line of their own."""
-        if not len(fields):
-            return b""
-        starts, stops = np.where(fields, self._end_of(np.maximum(fields - 1, 0)) + 1, 0), self._end_of(fields) + 1
-        lengths = stops - starts
-        return bytes(self._text[np.arange(lengths.sum()) + np.repeat(stops - np.cumsum(lengths), lengths)][:-1])
+        self._firsts = self._before(lines.starts)
+        for row, found in enumerate((self._before(lines.ends) - self._firsts + 1).tolist()):
+            with self._naming(row):
+                check_fields(found, layout.fields)
 
     def numbers(self, fields: Ints, layout: Layout) -> Floats:
-        """These fields as numbers. ``layout`` is that of a line of only them."""
+        """These fields as numbers, shape (lines, fields). ``layout`` is that of a line of only them."""
         text = self._joined(fields)
-        try:
-            plain = parse_plain(text, layout)
-            return np.array(parse_line(text, layout)) if plain is None else plain[0]
-        except LineError as error:
-            raise self._error(error) from None
+        if (values := parse_plain(text, layout)) is None:
+            values = np.empty((len(self._firsts), len(fields)))
+            for row, line in enumerate(text.split(b"\n")):
+                with self._naming(row):
+                    plain = parse_plain(line, layout)
+                    values[row] = parse_line(line, layout) if plain is None else plain
+        return values
 
-    def texts(self, fields: Ints) -> list[str]:
-        """These fields as text."""
+    def texts(self, fields: Ints) -> list[list[str]]:
+        """These fields of each line as text."""
+        if not len(fields):
+            return [[] for _ in self._firsts]
+        texts = []
+        for row, line in enumerate(self._joined(fields).split(b"\n")):
+            with self._naming(row):
+                if len(cells := split_line(line, self._separator)) != len(fields):
+                    raise LineError("its quotes cannot be read")
+            texts.append([cell.decode(errors="replace").strip() for cell in cells])
+        return texts
+
+    @contextmanager
+    def _naming(self, row: int) -> Iterator[None]:
         try:
-            cells = split_line(self._joined(fields), self._separator)
-            check_fields(len(cells), max(1, len(fields)))
-        except LineError:
-            raise self._error("its quotes cannot be read") from None
-        return [cell.decode(errors="replace").strip() for cell in cells]
+            yield
+        except LineError as error:
+            raise self._lines.error(row, error) from None
+
+    def _joined(self, fields: Ints) -> bytes:
+        """These fields, which rise, as lines of their own."""
+        places = self._firsts[:, None] + fields
+        starts = np.where(fields, self._end_of(np.maximum(places - 1, 0)) + 1, self._lines.starts[:, None])
+        stops = self._end_of(places) + 1
+        lengths = (stops - starts).ravel()
+        filled = np.cumsum(lengths)
+        text = self._lines.text[np.arange(filled[-1]) + np.repeat(stops.ravel() - filled, lengths)]
+        text[filled[len(fields) - 1 :: len(fields)] - 1] = _NEWLINE
+        return bytes(text[:-1])
+
+    def _before(self, positions: Ints) -> Ints:
+        """How many fields end before each position."""
+        words = positions // 64
+        later = np.bitwise_count(self._ends[words] >> (positions % 64).astype(np.uint64))
+        return self._counts[words].astype(np.int64) - later
 
     def _end_of(self, fields: Ints) -> Ints:
         words = np.searchsorted(self._counts, fields.astype(np.int32), side="right")
@@ -77,4 +100,5 @@ def _between(quotes: NDArray[np.uint64]) -> NDArray[np.uint64]:
     words = np.flatnonzero(quotes)[-1] + 1
     flags = np.unpackbits(quotes[:words].view(np.uint8), bitorder="little").view(bool)
     inside[:words] = _bits(np.logical_xor.accumulate(flags))
+    inside[words:] -= inside[words - 1] >> np.uint64(63)
     return inside

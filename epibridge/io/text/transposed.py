@@ -19,7 +19,7 @@ from epibridge.errors import InputError
 from epibridge.io.axes import MOST_SHEET_COLUMNS, probe_columns, sample_id_column
 from epibridge.io.memory import ArraySource
 from epibridge.io.probes import canonical
-from epibridge.io.source import InOrder, Piece, Preview, Source, spread
+from epibridge.io.source import InOrder, Piece, Preview, Source, preview_rows, spread
 from epibridge.io.spill import Spill, SpillSource
 from epibridge.io.temporary import check_room
 from epibridge.io.text.dialect import decimal_mark
@@ -63,15 +63,15 @@ class TransposedSource(Source):
     def _survey(self, names: list[str], expected: frozenset[str] | None) -> None:
         """Name the samples, and take the preview and the values that will be wanted."""
         others = np.flatnonzero(self._layout.slots < 0)[:MOST_SHEET_COLUMNS]
-        shown = self._columns(spread(len(self._ids), _PREVIEW_PROBES))
+        shown = self._columns(spread(len(self._ids), min(_PREVIEW_PROBES, preview_rows(self._rough_samples))))
         taken = None if expected is None and self._plain else self._columns_of(expected)
         cells: list[list[str]] = []
         previews: list[Floats] = []
 
         def survey(lines: Lines) -> tuple[list[list[str]], Floats, Floats]:
-            fields = _fields(lines, self._layout)
+            fields = Fields(lines, self._layout)
             values = taken.read(lines, fields) if taken else np.empty((0, 0))
-            return [line.texts(others) for line in fields], shown.read(lines, fields), values
+            return fields.texts(others), shown.read(lines, fields), values
 
         def parts() -> Iterator[Floats]:
             for texts, preview, values in self._map(survey):
@@ -128,17 +128,17 @@ class TransposedSource(Source):
         return _Columns(self._layout, places, worth_compiling(self._rough_samples, self._layout.fields))
 
     def _map(self, work: Callable[[Lines], Result]) -> Iterator[Result]:
-        def read(run: Run) -> tuple[float, Result]:
+        def read(run: Run) -> tuple[float, list[Result]]:
             lines = Lines(run, self.name, self._layout.dialect)
             lines.check_ending()
             lines.keep([row for row in range(len(lines.starts)) if not lines.is_blank(row)])
-            return run.done, work(lines)
+            return run.done, [work(lines)] if len(lines.starts) else []
 
         pieces = (runs if self._plain else streamed_runs)(self._path, self.name, self._start, PIECE_BYTES)
         with progress(f"Reading {self.name}", 1) as show:
-            for done, result in parallel_map(read, pieces, local=True, most=_MOST_THREADS):
+            for done, results in parallel_map(read, pieces, local=True, most=_MOST_THREADS):
                 show(done)
-                yield result
+                yield from results
 
 
 class _Columns:
@@ -150,18 +150,13 @@ class _Columns:
             columns, names = (tuple(map(part.__getitem__, places)) for part in (whole.columns, whole.names))
             self._in_line = replace(whole, columns=columns, names=names)
         self.ids = list(self._in_line.names)
-        few = len(places) <= max(_PREVIEW_PROBES + 3, whole.fields // _COST_OF_PICKING)
+        few = len(places) <= whole.fields // _COST_OF_PICKING
         self._picked = replace(self._in_line, fields=len(places), columns=tuple(range(len(places)))) if few else None
 
-    def read(self, lines: Lines, fields: list[Fields] | None = None) -> Floats:
+    def read(self, lines: Lines, fields: Fields | None = None) -> Floats:
         """Shape (probes, samples). ``fields`` are those of the lines, if they have been found already."""
         if self._picked:
-            found = fields or _fields(lines, self._in_line)
-            rows = np.array([line.numbers(self._in_line.positions, self._picked) for line in found])
+            rows = (fields or Fields(lines, self._in_line)).numbers(self._in_line.positions, self._picked)
         else:
             rows = parse_rows(lines, np.arange(len(lines.starts)), self._in_line, self._compiled)
-        return np.ascontiguousarray(rows.reshape(-1, len(self.ids)).T)
-
-
-def _fields(lines: Lines, layout: Layout) -> list[Fields]:
-    return [Fields(lines, row, layout) for row in range(len(lines.starts))]
+        return np.ascontiguousarray(rows.T)
