@@ -84,12 +84,11 @@ def options(probes=None):
         row(f"sem detect {flag}, {path.stat().st_size / 1e9:.1f} GB CSV", detect(path, flag)[0], None, None, "")
 
 
-def replicates(samples, probes=None, pairs=None):
-    """A CSV and its sheet, in which the first samples are ``pairs`` of replicates (default: 36, as in the paper).
+def replicates(samples, probes=None, pairs=36):
+    """A CSV and its sheet, in which the first samples are ``pairs`` of replicates.
 
     As in blood, a sample has a call at about one probe in 300, and most calls are shared.
     """
-    pairs = pairs or 36
     people = np.r_[np.arange(pairs), np.arange(samples - pairs)]
     names = [f"S{n}" for n in range(samples)]
 
@@ -113,36 +112,43 @@ def replicates(samples, probes=None, pairs=None):
     return harness.generated(f"{name}.csv", write), harness.generated(f"{name}-sheet.csv", sheet.write_csv)
 
 
-def ten_times(probes=None):
-    """Needs 24 GB of disk. The large file is removed afterwards unless it was there before."""
-    usual = inputs.betas_csv(400, probes)
-    earlier = set(harness.DATA.iterdir())
-    needed = 0 if any(f"{probes or '450k'}x4000-0." in path.name for path in earlier) else 10 * usual.stat().st_size
-    if shutil.disk_usage(harness.DATA).free < needed + 2 * usual.stat().st_size:
-        print(f"Skipped: {harness.DATA} has too little room for a file of {needed / 1e9:.0f} GB.")
-        return
-    large = inputs.betas_csv(4000, probes)
-    try:
-        with tempfile.TemporaryDirectory(dir=harness.DATA) as folder:
-            shuffled = Path(folder, "shuffled.csv")
-            pl.read_csv(usual).sample(fraction=1, shuffle=True, seed=0).write_csv(shuffled)
-            runs = {
-                "own reference": (large,),
-                "own reference, --jobs 16": (large, "--jobs", 16),
-                "shuffled external reference": (large, "--reference", shuffled),
-                "shuffled external reference, --jobs 16": (large, "--reference", shuffled, "--jobs", 16),
-                "as the reference of a shuffled file": (shuffled, "--reference", large),
-            }
-            counts = []
-            for name, arguments in runs.items():
-                cost, found = detect(*arguments)
-                row(f"sem detect, {large.stat().st_size / 1e9:.1f} GB CSV, {name}", cost, None, None, "under 500 MB")
-                counts.append(found)
-            assert (counts[0] == counts[1]).all() and (counts[2] == counts[3]).all()
-            assert (counts[2] == detect(large, "--reference", usual)[1]).all()
-    finally:
-        if large not in earlier:
-            large.unlink()
+def command(label, *arguments):
+    """Print the cost of a ``sem`` command."""
+    row(label, harness.process(*EPIBRIDGE, "sem", *arguments, repeats=1), None, None, "")
+
+
+def stored_and_listed(samples=100, probes=None):
+    """A saved reference and the list of calls, which must agree with plain detection."""
+    betas, size = replicates(samples, probes)[0], f"{samples:,} samples"
+    with tempfile.TemporaryDirectory() as folder:
+        reference, calls = Path(folder, "reference.npz"), Path(folder, "calls.parquet")
+        command(f"sem reference, {size}", "reference", betas, "-o", reference)
+        runs = {"": (), " --reference, saved": ("--reference", reference), " --calls": ("--calls", calls)}
+        counts = []
+        for name, arguments in (runs | {" --subtypes": ("--subtypes",)}).items():
+            cost, found = detect(betas, *arguments)
+            row(f"sem detect{name}, {size}", cost, None, None, "under 500 MB")
+            counts.append(found)
+        assert (counts == counts[0]).all() and pl.read_parquet(calls).height == counts[0].sum()
+
+
+def reliability(samples=100, probes=None, pairs=36):
+    betas, sheet = replicates(samples, probes, pairs)
+    arguments = ("reliability", betas, "--samples", sheet, "--subject", "person")
+    with tempfile.TemporaryDirectory() as folder:
+        for flag in ([], ["--features"], ["--by-size"]):
+            label = f"{' '.join(['sem reliability', *flag])}, {pairs:,} pairs in {samples:,} samples"
+            command(label, *arguments, *flag, *(Path(folder, "table.csv") for _ in flag))
+
+
+def filtering(samples=100, probes=None, pairs=36, trees=20):
+    """Time grows in proportion to ``trees``, which is 200 by default."""
+    betas, sheet = replicates(samples, probes, pairs)
+    with tempfile.TemporaryDirectory() as folder:
+        model, size = Path(folder, "filter.npz"), f"{samples:,} samples"
+        arguments = (betas, "--samples", sheet, "--subject", "person", "--trees", trees, "-o", model)
+        command(f"sem train-filter --trees {trees}, {pairs:,} pairs in {size}", "train-filter", *arguments)
+        row(f"sem detect --filter, {size}", detect(betas, "--filter", model)[0], None, None, "under 500 MB")
 
 
 JOBS = {
@@ -152,7 +158,9 @@ JOBS = {
     "csv": csv,
     "wide_csv": partial(csv, 10_000, 10_000, "0.63×"),
     "options": options,
-    "ten_times": ten_times,
+    "stored_and_listed": stored_and_listed,
+    "reliability": reliability,
+    "filter": filtering,
 }
 
 if __name__ == "__main__":

@@ -46,9 +46,9 @@ class Design:
 
     def model_for(self, trait: Trait) -> str:
         """The model that ``trait`` gets, or `UsageError` if the options do not suit it."""
-        for value, kind in ((self.model, Model), (self.alternative, Alternative)):
-            if value not in get_args(kind):
-                raise UsageError(f"Expected one of {', '.join(get_args(kind))}, not {value}.")
+        for name, kind in (("model", Model), ("alternative", Alternative)):
+            if (value := getattr(self, name)) not in get_args(kind):
+                raise UsageError(f"--{name} takes {', '.join(get_args(kind))}, not {value}.")
         survival = trait.time is not None
         model: str = self.model
         if model == "auto":
@@ -97,10 +97,10 @@ class Analysis:
 
     def samples(self, score: Floats, cohort: Ints) -> Ints:
         """Those of the positions ``cohort`` that have every variable, and in a paired test a partner."""
-        rows = cohort[self._complete[cohort] & ~np.isnan(score[cohort])]
+        rows: Ints = cohort[self._complete[cohort] & ~np.isnan(score[cohort])]
         if (pairs := _codes(self.design.pair, rows)) is not None:
             values = self._values[rows]
-            return rows[np.isin(pairs, pairs[values == 0]) & np.isin(pairs, pairs[values == 1])]
+            rows = rows[np.isin(pairs, pairs[values == 0]) & np.isin(pairs, pairs[values == 1])]
         return rows
 
     def fit(self, score: Floats, rows: Ints) -> Estimate:

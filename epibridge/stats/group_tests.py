@@ -50,7 +50,7 @@ def signed_rank(differences: Floats) -> Estimate:
     ranks, tied = _ranks(np.abs(changed))
     total = ranks[changed > 0].sum()
     if tied or not len(changed) == len(differences) < _EXACT_BELOW:
-        tails = _normal_tails(total - ranks.sum() / 2, ranks @ ranks / 4)
+        tails = _normal_tails(total - ranks.sum() / 2, float(ranks @ ranks) / 4)
     else:
         tails = _exact_tails(total, _subset_sums(len(ranks)).sum(axis=0))
     return Estimate(float(np.median(differences)), tails=tails)

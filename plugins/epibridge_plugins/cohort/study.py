@@ -49,6 +49,9 @@ class Study:
         if samples is not None:
             self._tables.insert(0, join_sheet(samples, ids, options))
         self._ids, self._options = ids, options or SheetOptions()
+        for column in {self._options.age_column, self._options.sex_column} - {"none"}:
+            if column:
+                self._table(column)
         self._categorical = {self.name(column) for column in categorical}
         self._numeric = {self.name(column) for column in numeric}
         if both := sorted(self._categorical & self._numeric):

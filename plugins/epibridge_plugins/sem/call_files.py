@@ -11,12 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from epibridge.io.atomic import whole_file
-from epibridge.io.results import Columns, table_writer, to_polars
+from epibridge.io.results import SEPARATORS, Columns, open_output, table_writer, to_polars
 from epibridge_plugins.sem.calling import DIRECTIONS, Calls
 from epibridge_plugins.sem.clustering import CLASSES
 
 CallRows: TypeAlias = dict[str, NDArray[Any]]
-_SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 
 def call_rows(calls: Calls, probes: Sequence[str], samples: NDArray[np.object_], classes: bool) -> CallRows:
@@ -39,10 +38,10 @@ def joined(parts: Sequence[CallRows]) -> Columns:
 @contextmanager
 def call_writer(path: str | os.PathLike[str]) -> Iterator[Callable[[CallRows], None]]:
     """A function that adds rows to ``path``. Text and parquet are written as they come; other formats at the end."""
-    kind = Path(Path(path).name.lower().removesuffix(".gz")).suffix
+    kind = next(filter(Path(path).name.lower().endswith, (*SEPARATORS, ".parquet")), None)
     with whole_file(path) as draft:
-        if kind in _SEPARATORS:
-            with _text_writer(draft, _SEPARATORS[kind]) as write:
+        if kind in SEPARATORS:
+            with _text_writer(draft, SEPARATORS[kind]) as write:
                 yield write
         elif kind == ".parquet":
             import polars as pl
@@ -60,14 +59,12 @@ def call_writer(path: str | os.PathLike[str]) -> Iterator[Callable[[CallRows], N
 
 @contextmanager
 def _text_writer(path: Path, separator: str) -> Iterator[Callable[[CallRows], None]]:
-    from xopen import xopen
-
-    with xopen(path, "wt", encoding="utf-8", newline="", threads=0) as file:
+    with open_output(path) as file:
         started = False
 
         def write(rows: CallRows) -> None:
             nonlocal started
-            file.write(to_polars(Columns(rows)).write_csv(separator=separator, include_header=not started))
+            file.write(to_polars(Columns(rows)).write_csv(separator=separator, include_header=not started).encode())
             started = True
 
         yield write

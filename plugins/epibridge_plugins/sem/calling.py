@@ -125,7 +125,7 @@ def delta_iqr(beta: Floats, hyper: Bools, q1: Floats, q3: Floats) -> Floats:
 def count_tested(gaps: Bools, usable: Bools) -> Ints:
     """Each sample's measured values among the ``usable`` probes, from ``gaps`` of shape (probes, samples)."""
     missing = gaps[usable].sum(axis=0, dtype=np.int32) if gaps.any() else 0
-    return np.full(gaps.shape[1], usable.sum()) - missing
+    return np.full(gaps.shape[1], usable.sum() - missing)
 
 
 def positions(mask: Bools) -> tuple[Ints, Ints]:

@@ -31,8 +31,8 @@ class CallFlags:
 
     reference: Path | None = option(None, "A matrix or a saved reference. Default: the samples themselves.")
     classes: Path | None = option(None, _CLASSES_HELP)
-    probes: str | None = option(None, "Test only the probes of this list, table or clock.")
-    exclude: str | None = option(None, "Leave out the probes of this list, table or clock.")
+    probes: str | None = option(None, "Use only the sites of this list, table or clock.")
+    exclude: str | None = option(None, "Leave out the sites of this list, table or clock.")
     manifest: Path | None = option(None, "An Illumina manifest or minfi annotation, for --drop-snps and filters.")
     drop_snps: bool = option(False, "Leave out the manifest's SNP probes.", "--drop-snps")
     snp_columns: list[str] | None = option(

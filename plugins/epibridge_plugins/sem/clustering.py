@@ -11,7 +11,7 @@ from epibridge_plugins.sem.statistics import Statistics, with_spreads
 CLASSES = ("unmethylated", "intermediate", "methylated")
 NO_CLASS = len(CLASSES)
 _STARTS, _FINALISTS = 30, 3
-_PROBES_PER_START = 20_000
+_PROBES_PER_START = _PROBES_AT_ONCE = 20_000
 _CLOSE, _MOST_STEPS = 1.05, 300
 _SMALLEST_GAIN = 1e-9
 _DISTINCT_MEANS = 0.1
@@ -108,9 +108,10 @@ def _settle(points: Floats, labels: Ints) -> Ints:
     """Move single probes while that lowers the objective, as Hartigan and Wong's method in R does."""
     sizes, sums = _totals(points, labels)
     while True:
-        movable = np.flatnonzero(_best_moves(points, labels, sizes, sums)[1] > _SMALLEST_GAIN)
+        parts = (slice(start, start + _PROBES_AT_ONCE) for start in range(0, len(points), _PROBES_AT_ONCE))
+        gains = np.concatenate([_best_moves(points[part], labels[part], sizes, sums)[1] for part in parts])
         moved = False
-        for row in movable:
+        for row in np.flatnonzero(gains > _SMALLEST_GAIN):
             (target,), (gain,) = _best_moves(points[row : row + 1], labels[row : row + 1], sizes, sums)
             if gain > _SMALLEST_GAIN:
                 for label, sign in ((labels[row], -1), (target, 1)):

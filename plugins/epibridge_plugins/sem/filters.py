@@ -49,7 +49,11 @@ class Filter:
         if cell_types:
             if cells is None and self.cells not in [known.name for known in registry().items("cell_references")]:
                 raise InputError(f"{self.name} was trained with the user's own cell fractions. Give --cells.")
-            fractions = cell_features(run.matrix, self.cells if cells is None else cells)[0]
+            try:
+                fractions = cell_features(run.matrix, self.cells if cells is None else cells)[0]
+            except InputError as error:
+                remedy = "Give them as a table with --cells, or train a filter with --cells none."
+                raise InputError(f"{self.name} uses cell fractions. {error} {remedy}") from None
             if lacking := sorted(name.removeprefix(CELL_PREFIX) for name in cell_types - fractions.keys()):
                 raise InputError(f"{self.name} uses the fractions of {some(lacking)}, which --cells does not give.")
         if not 1 / _SIMILAR_SIZE <= run.reference_samples / self.reference_samples <= _SIMILAR_SIZE:

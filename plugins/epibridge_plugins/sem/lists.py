@@ -5,8 +5,8 @@ import pandas as pd
 
 from epibridge.arrays import Ints
 from epibridge.errors import InputError, some
+from epibridge.io.manifests import site_ids
 from epibridge.io.tables import TableLike, read_table
-from epibridge.sites import site_ids
 from epibridge_plugins.sem.clustering import CLASSES, NO_CLASS
 
 _CLASS_OF = {

@@ -64,13 +64,13 @@ def _count(run: Run, source: Matrix, pairs: Pairs, subsets: list[Ints]) -> Ints:
 
 
 def _subset_fences(subsets: list[Ints], skew_adjusted: bool, min_observed: int, values: Floats) -> Statistics:
-    """``lower`` and ``upper``, each of shape (probes, subsets)."""
-    found = []
-    for subset in subsets:
+    """The lower and then the upper fences of each subset in turn."""
+    found = {}
+    for number, subset in enumerate(subsets):
         statistics = describe(values.take(subset, axis=1), medcouple=skew_adjusted)
         q1 = np.where(statistics["observed"] >= min(min_observed, len(subset)), statistics["q1"], np.nan)
-        found.append(fences(q1, statistics["q3"], statistics.get("medcouple")))
-    return dict(zip(("lower", "upper"), np.transpose(found, (1, 2, 0)), strict=True))
+        found[f"lower {number}"], found[f"upper {number}"] = fences(q1, statistics["q3"], statistics.get("medcouple"))
+    return found
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class _Work:
         values = block.values[chosen].take(self.columns.ravel(), axis=1)
         gaps, partner = np.isnan(values), np.arange(self.columns.size) ^ 1
         counts = []
-        for lower, upper in zip(limits["lower"][chosen].T, limits["upper"][chosen].T, strict=True):
+        for lower, upper in np.reshape([*limits.values()], (len(limits) // 2, 2, len(chosen)))[..., chosen]:
             tested = count_tested(gaps, ~np.isnan(lower))
             for called in (values < lower[:, None], values > upper[:, None]):
                 row, place = positions(called)

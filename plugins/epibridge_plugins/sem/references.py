@@ -98,17 +98,16 @@ def summarise(matrix: Matrix, statistics: Callable[[Floats], Statistics]) -> Ref
 
     def gather(parts: Iterator[tuple[NDArray[np.bytes_], Statistics]]) -> Reference:
         # Growing one buffer per column takes half the memory of joining the blocks at the end.
-        names, buffers, shapes = [], defaultdict[str, bytearray](bytearray), {}
+        names, buffers = [], defaultdict[str, bytearray](bytearray)
         for ids, block in parts:
             names.append(ids)
             for name, column in block.items():
                 buffers[name] += column.tobytes()
-                shapes[name] = (-1, *column.shape[1:])
         ids = np.concatenate(names)
         names.clear()
         order = ids.argsort()
         ids = ids[order]
-        columns = {name: np.frombuffer(buffers.pop(name)).reshape(shape)[order] for name, shape in shapes.items()}
+        columns = {name: np.frombuffer(buffers.pop(name))[order] for name in list(buffers)}
         return Reference(matrix.name, len(matrix.samples), ProbeIndex(ids), columns)
 
     return matrix.scan(partial(_summarise_block, statistics), gather)

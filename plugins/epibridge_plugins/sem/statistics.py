@@ -43,7 +43,7 @@ def describe_without(values: Floats, rows: Ints, hidden: Ints) -> Statistics:
     centre, *about_centre = (moment[which] for moment in _moments(ordered.copy(), whole))
     shift, second, third, fourth = (
         (whole[which] * moment - np.nansum((removed - centre) ** power, axis=0)) / observed
-        for power, moment in enumerate([0, *about_centre], start=1)
+        for power, moment in enumerate([np.zeros(len(rows)), *about_centre], start=1)
     )
     fourth += -4 * shift * third + 6 * shift**2 * second - 3 * shift**4
     third += -3 * shift * second + 2 * shift**3
@@ -85,7 +85,7 @@ def _ranked(ordered: Floats, rows: Ints, removed: Iterable[Floats], rank: Ints |
     """The value with ``rank`` others below it in each of ``rows``, skipping ``removed`` values, smallest first."""
     for value in removed:
         rank = rank + (value <= ordered[rows, rank])
-    return ordered[rows, rank]
+    return np.asarray(ordered[rows, rank])
 
 
 def _quartiles(at: Callable[[Ints], Floats], observed: Ints) -> Statistics:
