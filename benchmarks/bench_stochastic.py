@@ -1,4 +1,4 @@
-"""Simulating a cohort and building a stochastic clock, against the same steps in R."""
+"""Simulating a cohort and building a stochastic clock, against the same steps in R; and the commands at size."""
 
 import subprocess
 import tempfile

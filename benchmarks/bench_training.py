@@ -1,4 +1,5 @@
-"""The elastic net beside glmnet, mutual information beside scikit-learn, and the streamed screen beside polars.
+"""The elastic net beside glmnet, mutual information beside scikit-learn, the streamed screen beside polars, and
+the other commands at size.
 
 glmnet is timed inside R, on data that it already holds, at its default threshold. Both sides take the same steps,
 so their weights are required to agree. ``accuracy`` needs EPIBRIDGE_REFERENCE_DATA.
@@ -12,11 +13,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import polars as pl
 
 import harness
 import inputs
-from epibridge import RError, Workers, read_clock
+from epibridge import RError, Workers, convert, read_clock
 from epibridge.rbridge.session import RSessions
 from epibridge.stats.elastic_net import assign_folds, cross_validate, elastic_net_path
 from epibridge_plugins import training
@@ -97,13 +97,11 @@ def ageing_files(samples, sites):
     made = cache(partial(cohort, samples, sites))
 
     def write_betas(path):
-        values = made()[0].T.clip(0, 1)
+        values = made()[0].T.astype(float)
+        values.clip(0, 1, out=values).round(4, out=values)
         values.flat[np.random.default_rng(1).integers(values.size, size=values.size // 500)] = np.nan
-        with path.open("wb") as file:
-            for start in range(0, sites, 2000):
-                frame = pl.DataFrame(values[start : start + 2000], list(names), orient="row", nan_to_null=True)
-                frame.insert_column(0, pl.Series("cpg", [f"cg{start + n:08d}" for n in range(len(frame))]))
-                frame.write_csv(file, include_header=not start, float_precision=4)
+        convert(pd.DataFrame(values, [f"cg{n:08d}" for n in range(sites)], names, copy=False), path)
+        Path(f"{path}.json").unlink()
 
     def write_sheet(path):
         numbers = np.arange(samples)

@@ -142,3 +142,13 @@ def test_an_age_means_the_same_whichever_others_are_simulated(cli, ageing, saved
     groups = (*saved(*ageing()), "--like", "Hannum", "--young", 30, "--old", 80)
     cli("stochastic", "simulate", *groups, "--ages", "10,80").refused("below 25")
     cli("stochastic", "build", *groups, "--name", "Twin", "-o", "twin.csv").refused(".yaml", status=2)
+
+
+def test_a_cohort_of_thousands_is_written_whole(cli, tmp_path):
+    effects = pd.DataFrame({"probe": [f"cg{n:08d}" for n in range(110)], "young": 0.4, "effect": 0.1})
+    effects.to_csv(tmp_path / "effects.csv", index=False)
+    options = ("--gamma", 5, "--sigma", 0.001, "--ages", "30-31", "--per-age", 1000)
+    written = cli("stochastic", "simulate", "--effects", tmp_path / "effects.csv", *options).table
+    expected = stochastic.simulate(effects=effects, gamma=5, sigma=0.001, ages=[30, 31], per_age=1000).betas
+    assert written.shape == (110, 2001)
+    np.testing.assert_allclose(written.iloc[:, 1:], expected.iloc[:, 1:])

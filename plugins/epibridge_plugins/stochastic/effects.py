@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain, compress
@@ -182,9 +182,11 @@ def _group_means(values: Floats, members: Bools) -> Floats:
 
 def _changing_most(groups: AgeGroups, top: int) -> list[str]:
     """The ``top`` CpGs by effect, in order of id so that the order of the file's rows does not matter."""
-    work = partial(_sizes, groups.young, groups.old)
-    ranked = groups.matrix.scan(work, lambda parts: heapq.nlargest(top, chain.from_iterable(parts)))
-    return sorted(probe for _, probe in ranked)
+
+    def largest(parts: Iterator[list[tuple[float, str]]]) -> list[str]:
+        return sorted(probe for _, probe in heapq.nlargest(top, chain.from_iterable(parts)))
+
+    return groups.matrix.scan(partial(_sizes, groups.young, groups.old), largest)
 
 
 def _sizes(young: Bools, old: Bools, block: Block) -> list[tuple[float, str]]:

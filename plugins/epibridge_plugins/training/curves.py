@@ -74,7 +74,7 @@ def trajectory_columns(
         table, examples = _gather([work.in_parts(present_sites(matrix, probes))])
     keep("trajectories", (work.ages, work.grid, examples))
     for name in "turning_points", "inflections":
-        table[name] = [None if math.isnan(bends) else int(bends) for bends in table[name][:]]
+        table[name] = [math.nan if math.isnan(bends) else int(bends) for bends in table[name][:]]
     return table
 
 

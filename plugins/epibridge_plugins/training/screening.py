@@ -86,7 +86,7 @@ def screen_columns(
     if tissue:
         effects = np.array([None, "shared", "tissue-specific"])
         ageing, differs = (table[f"p_{term}_fdr"][:] < SIGNIFICANT for term in ("age", "interaction"))
-        table["age_effect"] = effects[ageing * (1 + differs)].tolist()
+        table["age_effect"] = effects[ageing.astype(np.int8) + (ageing & differs)]
     return table
 
 

@@ -58,6 +58,7 @@ def joined(parts: Iterable[Mapping[str, Any]]) -> Columns:
             elif name != "cpg":
                 stored[name] = StoredColumn(column)
     table = Columns({"cpg": np.concatenate(sites)})
+    del sites
     for name, column in stored.items():
         table[name] = column
         if name.partition("_")[0] == "p":
