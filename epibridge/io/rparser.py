@@ -1,8 +1,6 @@
 """rdata's parser, made to stream: a matrix is held once, and half a million names take a moment."""
 
-import shutil
 import struct
-import tempfile
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -10,7 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 from rdata.parser import DEFAULT_ALTREP_MAP, RObject, RObjectInfo, RObjectType
 from rdata.parser._parser import BYTECODE_SPECIAL_SET, Parser, parse_r_object_info
 
-from epibridge.io.spill import needing_room
+from epibridge.io.temporary import check_room, needing_room, temporary_file
 
 _CHUNK_VALUES = 1 << 15
 _MOST_HELD_BYTES = 2_000_000_000
@@ -58,12 +56,9 @@ class StreamParser(Parser):
 
     def _on_disk(self, dtype: np.dtype[Any], length: int) -> NDArray[Any]:
         """The values in a temporary file, of which the system keeps in memory only what it has room for."""
-        part, size = np.empty(_CHUNK_VALUES, dtype), length * dtype.itemsize
-        with needing_room():
-            free = shutil.disk_usage(tempfile.gettempdir()).free
-            if size > free:
-                raise OSError(f"it holds {size / 1e9:,.1f} GB unless it is damaged, and {free / 1e9:,.1f} GB are free")
-        with tempfile.TemporaryFile() as file:
+        check_room(length * dtype.itemsize)
+        part = np.empty(_CHUNK_VALUES, dtype)
+        with temporary_file(self) as file:
             for start in range(0, length, _CHUNK_VALUES):
                 filled = self._fill(part[: length - start])
                 with needing_room():

@@ -28,7 +28,7 @@ def saved(tmp_path):
     return save
 
 
-@pytest.mark.parametrize("form", ["object", "transposed", "file", "compressed", "backed"])
+@pytest.mark.parametrize("form", ["object", "transposed", "file", "compressed", "backed", "writable"])
 def test_obs_is_the_sheet(data, saved, reads_clean, ages, form):
     source = {
         "object": lambda: data,
@@ -36,6 +36,7 @@ def test_obs_is_the_sheet(data, saved, reads_clean, ages, form):
         "file": lambda: saved(data),
         "compressed": lambda: saved(data, compression="gzip"),
         "backed": lambda: anndata.read_h5ad(saved(data), backed="r"),
+        "writable": lambda: anndata.read_h5ad(saved(data), backed="r+"),
     }[form]()
     sheet = reads_clean(source).join_sheet()
     assert_array_equal(sheet.ages(), ages)

@@ -124,7 +124,7 @@ def test_damage_gives_a_message_and_never_a_traceback(bioconductor, tmp_path):
 
 def test_a_tiny_file_that_claims_a_vast_vector(tmp_path):
     (tmp_path / "vast.rds").write_bytes(b"X\n" + struct.pack(">5iq", 2, 0x40200, 0x20300, 14, -1, 1 << 40))
-    with pytest.raises(InputError, match=r"8,796\.1 GB unless it is damaged.*TMPDIR"):
+    with pytest.raises(InputError, match=r"8,796\.1 GB.*TMPDIR"):
         open_matrix(tmp_path / "vast.rds")
 
 

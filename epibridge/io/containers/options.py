@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from epibridge.errors import UsageError
 from epibridge.options import option
 
 
@@ -13,3 +14,7 @@ class ContainerOptions:
     object: str | None = option(None, "The matrix to read in an R file (NAME or LIST$NAME) or a workbook.")
     assay: str | None = option(None, "The assay of a Bioconductor object, or the layer of an AnnData, to read.")
     sparse_zeros: Literal["missing", "zero"] | None = option(None, "What a sparse matrix's unstored cells are.")
+
+    def __post_init__(self) -> None:
+        if self.sparse_zeros not in (None, "missing", "zero"):
+            raise UsageError(f"--sparse-zeros takes missing or zero, not {self.sparse_zeros}.")
