@@ -1,61 +1,197 @@
-"""The commands that have no peer, on a whole array of 100 samples, and two jobs through each interface."""
+"""Every feature through the command line, Python and R, which must give the same table.
+
+The command is a whole process that reads a CSV. Python and R each make their calls in one session, on a matrix in
+memory, so the first call of a job includes the start. Each is run once.
+"""
 
 import os
 import subprocess
 import sys
 import tempfile
+from contextlib import chdir
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import polars as pl
+import rdata
 
 import harness
-from bench_shapes import with_ages
+from epibridge.clocks.means import blood_profile
 from epibridge.rbridge.installs import find_installs
-from harness import DATA, EPIBRIDGE, process, python, row
-from inputs import betas_csv
+from epibridge_plugins import clocks, mr
+from harness import EPIBRIDGE, generated, process, row
 
-COMMANDS = {
-    "report": "apply {betas} --samples {sheet} --clock Horvath,PhenoAge --cells blood --report {out}.html",
-    "coverage": "clocks coverage {betas}",
-    "reliability": "sem reliability {betas} --samples {sheet} --subject pair",
-    "trajectories": "train trajectories {betas} --samples {sheet}",
-    "transfer": "train transfer {betas} --samples {sheet} --by site",
-    "knockout": "train knockout {betas} --samples {sheet} --rounds 2",
-    "enrich": "enrich Horvath --background-betas {betas} --against Hannum,PhenoAge",
-    "rr2": "stochastic rr2 {betas} --samples {sheet} --pair StocH:Horvath",
+PACKAGE = Path(__file__).parents[1] / "r_assets" / "package"
+SIZES = {"small": "20K × 100", "large": "450K × 100"}
+
+# The command's words; its Python function; the arguments, which read alike in Python and R.
+# In the words, SHEET is the matrix with its sample sheet.
+AGES, AGES_ = "--like Horvath --young 40 --old 65", "like='Horvath', young=40, old=65"
+QTL, QTL_ = "--meqtl meqtl.tsv --cpgs cpgs.tsv --outcome lifespan.tsv --ld panel", "'meqtl.tsv', 'cpgs.tsv'"
+# fmt: off
+FEATURES = {
+    "clocks": [
+        ("apply SHEET --clock Horvath --cells blood", "apply", "x, 'Horvath', samples=s, cells='blood'"),
+        ("apply SHEET --clock Hannum --report r.html", "apply", "x, 'Hannum', samples=s, report='r.html'"),
+        ("cells BETAS", "cells.estimate", "x"),
+        ("clocks coverage BETAS", "clock_coverage", "x"),
+        ("enrich Horvath --background-betas BETAS --against Hannum", "training.enrich",
+         "'Horvath', background_betas=x, against='Hannum'"),
+    ],
+    "sem": [
+        ("sem detect BETAS", "sem.detect", "x"),
+        ("sem reliability SHEET --subject pair --draws 1", "sem.reliability", "x, samples=s, subject='pair', draws=1"),
+        ("sem train-filter SHEET --subject pair --trees 10 --folds 2 -o f.npz", "sem.train_filter",
+         "x, samples=s, subject='pair', trees=10, folds=2"),
+    ],
+    "sites": [
+        ("train screen SHEET", "training.screen", "x, s"),
+        ("train trajectories SHEET", "training.trajectories", "x, s"),
+    ],
+    "training": [
+        ("train fit SHEET --name A -o a.yaml", "training.fit", "x, s, name='A'"),
+        ("train causal SHEET --sites sites.csv --name A -o a.yaml", "training.causal",
+         "x, s, sites='sites.csv', name='A'"),
+    ],
+    "many_clocks": [
+        ("train transfer SHEET --by site", "training.transfer", "x, s, by='site'"),
+        ("train knockout SHEET --rounds 1 --clocks 1", "training.knockout", "x, s, rounds=1, clocks=1"),
+    ],
+    "stochastic": [
+        (f"stochastic fit SHEET {AGES}", "stochastic.fit", f"x, s, {AGES_}"),
+        (f"stochastic simulate SHEET {AGES}", "stochastic.simulate", f"x, s, {AGES_}"),
+        (f"stochastic build SHEET {AGES} --name A -o a.yaml", "stochastic.build", f"x, s, {AGES_}, name='A'"),
+        ("stochastic rr2 SHEET --pair StocH:Horvath", "stochastic.rr2", "x, s, pairs='StocH:Horvath'"),
+    ],
 }
-# The command, then the plugin's Python function and the R function.
-INTERFACES = [
-    ("cells", "cells.estimate", "estimate_cells"),
-    ("sem detect", "sem.detect", "sem_detect"),
+# These read no matrix.
+TABLES = [
+    ("clocks list", "list_clocks", ""),
+    ("associate sheet.csv --score score --trait age", "cohort.associate", "s, score='score', trait='age'"),
+    ("stochastic cell --gain 0.1 --loss 0.2 --steps 99", "stochastic.single_cell", "0.1, 0.2, 99"),
+    (f"mr run {QTL}", "mr.run", f"{QTL_}, 'lifespan.tsv', 'panel'"),
+    (f"mr mediate {QTL} --eqtl eqtl.tsv", "mr.mediate", f"{QTL_}, 'eqtl.tsv', 'lifespan.tsv', 'panel'"),
+    ("mr coloc meqtl.tsv lifespan.tsv --exposure-trait cg90000001 --outcome-type quant --ld panel", "mr.coloc",
+     "Study('meqtl.tsv', trait='cg90000001'), Study('lifespan.tsv', type='quant'), ld='panel'"),
+    ("mr classify results.csv --age-effects age_effects.tsv --higher-is healthier", "mr.classify",
+     "'results.csv', 'age_effects.tsv', higher_is='healthier'"),
+    ("mr rg trait1.sumstats trait2.sumstats --ld-scores scores.l2.ldscore", "mr.rg",
+     "c('trait1.sumstats', 'trait2.sumstats'), 'scores.l2.ldscore'"),
 ]
+# fmt: on
+
+# Each session saves the first table of every result, and prints the seconds that the call took.
+PYTHON = """
+import importlib, time, numpy as np, pandas as pd, epibridge
+ids, s = open('ids.txt').read().split(), pd.read_csv('sheet.csv', float_precision='round_trip')
+x = pd.DataFrame(np.fromfile('doubles').reshape(100, -1).T, ids, s['sample'].tolist(), copy=False)
+def find(name):
+    plugin, _, function = name.rpartition('.')
+    return getattr(importlib.import_module(f'epibridge_plugins.{plugin}' if plugin else 'epibridge'), function)
+c = lambda *items: list(items)
+Study = lambda *given, **named: find('mr.Study')(*given, **named)
+def run(number, function, /, *given, report=None, **named):
+    started = time.perf_counter()
+    result = find(function)(*given, **named)
+    if report: epibridge.write_report(result, report)
+    print(time.perf_counter() - started)
+    parts = [result] if isinstance(result, pd.DataFrame) else vars(result).values()
+    pd.DataFrame(dict(next(part for part in parts if isinstance(part, pd.DataFrame)))).to_pickle(f'{number}.pickle')
+"""
+R = """
+library(epibridge)
+ids <- readLines('ids.txt'); s <- read.csv('sheet.csv')
+x <- readBin('doubles', 'double', 100 * length(ids)); dim(x) <- c(length(ids), 100); dimnames(x) <- list(ids, s$sample)
+Study <- function(...) epibridge_call('mr.Study', ...)
+run <- function(.number, ...) {
+  cat(system.time(result <- epibridge_call(...))[['elapsed']], '\\n')
+  table <- if (is.data.frame(result)) result else Find(is.data.frame, result)
+  saveRDS(lapply(table, function(column) if (is.numeric(column)) as.double(column) else numeric(nrow(table))),
+          paste0(.number, '.rds'), compress = FALSE)
+}
+"""
 
 
-def command(name):
-    betas = betas_csv(100)
-    sheet = with_ages(betas)
-    pl.read_csv(sheet).with_columns(pair=pl.int_range(pl.len()) // 2, site=pl.int_range(pl.len()) % 2).write_csv(sheet)
-    words = [word.format(betas=betas, sheet=sheet, out=DATA / "command") for word in COMMANDS[name].split()]
-    row(f"{name}, 450K × 100", process(*EPIBRIDGE, *words, repeats=1), None, None, "")
+def cohort(size):
+    """A folder with 50 people measured twice, in whom some probes follow age and a few values are outliers."""
+
+    def write(folder):
+        clocks.write_example(folder)
+        ids, means = blood_profile()
+        if size == "small":
+            example = pl.read_csv(folder / "betas.csv")
+            ids, means = example[:, 0].to_numpy(), example[:, 1:].mean_horizontal().to_numpy()
+        random, ids, ages = np.random.default_rng(0), ids.astype(str), np.linspace(20, 85, 50).round(1)
+
+        def noise(samples, sd):
+            shape = (samples, len(ids))
+            return random.normal(0, sd, shape) * np.where(random.random(shape) < 0.001, 10, 1)
+
+        slopes = random.normal(0, 0.001, len(ids)) * (random.random(len(ids)) < 0.05)
+        people = means + np.outer(ages - 50, slopes) + noise(50, 0.02)
+        values = (people.repeat(2, axis=0) + noise(100, 0.01)).clip(0.001, 0.999).round(6)
+        pairs, samples = np.arange(100) // 2, [f"S{number}" for number in range(100)]
+        values.tofile(folder / "doubles")
+        (folder / "ids.txt").write_text("\n".join(ids) + "\n")
+        pl.DataFrame({"cpg": ids} | dict(zip(samples, values, strict=True))).write_csv(folder / "betas.csv")
+        sheet = {"sample": samples, "age": ages[pairs], "pair": pairs, "site": pairs % 2, "score": values[:, 0]}
+        pl.DataFrame(sheet).write_csv(folder / "sheet.csv")
+        sites = pl.DataFrame({"cpg": ids, "b_age": slopes, "b_mr": -1e4 * slopes}).filter(slopes != 0).head(1000)
+        sites.with_columns(p_fdr=0.01, causality_score=1.0, **{"class": pl.lit("damaging")}).write_csv(
+            folder / "sites.csv"
+        )
+        mr.example(folder)
+        studies = folder / "meqtl.tsv", folder / "cpgs.tsv", mr.Study(folder / "lifespan.tsv", type="quant")
+        mr.run(*studies, folder / "panel", coloc=True).results.to_csv(folder / "results.csv", index=False)
+
+    return generated(f"interfaces-{size}", write)
 
 
-def interfaces():
-    betas, programs = betas_csv(100), find_installs()[0].home / "bin"
-    with tempfile.TemporaryDirectory() as library:
-        package = Path(__file__).parents[1] / "r_assets" / "package"
-        subprocess.run([programs / "R", "CMD", "INSTALL", "-l", library, package], check=True, capture_output=True)
-        os.environ.update(R_LIBS=library, RETICULATE_PYTHON=sys.executable)
-        for words, function, r_function in INTERFACES:
-            peer = process(*EPIBRIDGE, *words.split(), betas, repeats=2)
-            code = f"import sys; from epibridge_plugins import {function.partition('.')[0]}; {function}(sys.argv[1])"
-            row(f"{words} in Python, 450K × 100", python(code, betas, repeats=2), "the command", peer, "")
-            code = f"invisible(epibridge::{r_function}(commandArgs(TRUE)[1]))"
-            in_r = process(programs / "Rscript", "-e", code, betas, repeats=2)
-            row(f"{words} in R, 450K × 100", in_r, "the command", peer, "")
+def session(program, start, features):
+    """The seconds of each feature's call."""
+    calls = [f"run({at}, '{function}', {arguments})".replace(", )", ")") for at, (_, function, arguments) in features]
+    Path("session").write_text("\n".join([start, *calls]))
+    environment = os.environ | {"R_LIBS": str(Path("lib").resolve()), "RETICULATE_PYTHON": sys.executable}
+    done = subprocess.run([program, "session"], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return list(map(float, done.stdout.split()))
 
 
-JOBS = {name: partial(command, name) for name in COMMANDS} | {"interfaces": interfaces}
+def check_agreement(number):
+    """The same columns and rows, and numbers equal to 12 digits."""
+    command = pd.read_csv(f"{number}.csv", float_precision="round_trip")
+    in_python, in_r = pd.read_pickle(f"{number}.pickle"), pd.DataFrame(rdata.read_rds(f"{number}.rds"))
+    for table in in_python, in_r:
+        assert list(table) == list(command) and len(table) == len(command) > 0
+        for name in in_python.select_dtypes("number"):
+            np.testing.assert_allclose(table[name].astype(float), command[name], rtol=1e-12, err_msg=name)
+
+
+def job(table, size):
+    if not find_installs():
+        return print("The job was skipped: it needs R with reticulate.")
+    programs, features = find_installs()[0].home / "bin", list(enumerate(table))
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for path in cohort(size).iterdir():
+            Path(path.name).symlink_to(path)
+        Path("lib").mkdir()
+        subprocess.run([programs / "R", "CMD", "INSTALL", "-l", "lib", PACKAGE], check=True, capture_output=True)
+        in_python, in_r = session(sys.executable, PYTHON, features), session(programs / "Rscript", R, features)
+        for number, (words, *_) in features:
+            words = words.replace("SHEET", "BETAS --samples sheet.csv").replace("BETAS", "betas.csv").split()
+            cost = process("sh", "-c", f'"$@" > {number}.csv', "sh", *EPIBRIDGE, *words, repeats=1)
+            check_agreement(number)
+            name = " ".join(word for word in words[:2] if word.islower() and "." not in word)
+            name += " --report" * ("--report" in words)
+            label = name if table is TABLES else f"{name}, {SIZES[size]}"
+            row(label, cost, None, None, f"Python {in_python[number]:.2g} s; R {in_r[number]:.2g} s")
+
+
+JOBS = {"tables": partial(job, TABLES, "small"), "small": partial(job, list(chain(*FEATURES.values())), "small")}
+JOBS |= {area: partial(job, features, "large") for area, features in FEATURES.items()}
 
 if __name__ == "__main__":
     harness.main(JOBS)
