@@ -1,4 +1,4 @@
-"""The same jobs on other shapes and formats of input, and through each interface.
+"""The same jobs on other shapes of input, and from Python.
 
 The peer is the cost of only reading the file with polars, in a whole process.
 """
@@ -43,23 +43,21 @@ def clock_slice(samples, probes):
     return generated(f"clock-slice-{probes}x{samples}.csv", write)
 
 
-def every_job(label, path, samples):
+def every_job(label, path):
     peer, out = python(PARSE, path, repeats=2), DATA / "shape.csv"
     row(f"apply Horvath, {label}", apply(path, "Horvath", repeats=2), "polars parsing", peer, "")
-    if samples > 1:
-        ours = process(*EPIBRIDGE, "sem", "detect", path, "-o", out, repeats=2)
-        row(f"sem detect, {label}", ours, "polars parsing", peer, "")
+    ours = process(*EPIBRIDGE, "sem", "detect", path, "-o", out, repeats=2)
+    row(f"sem detect, {label}", ours, "polars parsing", peer, "")
     return peer
 
 
 def small():
-    every_job("1 sample, 450K", betas_csv(1), 1)
-    every_job("100 samples, 27K", clock_slice(100, 27_578), 100)
+    every_job("100 samples, 27K", clock_slice(100, 27_578))
 
 
 def many_samples():
     path = clock_slice(10_000, 20_000)
-    peer = every_job("10,000 samples × 20,000", path, 10_000)
+    peer = every_job("10,000 samples × 20,000", path)
     ours = process(
         *EPIBRIDGE, "train", "screen", path, "--samples", sheet_for(path), "-o", DATA / "shape.csv", repeats=2
     )
@@ -68,13 +66,13 @@ def many_samples():
 
 def epic():
     path = epic_v2(100)
-    peer = every_job("100 samples, EPICv2", path, 100)
+    peer = every_job("100 samples, EPICv2", path)
     row("apply Zhang, 100 samples, EPICv2", apply(path, "Zhang", repeats=2), "polars parsing", peer, "")
 
 
 def missing():
     path = betas_csv(200, missing=0.05)
-    peer = every_job("200 samples, 5% missing", path, 200)
+    peer = every_job("200 samples, 5% missing", path)
     row("apply Zhang, 200 samples, 5% missing", apply(path, "Zhang", repeats=2), "polars parsing", peer, "")
 
 

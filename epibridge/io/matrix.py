@@ -15,7 +15,7 @@ import numpy as np
 
 from epibridge.arrays import Floats
 from epibridge.errors import InputError, count, some
-from epibridge.io.decoding import Decoder, find_decoder
+from epibridge.io.beta_values import Decoder, find_decoder
 from epibridge.io.options import ReadOptions
 from epibridge.io.probes import NO_PROBES, SeenProbes, canonical, merge_repeats, probe_evidence
 from epibridge.io.source import InOrder, Piece, Source

@@ -21,7 +21,8 @@ class ReadOptions(SheetOptions, ContainerOptions):
     )
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        SheetOptions.__post_init__(self)
+        ContainerOptions.__post_init__(self)
         if self.scale not in (None, "beta", "percent", "m"):
             raise UsageError(f"--scale takes beta, percent or m, not {self.scale}.")
         check_range("detection_p", self.detection_p, 0, 1)

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 from epibridge.errors import InputError, UsageError, count, some
 from epibridge.io.sheet_options import SheetOptions
@@ -56,6 +57,7 @@ def match_rows(table: Table, samples: Sequence[str], options: SheetOptions) -> l
     """Each sample's row in ``table``, or None. What is unmatched on either side is noted."""
     if not len(table):
         raise InputError(f"{table.name} has a header but no rows.")
+    samples = _composed(samples)
     if options.match_by_order:
         return _by_order(table, samples, options)
     column = table.key if options.id_column is None else options.id_column
@@ -66,6 +68,11 @@ def match_rows(table: Table, samples: Sequence[str], options: SheetOptions) -> l
     _check_r_names(best, table.name, samples)
     _report(best, table.name, samples)
     return [best.rows.get(sample) for sample in samples]
+
+
+def _composed(ids: Sequence[str]) -> list[str]:
+    """Ids with one spelling of each accent: macOS stores them apart from their letters."""
+    return [normalize("NFC", name) for name in ids]
 
 
 def _by_order(table: Table, samples: Sequence[str], options: SheetOptions) -> list[int | None]:
@@ -88,7 +95,7 @@ def _id_lists(table: Table, column: str | None) -> Iterator[tuple[str, bool, lis
     usable = {}
     for title in table.columns if column is None else [column]:
         try:
-            usable[title] = table.typed(title)
+            usable[title] = _composed(table.typed(title))
         except InputError:
             if column is not None or _ID_NAME.fullmatch(plain_name(title)):
                 raise

@@ -176,7 +176,7 @@ def read_table(
         # Ids may come under any name, or after row numbers.
         kept = [at < 2 or _letters(title) in wanted for at, title in enumerate(header)]
         unread.extend(title for title, keep in zip(header, kept, strict=True) if not keep)
-        return np.flatnonzero(kept).tolist()  # type: ignore[no-any-return]
+        return np.flatnonzero(kept).tolist()
 
     choose, separator = every_column if columns is None else some_columns, None
     if isinstance(table, str | os.PathLike):

@@ -217,3 +217,9 @@ def test_unquoted_decimal_commas_are_not_row_names(tmp_path):
 def test_a_mistyped_option_is_refused_before_it_is_used(option):
     with pytest.raises(EpibridgeError, match="nope"):
         join_sheet({"id": ["a"], "age": [1], "sex": ["F"]}, ["a"], SheetOptions(**{option: "nope"}))
+
+
+def test_accents_match_however_they_are_stored():
+    assert join_sheet(
+        {"id": ["Zoe\u0308", "Jos\u00e9"], "age": [7, 8]}, ["Jose\u0301", "Zo\u00eb"]
+    ).ages().tolist() == [8, 7]

@@ -78,7 +78,7 @@ class Fields:
         """How many fields end before each position."""
         words = positions // 64
         later = np.bitwise_count(self._ends[words] >> (positions % 64).astype(np.uint64))
-        return self._counts[words].astype(np.int64) - later
+        return np.asarray(self._counts[words] - later, dtype=np.int64)
 
     def _end_of(self, fields: Ints) -> Ints:
         words = np.searchsorted(self._counts, fields.astype(np.int32), side="right")

@@ -147,8 +147,8 @@ class _Columns:
     def __init__(self, whole: Layout, places: Sequence[int], compiled: bool) -> None:
         self._in_line, self._compiled = whole, compiled
         if len(places) < len(whole.columns):
-            columns, names = (tuple(map(part.__getitem__, places)) for part in (whole.columns, whole.names))
-            self._in_line = replace(whole, columns=columns, names=names)
+            columns, names = [whole.columns[at] for at in places], [whole.names[at] for at in places]
+            self._in_line = replace(whole, columns=tuple(columns), names=tuple(names))
         self.ids = list(self._in_line.names)
         few = len(places) <= whole.fields // _COST_OF_PICKING
         self._picked = replace(self._in_line, fields=len(places), columns=tuple(range(len(places)))) if few else None
