@@ -124,11 +124,11 @@ def _levelled(solutions: list[Solution], least_gain: float) -> bool:
 
 def _unscaled(problem: Problem, grid: Floats, solutions: list[Solution], active: Ints) -> ElasticNetPath:
     entered = active[: len(solutions[-1].weights)]
-    weights = np.zeros((len(solutions), len(entered)))
+    used, places = np.unique(entered, return_inverse=True)
+    weights = np.zeros((len(solutions), len(used)))
     for row, solution in zip(weights, solutions, strict=True):
-        row[: len(solution.weights)] = solution.weights
-    used = np.sort(entered)
-    weights = weights.take(np.argsort(entered), axis=1) * (problem.response_sd * problem.table[INVERSE_SCALE, used])
-    intercepts = problem.response_mean - (weights * problem.table[CENTRE, used]).sum(axis=1)
+        row[places[: len(solution.weights)]] = solution.weights
+    weights *= problem.response_sd * problem.table[INVERSE_SCALE, used]
+    intercepts = problem.response_mean - np.einsum("lf,f->l", weights, problem.table[CENTRE, used])
     r2 = np.array([solution.r2 for solution in solutions])
     return ElasticNetPath(grid[: len(solutions)], intercepts, r2, used, weights, len(problem.rows))
