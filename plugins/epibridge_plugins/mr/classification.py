@@ -1,7 +1,5 @@
 """``mr classify``: whether the change of a CpG with age protects or damages (Ying et al. 2024)."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal

@@ -1,7 +1,5 @@
 """``mr coloc``: colocalisation of two traits in one region."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Callable
@@ -26,6 +24,14 @@ from epibridge_plugins.mr.study import StudyLike
 _WIDEST_REGION = 10_000_000
 # Always true. polars 2.2 can fail to filter a chunked frame by a literal.
 _ANYWHERE = pl.col("beta").is_not_null()
+_FAILURES = {
+    "too_few_snps": "The traits have too few shared SNPs to colocalise: {shared}, where --min-snps is {least}. "
+    "Check that both use the same SNP ids or genome build.",
+    "no_trait_sd": "A quantitative trait's SD cannot be estimated without sample sizes and allele frequencies. "
+    "Give --exposure-sd or --outcome-sd, or the sample size with --exposure-n or --outcome-n.",
+    "no_sample_size": "Conditioning needs both sample sizes. Give --exposure-n or --outcome-n.",
+    "singular_ld": "The LD matrix of the signals is singular, so they cannot be told apart. Use a larger panel.",
+}
 
 
 @recorded("mr coloc")
@@ -78,7 +84,7 @@ def coloc(
     detail("exposure SNPs not matched in the outcome", dropped | {"repeated_in_exposure": int(repeated.sum())})
     detail("unusable rows", {study.role: study.dropped for study in studies})
     if result.status != "ok":
-        raise InputError(_failure(result.status, np.count_nonzero(found.same_snp[rows]), options))
+        raise InputError(_FAILURES[result.status].format(shared=found.same_snp[rows].sum(), least=options.min_snps))
     return to_pandas(pl.DataFrame(result.pairs))
 
 
@@ -102,14 +108,3 @@ def _region_filter(region: str | None) -> pl.Expr:
     if parts is None or chromosome is None:
         raise UsageError(f"--region takes CHR:START-END, such as 1:1000000-2000000, not {region}.")
     return pl.col("chr").eq(chromosome) & pl.col("pos").is_between(int(parts[2]), int(parts[3]))
-
-
-def _failure(status: str, shared: int | np.integer, options: ColocOptions) -> str:
-    return {
-        "too_few_snps": f"The traits have too few shared SNPs to colocalise: {shared}, where --min-snps is "
-        f"{options.min_snps}. Check that both use the same SNP ids or genome build.",
-        "no_trait_sd": "A quantitative trait's SD cannot be estimated without sample sizes and allele frequencies. "
-        "Give --exposure-sd or --outcome-sd, or the sample size with --exposure-n or --outcome-n.",
-        "no_sample_size": "Conditioning needs both sample sizes. Give --exposure-n or --outcome-n.",
-        "singular_ld": "The LD matrix of the signals is singular, so they cannot be told apart. Use a larger panel.",
-    }[status]

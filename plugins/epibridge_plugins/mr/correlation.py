@@ -1,7 +1,5 @@
 """``mr rg``: the genetic correlation of traits by LD score regression."""
 
-from __future__ import annotations
-
 import itertools
 import os
 from collections import Counter

@@ -1,7 +1,5 @@
 """``mr mediate``: how much of a CpG's effect passes through nearby transcripts (Ying et al. 2024)."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -32,7 +32,7 @@ class LocusOptions:
         _check(self, "clump_r2", 0, 1, above=True)
         _check(self, "min_shared", 0, 1)
         if self.ld_missing not in ("mean", "pairwise"):
-            raise UsageError("--ld-missing is mean or pairwise.")
+            raise UsageError(f"--ld-missing must be mean or pairwise, not {self.ld_missing}.")
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class MediationOptions(LocusOptions):
         _check(self, "gene_window", 0, 10**9)
         _check(self, "transcript_p instrument_p", 0, 1, above=True)
         if self.absent not in ("drop", "zero"):
-            raise UsageError("--absent is drop or zero.")
+            raise UsageError(f"--absent must be drop or zero, not {self.absent}.")
 
 
 @dataclass(frozen=True)

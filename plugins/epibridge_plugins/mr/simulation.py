@@ -1,7 +1,5 @@
 """Simulated summary statistics with known causal CpGs, and the panel that their LD comes from."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from contextlib import ExitStack

@@ -1,7 +1,5 @@
 """Tables too large to hold, read as blocks of chosen columns."""
 
-from __future__ import annotations
-
 import codecs
 import csv
 import io
@@ -26,7 +24,7 @@ from epibridge.parallel import parallel_map
 from epibridge.record import record_input
 from epibridge_plugins.mr.files.values import parse_roles
 
-Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | pl.DataFrame"
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | pl.DataFrame
 T = TypeVar("T")
 
 BLOCK_BYTES = 8 << 20

@@ -1,7 +1,5 @@
 """A PLINK 1 panel, whole or with a file set per chromosome. Genotypes stay packed as bits."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """Summary statistics of any supported format as blocks with the same columns."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections import Counter
@@ -77,7 +75,7 @@ class Statistics:
             return None, "quant"
         gcta = path is not None and path.name.lower().removesuffix(".gz").endswith(".ma")
         self._table = open_table(self.study.source, self.name, spaced=gcta)
-        if vcf.is_vcf(self._table):
+        if self._table.header[: len(vcf.FIXED)] == vcf.FIXED:
             self._vcf = vcf.Vcf(self._table, self.study.trait)
             self.roles = self._fixed_roles(vcf.ROLES)
             return self._vcf.build, self._vcf.type

@@ -8,21 +8,16 @@ from epibridge.errors import InputError, some
 from epibridge_plugins.mr.files.blocks import LargeTable
 from epibridge_plugins.mr.study import TraitType
 
-_FIXED = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT"]
+FIXED = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT"]
 _FIELDS = {"beta": ["ES"], "se": ["SE"], "eaf": ["AF"], "n": ["SS", "NS"], "info": ["SI"]}
 ROLES = {role: role for role in ("snp", "chr", "pos", "ea", "oa", *_FIELDS)}
-
-
-def is_vcf(table: LargeTable) -> bool:
-    """Whether the table has a VCF's columns."""
-    return table.header[: len(_FIXED)] == _FIXED
 
 
 class Vcf:
     """One trait of a GWAS-VCF, with the build and trait type that its header states."""
 
     def __init__(self, table: LargeTable, trait: str | None) -> None:
-        traits = table.header[len(_FIXED) :]
+        traits = table.header[len(FIXED) :]
         if not traits or (trait is None and len(traits) > 1) or (trait is not None and trait not in traits):
             raise InputError(
                 f"{table.name} holds the traits {some(traits) or '(none)'}. Choose one with --outcome-trait."

@@ -18,10 +18,8 @@ from epibridge_plugins.mr.methods.gls import condition_number
 from epibridge_plugins.mr.methods.median import weighted_median
 from epibridge_plugins.mr.methods.normal import z_threshold
 from epibridge_plugins.mr.options import ColocOptions, RunOptions
-from epibridge_plugins.mr.pipeline.store import Segments, Store
+from epibridge_plugins.mr.pipeline.store import Region, Store
 from epibridge_plugins.mr.signals import Scale, TraitPair
-
-Region = dict[str, list[Segments]]
 
 # What can become of a cis meQTL, in the order in which the reasons are tried.
 FATES = (

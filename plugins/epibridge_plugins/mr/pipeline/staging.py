@@ -16,7 +16,7 @@ from epibridge_plugins.mr.files.statistics import SNP_COLUMNS, Statistics
 from epibridge_plugins.mr.files.values import SITE, Lookup, SnpSet, numbers, without
 from epibridge_plugins.mr.methods.normal import p_value, z_threshold
 from epibridge_plugins.mr.options import RunOptions
-from epibridge_plugins.mr.pipeline.store import Filer, Segments
+from epibridge_plugins.mr.pipeline.store import Filer, Region, Segments
 
 # meQTLs are filed in cells of neighbouring CpGs, which regions join. SNPs are filed in tiles of the genome.
 CELL_CPGS = 250
@@ -31,7 +31,7 @@ _CERTAIN_Z = 9.0
 class Plan:
     """``regions`` give the segments of their ``meqtl``, ``panel`` and ``outcomes``. Instruments need ``least_z``."""
 
-    regions: list[dict[str, list[Segments]]]
+    regions: list[Region]
     least_z: float
     cis_pairs: int
     dropped: list[tuple[str, str, int]]

@@ -1,7 +1,5 @@
 """The work folder of a run: inputs filed by region, and the results of finished regions."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import json
@@ -19,6 +17,7 @@ from epibridge.io.atomic import whole_file
 FORMAT = 1
 # The offset and length of each piece of a table in the staged file.
 Segments = list[tuple[int, int]]
+Region = dict[str, list[Segments]]
 
 _PREFIX = "epibridge-mr-"
 _ROWS_HELD = 2_000_000
