@@ -34,7 +34,10 @@ studies <- function(sources, about, prefix) {
   sources <- if (is.character(sources) || is.vector(sources, "list")) as.list(sources) else list(sources)
   about <- Filter(Negate(is.null), about)
   if (is.null(about[["name"]])) about$name <- names(sources)
-  if (!is.null(about[["columns"]])) about$columns <- list(as.list(about$columns))
+  if (!is.null(about[["columns"]])) {
+    if (is.null(names(about$columns))) fail("usage", paste0("Write `", prefix, 'columns` as c(beta = "Effect").'))
+    about$columns <- list(as.list(about$columns))
+  }
   for (field in names(about)[!lengths(about) %in% c(1, length(sources))]) {
     fail("usage", paste0("`", prefix, field, "` needs one value, or one for each file."))
   }

@@ -120,6 +120,7 @@ test_that("MR takes data frames, and the options that describe each study", {
   expect_gt(max(both$PP.H4, na.rm = TRUE), 0.8)
   expect_error(mr_run(files[1], files[2], files[3], panel, p12 = 1e-6), "`coloc` = TRUE")
   expect_error(mr_run(files[1], files[2], outcomes, panel, outcome_n = 7:9), "one for each file")
+  expect_error(mr_run(files[1], files[2], doubled, panel, outcome_columns = "beta=twice"), "as c\\(beta")
 })
 
 test_that("every exported analysis names a Python function", {
