@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from epibridge.arrays import Bools, Floats
-from epibridge.errors import InputError, UsageError, check_range, count, some, suggestion
+from epibridge.errors import InputError, check_choice, check_range, count, some, suggestion
 from epibridge.io.matrix import Block
 from epibridge.io.opening import open_matrix
 from epibridge.io.probes import canonical, is_probe
@@ -24,9 +24,9 @@ from epibridge.io.tables import plain_name, read_table
 from epibridge.record import keep, note, record_input
 from epibridge.registry import registry
 from epibridge.stats import deconvolution
+from epibridge.stats.deconvolution import CellMethod
 
 CellsLike: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
-CellMethod = Literal["rpc", "cp"]
 _METHODS = {"rpc": deconvolution.rpc, "cp": deconvolution.cp}
 # With this share of its probes, a reference suits a sample's array.
 _SUITABLE = 0.7
@@ -63,8 +63,6 @@ class Deconvolution:
     """Fractions estimated from the first of some references that suits the data's array."""
 
     def __init__(self, references: Sequence[CellReference], method: CellMethod, min_coverage: float) -> None:
-        if method not in _METHODS:
-            raise UsageError(f"The method for cell fractions is rpc or cp, not {method}.")
         self._candidates = [(reference, *reference.load()) for reference in references]
         self._method, self._min_coverage = method, min_coverage
         self._used: dict[str, tuple[CellMethod, CellReference]] = {}
@@ -152,6 +150,7 @@ def plan_cells(
 
     Read the result's ``probes`` into a `Selection`, then pass that to its ``fractions``.
     """
+    check_choice("method", method, CellMethod)
     check_range("min_coverage", min_coverage, 0, 1)
     if isinstance(cells, str):
         known = registry().items("cell_references")

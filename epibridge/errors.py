@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterable
 from itertools import islice
+from typing import get_args
 
 
 class EpibridgeError(Exception):
@@ -47,8 +48,18 @@ def check_range(
         return
     limits = [f"{'above' if above else 'at least'} {low:,}"] * (low > -math.inf)
     limits += [f"{'below' if below else 'at most'} {high:,}"] * (high < math.inf)
-    flag = name.strip("-_").replace("_", "-")
-    raise UsageError(f"--{flag} must be {' and '.join(limits) or 'a number'}, not {value:g}.")
+    raise UsageError(f"{_flag(name)} must be {' and '.join(limits) or 'a number'}, not {value:g}.")
+
+
+def check_choice(name: str, value: str | None, choices: object) -> None:
+    """Refuse a word for the parameter ``name`` unless it is None, or one of the `Literal` ``choices``."""
+    if value is not None and value not in get_args(choices):
+        *others, last = get_args(choices)
+        raise UsageError(f"{_flag(name)} takes {', '.join(others)} or {last}, not {value}.")
+
+
+def _flag(parameter: str) -> str:
+    return f"--{parameter.strip('-_').replace('_', '-')}"
 
 
 def some(names: Collection[object], most: int = 5) -> str:

@@ -20,15 +20,16 @@ from epibridge.clocks.r_engine import r_predictor
 from epibridge.clocks.run import Run
 from epibridge.clocks.scorer import Scorer
 from epibridge.clocks.sex import mismatched, sex_probes, sex_signals
-from epibridge.errors import InputError, UsageError, count, some
+from epibridge.errors import InputError, UsageError, check_choice, count, some
 from epibridge.io.matrix import MatrixLike
 from epibridge.io.options import ReadOptions
 from epibridge.io.probes import is_probe
 from epibridge.io.results import Columns, returning_frame
 from epibridge.record import keep, note, recorded
+from epibridge.stats.deconvolution import CellMethod
 
 if TYPE_CHECKING:
-    from epibridge.cells import CellMethod, CellsLike
+    from epibridge.cells import CellsLike
     from epibridge.clocks.calibrating import Calibration
     from epibridge.io.tables import TableLike
 
@@ -82,8 +83,8 @@ def apply_clocks(
         probes were filled, further outputs as ``NAME_part``, ``NAME_EAA`` with ages and ``NAME_IAA`` with cells.
         `run_record` tells what was done.
     """
-    if engine not in ("python", "r"):
-        raise UsageError(f"--engine takes python or r, not {engine}.")
+    check_choice("engine", engine, Literal["python", "r"])
+    check_choice("cell_method", cell_method, CellMethod)
     choices = choose_clocks(clocks)
     chosen = [choice.clock for choice in choices]
     probes = needed_probes(chosen)

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 
 from epibridge.arrays import Bools, Floats
-from epibridge.errors import InputError, UsageError, check_range
+from epibridge.errors import InputError, check_choice, check_range
 
 MissingRule = Literal["fill", "mean", "drop", "error"]
 LARGEST_FILL_SE_YEARS = 10
@@ -32,8 +32,7 @@ class Policy:
     means: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if self.rule not in get_args(MissingRule):
-            raise UsageError(f"--missing takes {', '.join(get_args(MissingRule))}, not {self.rule}.")
+        check_choice("missing", self.rule, MissingRule)
         check_range("min_coverage", self.min_coverage, 0, 1)
 
 

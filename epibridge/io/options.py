@@ -3,17 +3,19 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from epibridge.errors import UsageError, check_range
+from epibridge.errors import check_choice, check_range
 from epibridge.io.containers.options import ContainerOptions
 from epibridge.io.sheet_options import SheetOptions
 from epibridge.options import option
+
+Scale = Literal["beta", "percent", "m"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions(SheetOptions, ContainerOptions):
     """How to read a matrix and its sample sheet."""
 
-    scale: Literal["beta", "percent", "m"] | None = option(
+    scale: Scale | None = option(
         None, "What the matrix holds: betas, percentages or M-values. Default: told from the values."
     )
     detection_p: float | None = option(
@@ -23,6 +25,5 @@ class ReadOptions(SheetOptions, ContainerOptions):
     def __post_init__(self) -> None:
         SheetOptions.__post_init__(self)
         ContainerOptions.__post_init__(self)
-        if self.scale not in (None, "beta", "percent", "m"):
-            raise UsageError(f"--scale takes beta, percent or m, not {self.scale}.")
+        check_choice("scale", self.scale, Scale)
         check_range("detection_p", self.detection_p, 0, 1)

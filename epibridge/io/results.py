@@ -99,11 +99,14 @@ def to_polars(table: Result) -> pl.DataFrame:
     import numpy as np
     import polars as pl
 
+    # From a generator, polars would stack each thousand columns under the last.
     return pl.DataFrame(
-        pl.Series(str(name), np.asarray(column), nan_to_null=True)
-        if isinstance(getattr(column, "dtype", None), np.dtype) and column.dtype != object
-        else pl.Series(str(name), _cells(column), strict=False)
-        for name, column in table.items()
+        [
+            pl.Series(str(name), np.asarray(column), nan_to_null=True)
+            if isinstance(getattr(column, "dtype", None), np.dtype) and column.dtype != object
+            else pl.Series(str(name), _cells(column), strict=False)
+            for name, column in table.items()
+        ]
     )
 
 

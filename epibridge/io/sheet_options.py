@@ -4,8 +4,11 @@ import io
 from dataclasses import dataclass
 from typing import Literal
 
-from epibridge.errors import UsageError
+from epibridge.errors import UsageError, check_choice
 from epibridge.options import option
+
+AgeUnit = Literal["years", "months", "weeks", "days"]
+DecimalMark = Literal["point", "comma"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,20 +18,16 @@ class SheetOptions:
     id_column: str | None = option(None, "The sheet's column of sample ids. Default: the one that matches.")
     match_by_order: bool = option(False, "Take the sheet's rows as the samples in order.", "--match-by-order")
     age_column: str | None = option(None, "The sheet's column of ages, or none. Default: found by name.")
-    age_unit: Literal["years", "months", "weeks", "days"] | None = option(
-        None, "The unit of ages. Default: the one in the column's name, else years."
-    )
+    age_unit: AgeUnit | None = option(None, "The unit of ages. Default: the one in the column's name, else years.")
     sex_column: str | None = option(None, "The sheet's column of sexes, or none. Default: found by name.")
     sex_codes: str | None = option(None, "What the sheet's sex codes mean, such as 1=male,2=female.")
     worksheet: str | None = option(None, "The worksheet of an Excel sample sheet. Default: the first.")
-    sheet_decimal: Literal["point", "comma"] | None = option(None, "The sheet's decimal mark, if 1,234 is unclear.")
+    sheet_decimal: DecimalMark | None = option(None, "The sheet's decimal mark, if 1,234 is unclear.")
     sheet_encoding: str = option("utf-8", "The sheet's text encoding, such as cp1252 or utf-16.")
 
     def __post_init__(self) -> None:
-        if self.age_unit not in (None, "years", "months", "weeks", "days"):
-            raise UsageError(f"--age-unit takes years, months, weeks or days, not {self.age_unit}.")
-        if self.sheet_decimal not in (None, "point", "comma"):
-            raise UsageError(f"--sheet-decimal takes point or comma, not {self.sheet_decimal}.")
+        check_choice("age_unit", self.age_unit, AgeUnit)
+        check_choice("sheet_decimal", self.sheet_decimal, DecimalMark)
         try:
             io.TextIOWrapper(io.BytesIO(), self.sheet_encoding)
         except LookupError:

@@ -132,8 +132,10 @@ def workbook_columns(path: Path, wanted: str | None, flag: str, most_bytes: int)
         note(f"{path.name}: read the worksheet {sheet.name}, among {some(book.sheet_names)}; see {flag}.")
     # As text, numbers come rounded to nine decimals.
     cells = pl.DataFrame(
-        number.cast(pl.String).zip_with((text.cast(pl.Float64, strict=False) != number).fill_null(False), text)
-        for text, number in zip(texts, numbers, strict=True)
+        [
+            number.cast(pl.String).zip_with((text.cast(pl.Float64, strict=False) != number).fill_null(False), text)
+            for text, number in zip(texts, numbers, strict=True)
+        ]
     ).select(pl.all().str.strip_chars().fill_null(""))
     rows = (Row(line, list(row)) for line, row in enumerate(cells.iter_rows(), start=1) if any(row))
     return columns_of(rows, path.name)

@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
 
 from epibridge.arrays import Floats, Ints
-from epibridge.errors import UsageError, some
+from epibridge.errors import UsageError, check_choice, some
 from epibridge.stats import group_tests, regression
 from epibridge.stats.cox import cox
 from epibridge.stats.estimates import Alternative, Estimate, NotEstimable
@@ -47,8 +47,7 @@ class Design:
     def model_for(self, trait: Trait) -> str:
         """The model that ``trait`` gets, or `UsageError` if the options do not suit it."""
         for name, kind in (("model", Model), ("alternative", Alternative)):
-            if (value := getattr(self, name)) not in get_args(kind):
-                raise UsageError(f"--{name} takes {', '.join(get_args(kind))}, not {value}.")
+            check_choice(name, getattr(self, name), kind)
         survival = trait.time is not None
         model: str = self.model
         if model == "auto":

@@ -4,10 +4,13 @@ Teschendorff et al. 2017, BMC Bioinformatics 18:105. Both take ``betas`` of shap
 of shape (probes, cell types), skip each sample's missing values, and return shape (samples, cell types).
 """
 
+from typing import Literal
+
 import numpy as np
 
 from epibridge.arrays import Bools, Floats
 
+CellMethod = Literal["rpc", "cp"]
 _HUBER_K = 1.345
 _MAD_OF_A_NORMAL = 0.6745
 _TOLERANCE = 1e-4

@@ -65,3 +65,12 @@ def test_text_is_not_cut_to_fit_a_cell(tmp_path):
     with pytest.raises(InputError, match="too long"):
         write_table(pd.DataFrame({"snps": ["x" * 40_000]}), tmp_path / "r.xlsx")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx", "rds"])
+def test_thousands_of_columns_stay_side_by_side(suffix, tmp_path, monkeypatch):
+    monkeypatch.setattr(results, "_POLARS_FROM_CELLS", 0)
+    wide = pd.DataFrame(np.arange(6000).reshape(3, 2000) / 8).add_prefix("c")
+    write_table(wide, tmp_path / f"wide.{suffix}")
+    table = read_table(tmp_path / f"wide.{suffix}")
+    np.testing.assert_array_equal(np.column_stack([table.numbers(name) for name in wide]), wide)

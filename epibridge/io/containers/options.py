@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from epibridge.errors import UsageError
+from epibridge.errors import check_choice
 from epibridge.options import option
+
+SparseZeros = Literal["missing", "zero"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,8 +15,7 @@ class ContainerOptions:
 
     object: str | None = option(None, "The matrix to read in an R file (NAME or LIST$NAME) or a workbook.")
     assay: str | None = option(None, "The assay of a Bioconductor object, or the layer of an AnnData, to read.")
-    sparse_zeros: Literal["missing", "zero"] | None = option(None, "What a sparse matrix's unstored cells are.")
+    sparse_zeros: SparseZeros | None = option(None, "What a sparse matrix's unstored cells are.")
 
     def __post_init__(self) -> None:
-        if self.sparse_zeros not in (None, "missing", "zero"):
-            raise UsageError(f"--sparse-zeros takes missing or zero, not {self.sparse_zeros}.")
+        check_choice("sparse_zeros", self.sparse_zeros, SparseZeros)

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from epibridge.arrays import Floats
-from epibridge.cells import CellMethod, read_profiles
+from epibridge.cells import read_profiles
 from epibridge.errors import InputError
 from epibridge.io.matrix import Matrix
 from epibridge.rbridge.session import RSession
 from epibridge.stats.acceleration import acceleration
+from epibridge.stats.deconvolution import CellMethod
 from epibridge.validation import Check, Comparison
 from epibridge_plugins.cells.estimating import estimate
 from epibridge_plugins.cells.references import DATA

@@ -2,13 +2,14 @@
 
 import pandas as pd
 
-from epibridge.cells import CellMethod, CellsLike, Deconvolution, plan_cells
+from epibridge.cells import CellsLike, Deconvolution, plan_cells
 from epibridge.errors import InputError
 from epibridge.io.matrix import MatrixLike
 from epibridge.io.opening import open_matrix
 from epibridge.io.options import ReadOptions
 from epibridge.io.selection import Selection
 from epibridge.record import keep, recorded
+from epibridge.stats.deconvolution import CellMethod
 
 
 @recorded("cells")

@@ -14,7 +14,7 @@ from epibridge.arrays import Bools, Floats
 from epibridge.clocks.missing import fill_gaps
 from epibridge.clocks.model import Clock
 from epibridge.clocks.parsing import check_clock_name
-from epibridge.errors import InputError, UsageError, check_range, count
+from epibridge.errors import InputError, check_choice, check_range, count
 from epibridge.io.matrix import MatrixLike
 from epibridge.io.options import ReadOptions
 from epibridge.io.tables import TableLike
@@ -78,8 +78,7 @@ def build(
     """
     check_rates(gamma, sigma, per_age)
     check_range("alpha", alpha, 0, 1)
-    if select not in _SELECTION:
-        raise UsageError(f"--select takes simulated or real, not {select}.")
+    check_choice("select", select, Literal["simulated", "real"])
     check_clock_name(name)
     options = options or EffectOptions()
     measured = measure_effects(betas, samples, like, (young, old), top, options, reading)

@@ -16,7 +16,7 @@ from epibridge.clocks.cohorts import Cohorts
 from epibridge.clocks.loading import ClockLike, load_clock
 from epibridge.clocks.missing import MissingRule
 from epibridge.clocks.model import Clock
-from epibridge.errors import InputError, UsageError, check_range, count
+from epibridge.errors import InputError, UsageError, check_choice, check_range, count
 from epibridge.io.matrix import MatrixLike
 from epibridge.io.options import ReadOptions
 from epibridge.io.tables import TableLike, read_table
@@ -81,6 +81,8 @@ def rr2(
     both clocks' EAA, and with ``cells`` their IAA, is regressed on it or compared between its groups by ``model``.
     ``missing``, ``min_coverage`` and ``partial_array`` are as in `epibridge.apply`.
     """
+    check_choice("model", model, TraitModel)
+    check_choice("alternative", alternative, Alternative)
     trait, adjust, reference = ([names] if isinstance(names, str) else names for names in (trait, adjust, reference))
     check_range("resamples", resamples, 100, 100_000)
     check_range("min_coverage", min_coverage, 0, 1)

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from epibridge.arrays import Floats, Ints
 from epibridge.clocks.parsing import check_clock_name
-from epibridge.errors import InputError, UsageError, check_range, count, some
+from epibridge.errors import InputError, UsageError, check_choice, check_range, count, some
 from epibridge.io.manifests import site_ids
 from epibridge.io.matrix import Block, MatrixLike
 from epibridge.io.options import ReadOptions
@@ -22,7 +22,7 @@ from epibridge.stats.elastic_net.path import default_ratio, elastic_net_path
 from epibridge_plugins.training.cohort import Cohort, Study, open_study
 from epibridge_plugins.training.fitting import Trained, published, start_run
 from epibridge_plugins.training.linear_tests import line_tests, site_sums
-from epibridge_plugins.training.options import Model, Preparation, check_choice
+from epibridge_plugins.training.options import Model, Preparation
 from epibridge_plugins.training.penalties import Penalties, read_penalties, stated_penalties
 from epibridge_plugins.training.site_lists import outcome_rows
 from epibridge_plugins.training.training_set import TrainingSet
@@ -66,8 +66,8 @@ def causal(
     check_range("max_error", max_error, 0, above=True)
     check_range("fdr", fdr, 0, 1, above=True)
     check_range("holdout", holdout, 0, 1, below=True)
-    check_choice("--kind", kind, get_args(Kind))
-    check_choice("--limits", limits, get_args(Limits))
+    check_choice("kind", kind, Kind)
+    check_choice("limits", limits, Limits)
     check_clock_name(name)
     given, table = read_penalties(penalties), _causal_sites(sites, kind, fdr, outcome)
     _check_scores(table["score"].to_numpy(), taus)

@@ -6,13 +6,13 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress
 from pathlib import Path
-from typing import Any, TypeAlias, get_args
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from epibridge.arrays import Bools
-from epibridge.errors import InputError, UsageError, check_range, count, some
+from epibridge.errors import InputError, UsageError, check_choice, check_range, count, some
 from epibridge.io.atomic import check_writable, together
 from epibridge.io.manifests import ID_COLUMNS, site_ids
 from epibridge.io.matrix import MatrixLike
@@ -23,7 +23,6 @@ from epibridge.record import note, recorded
 from epibridge.sites import SiteList, SitesLike, read_sites
 from epibridge.stats import multiple_testing
 from epibridge_plugins.training.manifests import positions, read_array, write_fasta
-from epibridge_plugins.training.options import check_choice
 from epibridge_plugins.training.overlaps import Test, numeric_test, overlap_test
 from epibridge_plugins.training.regions import gene_zones, island_zones, read_bed
 from epibridge_plugins.training.site_lists import significant
@@ -67,7 +66,7 @@ def enrich(
     ``docs/enrich.md`` defines the columns. ``fasta`` and ``background_fasta`` are written for motif tools.
     """
     has_regions, exports = bool(bed or islands or genes), [path for path in (fasta, background_fasta) if path]
-    check_choice("--test", test, get_args(Test))
+    check_choice("test", test, Test)
     check_range("fdr", fdr, 0, 1, above=True)
     if not (has_regions or len(against) or numeric or exports):
         raise UsageError("Name something to compare with: --bed, --islands, --genes, --against, --numeric or --fasta.")

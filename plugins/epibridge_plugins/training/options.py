@@ -1,9 +1,9 @@
 """The options that the training commands share."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
-from epibridge.errors import UsageError, check_range
+from epibridge.errors import UsageError, check_choice, check_range
 from epibridge.options import option
 
 Selection = Literal["f", "mi", "delta-mean", "delta-variance"]
@@ -53,8 +53,8 @@ class Preparation(AgeContrast):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_choice("--impute", self.impute, ("mean", "knn"))
-        check_choice("--select", self.select or "f", get_args(Selection))
+        check_choice("impute", self.impute, Literal["mean", "knn"])
+        check_choice("select", self.select, Selection)
         check_range("min_measured", self.min_measured, 0.5, 1)
         check_range("keep", self.keep, 0, above=True)
         if self.protect and not self.combat:
@@ -88,9 +88,3 @@ class Model:
         check_range("lambda", self.penalty, 0)
         check_range("threshold", self.threshold, 0, 1, above=True, below=True)
         check_range("folds", self.folds, 3)
-
-
-def check_choice(flag: str, value: str, choices: tuple[str, ...]) -> None:
-    """Refuse a word that the option ``flag`` does not take."""
-    if value not in choices:
-        raise UsageError(f"{flag} takes {', '.join(choices)}, not {value}.")

@@ -101,7 +101,7 @@ class LargeTable:
             if len(row) != len(self.header):
                 shown = " ".join(row)[:60]
                 raise InputError(f"{self.name}: the row {shown!r} has {len(row)} fields, not {len(self.header)}.")
-        return pl.DataFrame(pl.Series(str(at), [row[at] or None for row in rows], pl.String) for at in places)
+        return pl.DataFrame([pl.Series(str(at), [row[at] or None for row in rows], pl.String) for at in places])
 
 
 def open_table(source: Source, name: str, header: Sequence[str] | None = None, spaced: bool = False) -> LargeTable:

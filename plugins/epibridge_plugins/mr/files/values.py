@@ -128,7 +128,7 @@ class Lookup:
     def rows(self, keys: pl.Series) -> pl.DataFrame:
         """A row for each of ``keys``, null where there is none."""
         places = self.places(keys)
-        return pl.DataFrame(column.gather(places) for column in self._table)
+        return pl.DataFrame([column.gather(places) for column in self._table])
 
 
 class SnpSet:
