@@ -83,7 +83,7 @@ class Model:
     transform: str | None = option(None, "Fit on a transformed target: horvath for cohorts with children.")
 
     def __post_init__(self) -> None:
-        check_choice("--rule", self.rule, ("min", "1se"))
+        check_choice("rule", self.rule, Literal["min", "1se"])
         check_range("alpha", self.alpha, 0, 1)
         check_range("lambda", self.penalty, 0)
         check_range("threshold", self.threshold, 0, 1, above=True, below=True)
