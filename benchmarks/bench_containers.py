@@ -1,9 +1,6 @@
-"""Binary containers, large tables and the R package, beside the libraries that only read them."""
+"""Binary containers and large tables, beside the libraries that only read them."""
 
-import os
-import shutil
 import subprocess
-import sys
 import tempfile
 from functools import cache, partial
 from importlib.util import find_spec
@@ -21,25 +18,23 @@ from epibridge.rbridge.installs import find_installs
 from harness import EPIBRIDGE, generated, row
 from inputs import blocks
 
-SAMPLES = int(os.environ.get("EPIBRIDGE_BENCHMARK_SAMPLES", 400))
-REPEATS = int(os.environ.get("EPIBRIDGE_BENCHMARK_REPEATS", 3))
 CLOCKS = "Horvath,Hannum,PhenoAge"
-SIZE = f"450K × {SAMPLES}"
+RDS_SAMPLES = 100
 
 
-def _parquet():
-    return generated(f"betas-450kx{SAMPLES}.parquet", lambda path: pl.concat(blocks(SAMPLES)).write_parquet(path))
+def _parquet(samples):
+    return generated(f"betas-450kx{samples}.parquet", lambda path: pl.concat(blocks(samples)).write_parquet(path))
 
 
 def _rds(compress):
     def write(path):
-        frame = pl.read_parquet(_parquet())
+        frame = pl.read_parquet(_parquet(RDS_SAMPLES))
         with tempfile.TemporaryDirectory() as folder:
             frame.drop("cpg").to_numpy().T.tofile(f"{folder}/values")
             Path(folder, "ids").write_text("\n".join(frame["cpg"]) + "\n")
-            subprocess.run([*_rscript(_WRITE_RDS), folder, str(SAMPLES), path, str(int(compress))], check=True)
+            subprocess.run([*_rscript(_WRITE_RDS), folder, str(RDS_SAMPLES), path, str(int(compress))], check=True)
 
-    return generated(f"betas-450kx{SAMPLES}{'' if compress else '-plain'}.rds", write)
+    return generated(f"betas-450kx{RDS_SAMPLES}{'' if compress else '-plain'}.rds", write)
 
 
 # gzip level 1 keeps the writing short; readers take about as long at any level.
@@ -56,23 +51,24 @@ def _rscript(code):
 def _check_scores(path):
     """The scores in ``path`` against Hannum's weighted sum, taken directly from the parquet file."""
     clock = epibridge.load_clock("Hannum")
-    rows = pl.scan_parquet(_parquet()).filter(pl.col("cpg").is_in(list(clock.probes))).collect()
+    scores = pl.read_csv(path)["Hannum"]
+    rows = pl.scan_parquet(_parquet(len(scores))).filter(pl.col("cpg").is_in(list(clock.probes))).collect()
     weights = np.array([clock.coefficients[probe] for probe in rows["cpg"]])
-    assert_allclose(pl.read_csv(path)["Hannum"], clock.intercept + weights @ rows.drop("cpg").to_numpy(), atol=1e-9)
+    assert_allclose(scores, clock.intercept + weights @ rows.drop("cpg").to_numpy(), atol=1e-9)
 
 
 def _scored(path, clocks=CLOCKS):
     with tempfile.TemporaryDirectory() as folder:
-        cost = harness.process(*EPIBRIDGE, "apply", path, "--clock", clocks, "-o", f"{folder}/s.csv", repeats=REPEATS)
+        cost = harness.process(*EPIBRIDGE, "apply", path, "--clock", clocks, "-o", f"{folder}/s.csv")
         _check_scores(f"{folder}/s.csv")
     return cost
 
 
-def parquet():
-    path = _parquet()
-    peer = harness.python("import sys, polars; polars.read_parquet(sys.argv[1])", path, repeats=REPEATS)
-    row(f"apply, parquet, {SIZE}", _scored(path), "polars, only reading", peer, "1×")
-    row(f"apply with Zhang, parquet, {SIZE}", _scored(path, "Hannum,Zhang"), "polars, only reading", peer, "1×")
+def parquet(samples):
+    path, size = _parquet(samples), f"450K × {samples}"
+    peer = harness.python("import sys, polars; polars.read_parquet(sys.argv[1])", path)
+    row(f"apply, parquet, {size}", _scored(path), "polars, only reading", peer, "1×")
+    row(f"apply with Zhang, parquet, {size}", _scored(path, "Hannum,Zhang"), "polars, only reading", peer, "1×")
 
 
 def _shaped(name, frame):
@@ -127,30 +123,14 @@ def rds():
         return print("The rds job was skipped: it needs R.")
     for compress in (True, False):
         path = _rds(compress)
-        peer = harness.process(*_rscript("x <- readRDS(commandArgs(TRUE))"), path, repeats=REPEATS)
-        row(f"apply, {'' if compress else 'uncompressed '}rds, {SIZE}", _scored(path), "readRDS only", peer, "0.67×")
-
-
-_FROM_R = """a <- commandArgs(TRUE); library(epibridge, lib.loc = a[1]); m <- readRDS(a[2])
-clocks <- strsplit(a[3], ',')[[1]]
-run <- function(i) system.time(write.csv(suppressMessages(apply_clocks(m, clocks)), a[4]))[['elapsed']]
-cat(sapply(1:4, run))"""
-
-
-def r_package():
-    if not find_installs():
-        return print("The r_package job was skipped: it needs R with reticulate.")
-    with tempfile.TemporaryDirectory() as folder:
-        source = shutil.copytree(Path(__file__).parents[1] / "r_assets" / "package", f"{folder}/source")
-        install = [find_installs()[0].home / "bin" / "R", "CMD", "INSTALL", "-l", folder, source]
-        subprocess.run(install, check=True, capture_output=True)
-        command = [*_rscript(_FROM_R), folder, _rds(False), CLOCKS, "s.csv"]
-        environment = os.environ | {"RETICULATE_PYTHON": sys.executable}
-        done = subprocess.run(command, cwd=folder, env=environment, check=True, stdout=subprocess.PIPE)
-        _check_scores(f"{folder}/s.csv")
-    first, *later = map(float, done.stdout.split())
-    row(f"apply_clocks in R, {SIZE}, first call, which starts Python", harness.Cost(first), "", None, "")
-    row(f"apply_clocks in R, {SIZE}, later calls", harness.Cost(min(later)), "", None, "")
+        peer = harness.process(*_rscript("x <- readRDS(commandArgs(TRUE))"), path)
+        row(
+            f"apply, {'' if compress else 'uncompressed '}rds, 450K × {RDS_SAMPLES}",
+            _scored(path),
+            "readRDS only",
+            peer,
+            "0.67×",
+        )
 
 
 def _large_table():
@@ -173,10 +153,11 @@ def large_table():
         return pd.read_csv(path, float_precision="round_trip")
 
     assert np.array_equal(ours()[1], peer()["x0"])
-    row("A table of 420,000 rows", harness.call(ours, REPEATS), "pandas", harness.call(peer, REPEATS), "")
+    row("A table of 420,000 rows", harness.call(ours), "pandas", harness.call(peer), "")
 
 
-JOBS = {job.__name__: job for job in (parquet, wide, writing, rds, r_package, large_table)}
+JOBS = {"parquet": partial(parquet, 400), "small-parquet": partial(parquet, 100)}
+JOBS |= {job.__name__: job for job in (wide, writing, rds, large_table)}
 
 if __name__ == "__main__":
     harness.main(JOBS)

@@ -1,6 +1,6 @@
 """The streamed jobs at ten times the usual size: 4,000 whole arrays, 21 GB as text.
 
-Time should grow at most tenfold, and memory stay under 500 MB. It needs 55 GB of disk, and cleans up after itself.
+Time should grow at most tenfold, and memory stay under 500 MB. It needs 45 GB of disk, and cleans up after itself.
 """
 
 import shutil
@@ -46,7 +46,7 @@ def run_all(samples, shuffled):
 
 def ten_times():
     usual = betas_csv(400)
-    if shutil.disk_usage(DATA).free < 26 * usual.stat().st_size:
+    if shutil.disk_usage(DATA).free < 21 * usual.stat().st_size:
         return print(f"scale: {DATA} has too little room", file=sys.stderr)
     shuffled = DATA / "shuffled.csv"
     try:

@@ -11,8 +11,6 @@ from bench_apply import PARSE, apply
 from harness import DATA, EPIBRIDGE, generated, process, python, row
 from inputs import betas_csv, blocks, sheet_for
 
-IN_PYTHON = "import sys, epibridge; epibridge.apply(sys.argv[1], 'Horvath')"
-
 
 def epic_v2(samples):
     """937,000 suffixed ids, of which 5,000 are scattered replicates."""
@@ -76,12 +74,7 @@ def missing():
     row("apply Zhang, 200 samples, 5% missing", apply(path, "Zhang", repeats=2), "polars parsing", peer, "")
 
 
-def interfaces():
-    path = betas_csv()
-    row("epibridge.apply in Python, 2 GB CSV", python(IN_PYTHON, path), "the command", apply(path, "Horvath"), "")
-
-
-JOBS = {"small": small, "many-samples": many_samples, "epic": epic, "missing": missing, "interfaces": interfaces}
+JOBS = {"small": small, "many-samples": many_samples, "epic": epic, "missing": missing}
 
 if __name__ == "__main__":
     harness.main(JOBS)
