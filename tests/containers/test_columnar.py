@@ -211,3 +211,16 @@ def test_a_plain_csv_needs_no_data_frame_library(betas, tmp_path):
     code = "import sys, epibridge; epibridge.open_matrix(sys.argv[1]).load(); print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", code, tmp_path / "b.csv"], capture_output=True, text=True, check=True)
     assert not {"pandas", "polars", "rdata", "h5py"} & set(done.stdout.split())
+
+
+def test_a_lazy_frame_whose_order_varies_keeps_each_probe_with_its_values():
+    probes, values = [f"cg{number:08}" for number in range(5000)], np.linspace(0, 1, 5000)
+    grouped = pl.LazyFrame({"cpg": probes, "A": values}).group_by("cpg").mean()
+    assert_array_equal(open_matrix(grouped).load().take(probes)[:, 0], values)
+
+
+def test_whole_percentages_before_the_ids_are_samples_and_row_numbers_are_not():
+    probes, percent = [f"cg{number:08}" for number in range(60)], np.tile([5, 50, 90], 20)
+    matrix = open_matrix(pl.DataFrame({"X": range(60), "A": percent, "B": percent + 0.5, "cpg": probes}))
+    assert matrix.samples == ["A", "B"]
+    assert_allclose(matrix.load().values[:, 0], percent / 100)

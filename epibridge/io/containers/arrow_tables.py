@@ -36,7 +36,7 @@ class ArrowTable:
     """A table in a file or in memory. ``renamed`` has the titles of columns that are stored under other names."""
 
     name: str
-    stored: ArrowFile | pl.LazyFrame | pl.DataFrame
+    stored: ArrowFile | pl.DataFrame
     renamed: dict[str, str]
 
     @property
@@ -76,7 +76,7 @@ class ProbesInRows(Stored):
 
     def __init__(self, table: ArrowTable, columns: list[str], ids: pl.Series) -> None:
         self.width = len(columns)
-        if not isinstance(table.stored, pl.DataFrame):
+        if table.in_file:
             self.run_lengths = ids.chunk_lengths()
         self._table, self._columns = table, columns
 

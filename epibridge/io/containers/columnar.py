@@ -41,8 +41,10 @@ def file_source(path: Path, kind: str) -> Source:
 
 
 def polars_source(frame: pl.DataFrame | pl.LazyFrame) -> Source:
-    """A polars frame, eager or lazy."""
-    return _source(ArrowTable("the data frame", frame, {}), frame.collect_schema(), [])
+    """A polars frame. A lazy one is run once, since each run may put its rows in another order."""
+    with reading_arrow("the data frame"):
+        rows = frame.lazy().collect()
+    return _source(ArrowTable("the data frame", rows, {}), rows.schema, [])
 
 
 def columns_source(columns: list[pl.Series], name: str, *, labelled: bool = False) -> Source:
@@ -84,7 +86,10 @@ def _source(table: ArrowTable, schema: pl.Schema, index: list[str]) -> Source:
     if id_column is None:
         raise InputError(f"{table.name} has no column of probe ids. Its columns are {some(table.titles(keys))}.")
     words = [key for key, cells in labels.items() if key != id_column and are_words(cells)]
-    leading = [key for key in keys[: keys.index(id_column)] if schema[key].is_integer() or table.titles([key]) == [""]]
+    before = keys[: keys.index(id_column)]
+    integers = table.read([key for key in before if schema[key].is_integer()], 0, HEAD_ROWS)
+    numbering = {column.name for column in integers if column.is_unique().all()}
+    leading = [key for key in before if key in numbering or table.titles([key]) == [""]]
     if unused := [key for key in dict.fromkeys([*leading, *words]) if key not in index]:
         listed = some(table.titles(unused))
         note(f"{table.name}: set aside {count(len(unused), 'column')} of text or row numbers: {listed}.")
