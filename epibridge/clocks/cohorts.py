@@ -95,8 +95,10 @@ class Cohorts:
         """One pass over each matrix. Many files go to the workers whole; a few are shared out in pieces."""
         read = partial(_measure, frozenset(probes), moments)
         files = all(isinstance(item, str | os.PathLike) and Path(item).is_file() for item in self._inputs)
-        by_file = files and len(self.matrices) >= (2 if on_cluster() else 2 * thread_count())
-        for measured, notes in (parallel_map if by_file else map)(read, self.matrices):
+        local = not (on_cluster() and all(matrix.shareable for matrix in self.matrices))
+        by_file = files and len(self.matrices) >= (2 * thread_count() if local else 2)
+        passes = parallel_map(read, self.matrices, local=local) if by_file else map(read, self.matrices)
+        for measured, notes in passes:
             for message in notes:
                 note(message)
             yield measured

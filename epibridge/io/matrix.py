@@ -34,8 +34,8 @@ Whole = TypeVar("Whole")
 MatrixLike: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | Matrix | Any"
 
 _BLOCK_VALUES = 250_000
-# More threads than this gain nothing on one file, and each holds a piece in memory.
-_MOST_THREADS = 8
+# Each thread holds several pieces in memory, and with more of them a large run passes 500 MB.
+_MOST_THREADS = 4
 # Once glibc has freed a block this large it keeps smaller ones, which spares every piece its page faults.
 np.empty(16 << 20, np.uint8)
 
@@ -74,11 +74,13 @@ class Matrix:
     """Betas of probes × samples, read on demand and in parallel. `open_matrix` makes one.
 
     ``has_probe_ids`` is False for a matrix of other features, whose values are as they were stored.
+    ``shareable`` is False if it has to be read on this machine.
     """
 
     def __init__(self, source: Source, options: ReadOptions, *, any_features: bool = False) -> None:
         self.name = source.name
         self.samples = source.samples
+        self.shareable = source.shareable
         self._options = options
         self._source = source
         _check_samples(self.name, self.samples)

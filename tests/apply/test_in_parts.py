@@ -19,6 +19,7 @@ from epibridge.clocks.model import Clock
 from epibridge.clocks.scoring import score
 from epibridge.io import row_store, selection
 from epibridge.io.matrix import Block
+from epibridge.io.text import transposed
 
 # One clock of each kind of arithmetic.
 CLOCKS = ["Horvath", "Zhang", "EpiTOC2", "stemTOC", "DunedinPACE", "GrimAge", "cAge", "GPAge10", "NeuIn", "CRPScore"]
@@ -114,3 +115,16 @@ def test_scoring_never_holds_the_whole_cohort(in_parts):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 800 * 8 * min(len(clock.probes) for clock in clocks) / 4
+
+
+def test_cohorts_in_temporary_files_are_read_here_on_a_cluster(betas, save, tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(transposed, "_MOST_HELD_VALUES", 0)
+    files = [save(betas.T[:6], "a.csv"), save(betas.T[6:], "b.csv")]
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": tmp_path}
+    with (
+        distributed.LocalCluster(n_workers=1, processes=False, protocol="tcp", **settings) as cluster,
+        epibridge.Workers(scheduler=cluster.scheduler_address),
+    ):
+        scores = epibridge.apply(files, "Horvath")
+    np.testing.assert_allclose(scores["Horvath"], epibridge.apply(betas, "Horvath")["Horvath"], rtol=1e-12)

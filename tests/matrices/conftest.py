@@ -100,3 +100,4 @@ def refusal():
 def small_pieces(monkeypatch):
     monkeypatch.setattr(source, "PIECE_BYTES", 400)
     monkeypatch.setattr(transposed, "PIECE_BYTES", 400)
+    monkeypatch.setattr(transposed, "_MOST_HELD_VALUES", 0)

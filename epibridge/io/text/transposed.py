@@ -40,6 +40,8 @@ _PREVIEW_PROBES = 100
 _COST_OF_PICKING = 10
 # Each thread holds a whole line or two, and a line is megabytes long.
 _MOST_THREADS = 4
+# A folder may have more small tables than a process can keep temporary files open.
+_MOST_HELD_VALUES = 100_000
 
 
 class TransposedSource(Source):
@@ -83,7 +85,7 @@ class TransposedSource(Source):
         self._preview = Preview(shown.ids, np.concatenate(previews, axis=1))
         self._name_samples([(names[at], [row[place] for row in cells]) for place, at in enumerate(others)], len(cells))
         if taken:
-            self._taken = SpillSource(self.name, taken.ids, self.samples, spill), expected
+            self._keep(taken.ids, spill, expected)
 
     def _name_samples(self, others: list[tuple[str, list[str]]], count: int) -> None:
         at = sample_id_column(others)
@@ -114,7 +116,12 @@ class TransposedSource(Source):
             return self._taken[0]
         columns = self._columns_of(probes)
         check_room(8 * len(columns.ids) * len(self.samples))
-        source = SpillSource(self.name, columns.ids, self.samples, Spill.of_samples(self._map(columns.read)))
+        return self._keep(columns.ids, Spill.of_samples(self._map(columns.read)), probes)
+
+    def _keep(self, ids: list[str], spill: Spill, probes: frozenset[str] | None) -> Source:
+        source: Source = SpillSource(self.name, ids, self.samples, spill)
+        if len(ids) * len(self.samples) <= _MOST_HELD_VALUES:
+            source = ArraySource(self.name, ids, self.samples, spill.read(0, len(ids)))
         self._taken = source, probes
         return source
 
