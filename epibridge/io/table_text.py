@@ -132,7 +132,8 @@ def regular_columns(lines: bytes, separator: str, width: int, places: list[int])
     if not lines.endswith(b"\n") or skeleton != row * (height := len(skeleton) // len(row)):
         return None
     schema = dict.fromkeys(map(str, range(width)), pl.String)
-    block = pl.read_csv(lines, has_header=False, separator=separator, schema=schema, columns=places)
+    # polars would take text that starts with x^ for a zlib stream.
+    block = pl.read_csv(row + lines, skip_lines=1, has_header=False, separator=separator, schema=schema, columns=places)
     return block if block.height == height else None
 
 

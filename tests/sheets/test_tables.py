@@ -268,3 +268,7 @@ def test_a_header_with_several_unnamed_columns_is_not_a_title(tmp_path):
 def test_a_manifests_ids_are_the_column_that_holds_probes(saved):
     manifest = read_manifest(saved('"","CHR","feature"\n"cg00000029_TC21",16,"TSS1500"\n'), ["chr"])
     assert site_ids(manifest) == ["cg00000029"]
+
+
+def test_a_row_that_starts_like_a_compressed_stream_is_text(saved):
+    assert read_table(saved("term,weight\n" + "x^2,0.5\n" * 300)).typed("term") == ["x^2"] * 300
