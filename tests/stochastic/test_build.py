@@ -129,3 +129,9 @@ def test_refusals(cli, ageing, saved, tmp_path, options, status, words):
     arguments = (*saved(*ageing()), *OPTIONS, "--like", "Hannum", "-o", tmp_path / "twin.yaml", *options)
     cli("stochastic", "build", *arguments).refused(*words, status=status)
     assert not (tmp_path / "twin.yaml").exists()
+
+
+def test_the_young_group_may_be_before_birth(ageing):
+    betas, sheet = ageing()
+    fit = stochastic.fit(betas, sheet.assign(age=(sheet.age - 50) / 50), like="Hannum", young=-0.3, old=0.5)
+    np.testing.assert_allclose(fit.effects.young, betas[sheet["sample"][sheet.age <= 35]].mean(axis=1))

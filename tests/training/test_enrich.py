@@ -159,3 +159,11 @@ def test_a_table_with_nothing_significant():
 def test_an_outcome_that_no_table_has_is_refused():
     with pytest.raises(epibridge.InputError, match="--outcome needs"):
         training.enrich("Horvath", background="Zhang", against=["Hannum"], outcome="frailty")
+
+
+def test_an_annotation_has_its_ids_in_any_column_and_must_name_the_background():
+    annotation = pd.DataFrame({"chr": 1, "pos": range(100), "site": SITES, "score": np.arange(100.0)})
+    table = training.enrich(SITES[-10:], background=SITES, annotation=annotation, numeric="score")
+    assert table.loc[0, ["n_set", "n_background", "auc"]].tolist() == [10, 100, 1]
+    with pytest.raises(epibridge.InputError, match="Column site of the annotation names no site of the background"):
+        training.enrich(SITES[:10], background=SITES[:50], annotation=annotation[50:], numeric="score")

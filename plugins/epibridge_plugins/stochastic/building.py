@@ -19,12 +19,12 @@ from epibridge.io.matrix import MatrixLike
 from epibridge.io.options import ReadOptions
 from epibridge.io.tables import TableLike
 from epibridge.record import keep, note, recorded, recording
+from epibridge.stats.accuracy import accuracy
 from epibridge.stats.elastic_net import THRESHOLD, elastic_net_path
 from epibridge_plugins.stochastic import lineage
 from epibridge_plugins.stochastic.effects import Effects, Like, measure_effects
 from epibridge_plugins.stochastic.fitting import Fit, fit_effects
 from epibridge_plugins.stochastic.options import EffectOptions, check_rates
-from epibridge_plugins.stochastic.ratios import correlation
 from epibridge_plugins.stochastic.simulating import Population, age_grid
 
 # The fit at 0 is wherever descent stops on arriving from 0.001. Solving it tightly gives an arbitrary interpolant.
@@ -38,8 +38,9 @@ _SELECTION = {"simulated": "simulated selection", "real": "real selection"}
 class Twin:
     """A stochastic ``clock``, and how it came about.
 
-    ``accuracy`` has ``cohort``, ``n``, ``r``, ``median_error`` (years) and ``rmse``; ``predictions`` has ``cohort``,
-    ``sample``, ``age`` and ``predicted``; ``path`` has ``lambda``, ``nonzero``, ``r2`` and ``selection_rmse``.
+    ``accuracy`` has ``cohort``, ``n``, ``r``, ``median_error``, ``rmse`` and ``bias`` (years); ``predictions`` has
+    ``cohort``, ``sample``, ``age`` and ``predicted``; ``path`` has ``lambda``, ``nonzero``, ``r2`` and
+    ``selection_rmse``.
     """
 
     clock: Clock
@@ -94,7 +95,7 @@ def build(
 
     weights, intercept, path = _train(cohorts["simulated training"], cohorts[_SELECTION[select]], alpha)
     predictions = _predictions(cohorts, weights, intercept, measured, real)
-    accuracy = _accuracy(predictions)
+    figures = _accuracy(predictions)
     penalty = float(path["lambda"][path["selection_rmse"].idxmin()])
     used = measured.groups.young | measured.groups.old | real.get("real selection", False)
     settings = {"top": top, "per_age": per_age, "exact": exact, "seed": seed, "alpha": alpha, "threshold": THRESHOLD}
@@ -109,13 +110,13 @@ def build(
         unit="years",
         tissue=tissue,
         training_ages=(float(ages[0]), float(ages[-1])),
-        provenance=_provenance(measured, options, settings, accuracy, used),
+        provenance=_provenance(measured, options, settings, figures, used),
         intercept=intercept,
         coefficients=dict(compress(zip(measured.probes, weights.tolist(), strict=True), weights != 0)),
         reference_means=dict(compress(zip(measured.probes, means.tolist(), strict=True), weights != 0)),
     )
     note(f"{name} has {count(len(clock.probes), 'CpG')} at lambda {penalty:g}.")
-    twin = Twin(clock, fit, accuracy, predictions, path)
+    twin = Twin(clock, fit, figures, predictions, path)
     keep("stochastic twin", twin)
     return twin
 
@@ -164,18 +165,14 @@ def _predictions(
 
 
 def _accuracy(predictions: pd.DataFrame) -> pd.DataFrame:
-    rows = []
-    for role, cohort in predictions.groupby("cohort", sort=False):
-        ages, predicted = cohort["age"].to_numpy(), cohort["predicted"].to_numpy()
-        errors = np.abs(predicted - ages)
-        rows.append(
-            (role, len(ages), float(correlation(predicted, ages)), np.median(errors), np.mean(errors**2) ** 0.5)
-        )
-    return pd.DataFrame(rows, columns=["cohort", "n", "r", "median_error", "rmse"])
+    return pd.DataFrame(
+        {"cohort": role} | accuracy(rows["predicted"].to_numpy(), rows["age"].to_numpy())
+        for role, rows in predictions.groupby("cohort", sort=False)
+    )
 
 
 def _provenance(
-    measured: Effects, options: EffectOptions, settings: dict[str, Any], accuracy: pd.DataFrame, used: Bools
+    measured: Effects, options: EffectOptions, settings: dict[str, Any], figures: pd.DataFrame, used: Bools
 ) -> dict[str, Any]:
     groups = measured.groups
     with recording() as record:
@@ -185,6 +182,6 @@ def _provenance(
     facts["agree_within"] = None if options.agree_with is None else options.agree_within  # type: ignore[assignment]
     return {key: value for key, value in (facts | settings).items() if value is not None} | {
         "fit": fit,
-        "accuracy": accuracy.dropna().set_index("cohort").to_dict("index"),
+        "accuracy": figures.dropna().set_index("cohort").to_dict("index"),
         lineage.KEY: sorted(lineage.fingerprints(list(compress(groups.matrix.samples, used)), groups.ages[used])),
     }

@@ -10,10 +10,11 @@ from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 from epibridge.errors import InputError
 from epibridge.report.figures import COLOURS, GREY, literal, panels, point_style
+from epibridge.stats.accuracy import correlation
 from epibridge_plugins.stochastic.building import Twin
 from epibridge_plugins.stochastic.fitting import Fit
 from epibridge_plugins.stochastic.measuring import RR2, headline
-from epibridge_plugins.stochastic.ratios import PAIR, correlation
+from epibridge_plugins.stochastic.ratios import PAIR
 
 MOST_SCATTERS = 12
 MOST_ASSOCIATIONS = 40

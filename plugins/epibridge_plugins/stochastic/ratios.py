@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from epibridge.arrays import Floats
+from epibridge.stats.accuracy import correlation
 from epibridge.stats.estimates import NotEstimable
 from epibridge.stats.group_tests import signed_rank, weighted_paired_t
 
@@ -16,14 +17,6 @@ PAIR = ["stochastic", "original"]
 FIGURES = ["r2_stochastic", "r2_original", "rr2", "rr2_low", "rr2_high", "r_stochastic", "r_original"]
 _FEWEST_SAMPLES = 5
 _DRAWS_AT_ONCE = 1 << 16
-
-
-def correlation(x: Floats, y: Floats) -> Floats:
-    """Pearson's r along the last axis; NaN where either is constant."""
-    varies = (np.ptp(x, axis=-1) > 0) & (np.ptp(y, axis=-1) > 0)
-    x, y = x - x.mean(axis=-1, keepdims=True), y - y.mean(axis=-1, keepdims=True)
-    xy, xx, yy = (np.einsum("...s,...s->...", a, b) for a, b in ((x, y), (x, x), (y, y)))
-    return np.asarray(xy / np.sqrt(np.where(varies, xx * yy, np.nan)))
 
 
 def ratio(stochastic: Floats, original: Floats, ages: Floats, resamples: int, seed: int) -> dict[str, float]:
@@ -57,7 +50,7 @@ def summarise(table: pd.DataFrame) -> pd.DataFrame:
     for pair, cohorts in table.groupby(PAIR, sort=False):
         known = cohorts.dropna(subset="rr2")
         rr2, unexplained = known["rr2"], 1 / known["r2_original"].to_numpy() - 1
-        control = float(correlation(rr2.to_numpy(), unexplained)) if len(known) > 2 else np.nan
+        control = float(correlation(rr2.to_numpy(), unexplained))
         means = known[["r2_stochastic", "r2_original", "rr2"]].mean()
         rows.append((*pair, len(known), known["n"].sum(), *means, rr2.std(), control))
     columns = ["cohorts", "n", "r2_stochastic_mean", "r2_original_mean", "rr2_mean", "rr2_sd", "control_r"]

@@ -14,7 +14,7 @@ import pandas as pd
 from epibridge.arrays import Bools
 from epibridge.errors import InputError, UsageError, check_choice, check_range, count, some
 from epibridge.io.atomic import check_writable, together
-from epibridge.io.manifests import ID_COLUMNS, site_ids
+from epibridge.io.manifests import id_column, site_ids
 from epibridge.io.matrix import MatrixLike
 from epibridge.io.opening import open_matrix
 from epibridge.io.options import ReadOptions
@@ -33,6 +33,7 @@ _Row: TypeAlias = dict[str, Any]
 _FIRST = ["annotation", "test", "n_set", "n_background"]
 _OVERLAP = ["n_annotated", "overlap", "expected", "fold", "odds_ratio", "odds_ratio_low", "odds_ratio_high"]
 _NUMERIC = ["median_set", "median_rest", "mean_set", "mean_rest", "auc"]
+_ID_REMEDY = "Check that it is for this array, and that its column of sites is named cpg."
 _MOST_LABELS = 500
 
 
@@ -97,16 +98,14 @@ def enrich(
         places = positions(array).reindex(universe).astype({"chromosome": "category"})
         mapped = places["position"].notna().to_numpy()
         if not mapped[in_set].any():
-            raise InputError(f"{array.name} has no position for any site of {chosen.name}.")
+            raise InputError(f"{array.name} has no position for any site of {chosen.name}. {_ID_REMEDY}")
         if not mapped.all():
             note(f"Regions leave out {count(int((~mapped).sum()), 'site')} with no position in {array.name}.")
         for name, inside in _zones(places[mapped], _several(bed), by_name, islands, genes):
             rows.append({"annotation": name, "test": test} | overlap_test(in_set[mapped], inside, test))
-    if (
-        scores := array
-        if annotation is None
-        else read_table(annotation, "the annotation", columns=[*ID_COLUMNS, *numeric])
-    ):
+    # An annotation is read whole, because its ids may be in any column and under any name.
+    scores = array if annotation is None else read_table(annotation, "the annotation")
+    if scores is not None:
         rows += [_numeric_row(scores, column, universe, in_set) for column in numeric]
     with together():
         for target, exported in (fasta, universe[in_set]), (background_fasta, universe):
@@ -193,8 +192,10 @@ def _zones(
 
 
 def _numeric_row(table: Table, column: str, universe: pd.Index, in_set: Bools) -> _Row:
-    values = pd.Series(table.numbers(column), site_ids(table)).groupby(level=0).mean().reindex(universe).to_numpy()
-    return {"annotation": column, "test": "rank-sum"} | numeric_test(in_set, values)
+    values = pd.Series(table.numbers(column), site_ids(table)).groupby(level=0).mean()
+    if not universe.isin(values.index).any():
+        raise InputError(f"Column {id_column(table)} of {table.name} names no site of the background. {_ID_REMEDY}")
+    return {"annotation": column, "test": "rank-sum"} | numeric_test(in_set, values.reindex(universe).to_numpy())
 
 
 def _table(rows: list[_Row]) -> pd.DataFrame:

@@ -23,12 +23,13 @@ from epibridge.parallel import on_cluster, parallel_map
 from epibridge.progress import progress
 from epibridge.record import note, recorded
 from epibridge.sites import SitesLike
+from epibridge.stats.accuracy import accuracy
 from epibridge.stats.elastic_net import elastic_net_path
 from epibridge.stats.elastic_net.cross_validation import FoldFit, fold_members, pool_folds
 from epibridge.stats.elastic_net.path import default_ratio
 from epibridge_plugins.training.checkpoints import Checkpoint
 from epibridge_plugins.training.cohort import Cohort, open_study
-from epibridge_plugins.training.learning import Learned, accuracy, choose, predict, solver_settings
+from epibridge_plugins.training.learning import Learned, choose, predict, solver_settings
 from epibridge_plugins.training.options import Model, Preparation
 from epibridge_plugins.training.site_lists import wanted_sites
 from epibridge_plugins.training.training_set import TrainingSet, load_training_sets, prepare

@@ -1,4 +1,4 @@
-"""From a training set to a clock, and from a clock to its accuracy on samples that it has not seen."""
+"""From a training set to a clock, and from a clock to its scores of samples that it has not seen."""
 
 from __future__ import annotations
 
@@ -126,25 +126,3 @@ def predict(matrix: Matrix, clocks: Sequence[Clock], cohort: Cohort) -> Floats:
             f"clock's sites: {some(unscored)}."
         )
     return np.array(scores)
-
-
-def accuracy(predicted: Floats, observed: Floats) -> dict[str, float]:
-    """``n``, Pearson's ``r``, the ``median_error`` (absolute), ``rmse`` and ``bias`` (predicted less observed)."""
-    scored = ~np.isnan(predicted)
-    predicted, observed = predicted[scored], observed[scored]
-    if not scored.any():
-        return {"n": 0} | dict.fromkeys(["r", "median_error", "rmse", "bias"], np.nan)
-    errors = predicted - observed
-    return {
-        "n": len(errors),
-        "r": correlation(predicted, observed),
-        "median_error": float(np.median(np.abs(errors))),
-        "rmse": float(np.sqrt((errors**2).mean())),
-        "bias": float(errors.mean()),
-    }
-
-
-def correlation(first: Floats, second: Floats) -> float:
-    """Pearson's r; NaN for fewer than three pairs or a constant."""
-    defined = len(first) > 2 and np.ptp(first) and np.ptp(second)
-    return float(np.corrcoef(first, second)[0, 1]) if defined else np.nan

@@ -16,9 +16,10 @@ from epibridge.io.options import ReadOptions
 from epibridge.io.tables import TableLike
 from epibridge.record import note, recorded
 from epibridge.sites import SitesLike
+from epibridge.stats.accuracy import accuracy, correlation
 from epibridge.stats.variables import categories
 from epibridge_plugins.training.cohort import Cohort, Study, open_study
-from epibridge_plugins.training.learning import accuracy, correlation, learn, predict
+from epibridge_plugins.training.learning import learn, predict
 from epibridge_plugins.training.options import Model, Preparation, Window, age_window
 from epibridge_plugins.training.sheet_columns import require_ages
 from epibridge_plugins.training.site_lists import wanted_sites
@@ -115,4 +116,4 @@ def _overlap(clock: Clock, other: Clock | None) -> dict[str, float]:
         return {"shared_sites": np.nan, "weight_r": np.nan}
     shared = [probe for probe in clock.probes if probe in other.coefficients]
     weights = (np.array([one.coefficients[probe] for probe in shared]) for one in (clock, other))
-    return {"shared_sites": len(shared), "weight_r": correlation(*weights)}
+    return {"shared_sites": len(shared), "weight_r": float(correlation(*weights))}
