@@ -14,7 +14,7 @@ import numpy as np
 from epibridge.arrays import Floats
 from epibridge.clocks.measuring import Measured, measure
 from epibridge.errors import InputError, UsageError, count, some
-from epibridge.io.matrix import Matrix, MatrixLike
+from epibridge.io.matrix import MOST_THREADS, Matrix, MatrixLike
 from epibridge.io.opening import open_matrix
 from epibridge.io.options import ReadOptions
 from epibridge.parallel import on_cluster, parallel_map, thread_count
@@ -96,8 +96,10 @@ class Cohorts:
         read = partial(_measure, frozenset(probes), moments)
         files = all(isinstance(item, str | os.PathLike) and Path(item).is_file() for item in self._inputs)
         local = not (on_cluster() and all(matrix.shareable for matrix in self.matrices))
-        by_file = files and len(self.matrices) >= (2 * thread_count() if local else 2)
-        passes = parallel_map(read, self.matrices, local=local) if by_file else map(read, self.matrices)
+        by_file = files and len(self.matrices) >= (2 * min(thread_count(), MOST_THREADS) if local else 2)
+        passes = (
+            parallel_map(read, self.matrices, local=local, most=MOST_THREADS) if by_file else map(read, self.matrices)
+        )
         for measured, notes in passes:
             for message in notes:
                 note(message)

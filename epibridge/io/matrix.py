@@ -35,7 +35,7 @@ MatrixLike: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | Matrix | Any"
 
 _BLOCK_VALUES = 250_000
 # Each thread holds several pieces in memory, and with more of them a large run passes 500 MB.
-_MOST_THREADS = 4
+MOST_THREADS, _MOST_THREADS_PICKING = 8, 4
 # Once glibc has freed a block this large it keeps smaller ones, which spares every piece its page faults.
 np.empty(16 << 20, np.uint8)
 
@@ -215,8 +215,9 @@ class Matrix:
         source = source or self._source
         pieces = source.pieces(wanted)
         failed = rows = 0
+        most = _MOST_THREADS_PICKING if wanted else MOST_THREADS
         with progress(f"Reading {self.name}", 1) as show:
-            for result in parallel_map(task, pieces, local=not source.shareable, most=_MOST_THREADS):
+            for result in parallel_map(task, pieces, local=not source.shareable, most=most):
                 show(result.done or 0)
                 failed, rows = failed + result.failed, rows + result.rows
                 yield result
