@@ -14,7 +14,7 @@ from scipy import special
 
 from epibridge.arrays import Bools, Floats, Ints
 from epibridge.stats.estimates import Estimate, NotEstimable
-from epibridge.stats.newton import DIVERGING, maximise
+from epibridge.stats.newton import maximise
 
 # The share of a column's length that earlier columns must leave unexplained, as in R's lm.
 INDEPENDENT = 1e-7
@@ -148,8 +148,6 @@ def overlapping_logit(y: Floats, design: Floats) -> Logit:
             raise NotEstimable("complete separation: the score or covariates predict the trait perfectly")
         doubtful = margins < -np.log(_CERTAIN)
         if doubtful.all() or (columns := independent_columns(design[doubtful])).all():
-            if np.abs(design[doubtful] @ found[1]).max() > DIVERGING:
-                break
             caution = f"the trait is predicted perfectly in {(~rows).sum()} samples, which carry no information"
             return Logit(rows, design, found[0], () if rows.all() else (caution,))
         if not columns[-1]:

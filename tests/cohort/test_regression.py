@@ -66,3 +66,14 @@ def test_an_estimate_is_given_exactly_when_it_is_finite():
             assert ours.notes or not apart.any()
             seen.add(apart.any())
     assert len(seen) == 4
+
+
+def test_small_slides_that_a_strong_score_all_but_separates_keep_their_estimate():
+    random = np.random.default_rng(31)
+    slide, (age, score) = np.arange(240) // 6, random.normal(size=(2, 240))
+    y = (random.random(240) < 1 / (1 + np.exp(1.5 - age - 4 * score))).astype(float)
+    slides = np.eye(40)[slide]
+    ours = logistic(y, np.column_stack([age, slides[:, 1:], score]))
+    mixed = slides.T @ y % 6 > 0
+    theirs = Logit(y[mixed[slide]], np.column_stack([age, slides[:, mixed], score])[mixed[slide]]).fit(disp=False)
+    assert [ours.value, ours.se] == pytest.approx([theirs.params[-1], theirs.bse[-1]], rel=1e-6)
