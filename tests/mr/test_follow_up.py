@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+from epibridge import Workers
 from epibridge.errors import InputError, UsageError
 from epibridge_plugins import mr
 
@@ -75,6 +76,31 @@ def test_mediate_gives_every_cpg_a_row(world, cli, tmp_path):
     null = world.truth["true_effect"][:15] == 0
     assert set(table["status"][null]) == {"no_transcript"} and table["b_total"].notna().all()
     assert len(pd.read_csv(tmp_path / "t.csv")) == (~null).sum()
+
+
+def test_mediate_says_when_it_cannot_place_genes(world, caplog):
+    genes = world.eqtl[["gene", "gene_chr", "gene_pos"]].drop_duplicates()
+    with pytest.raises(InputError, match=r"No gene .* has a position.*--genes"):
+        mediate(world, genes=genes.assign(gene=genes["gene"] + ".1"))
+    mediate(world, genes=genes[1:])
+    assert f"Left out {(world.eqtl['gene'] == genes['gene'].iloc[0]).sum()} of" in caplog.text
+    mediate(world, genes=genes.assign(gene_chr=22))
+    assert "no gene with cis SNPs near these CpGs" in caplog.text
+
+
+def test_mediate_and_rg_say_that_they_use_no_cluster(world, caplog):
+    with Workers(scheduler="unused"):
+        mediate(world)
+        mr.rg([world.folder / f"trait{n}.sumstats" for n in (1, 2)], world.folder / "scores.l2.ldscore")
+    assert caplog.text.count("does not use --scheduler") == 2
+
+
+def test_rg_names_the_option_that_a_file_needs(world):
+    first, second = (pd.read_csv(world.folder / f"trait{n}.sumstats", sep="\t") for n in (1, 2))
+    mixed = pd.concat([first[::2].assign(phenotype_id="a"), second[1::2].assign(phenotype_id="b")])
+    for table, remedy in ((mixed, "--gwas-trait"), (first.drop(columns="A2"), "--gwas-columns oa=")):
+        with pytest.raises(InputError, match=remedy):
+            mr.rg([table, second], world.folder / "scores.l2.ldscore")
 
 
 def test_rg_recovers_the_truth_and_drops_unfit_snps(world):

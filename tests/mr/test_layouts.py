@@ -133,3 +133,15 @@ def test_an_outcome_on_grch38_joins_godmc_by_rsid(world, same_as_baseline, tmp_p
 
 def test_a_dot_in_a_data_frame_is_no_id(world, same_as_baseline):
     same_as_baseline(world.run(meqtl=world.meqtl.assign(snp="."), outcomes=world.lifespan.assign(snp=".")).results)
+
+
+@pytest.mark.parametrize("leftovers", [["AC_Allele2"], ["AF_Allele2", "Allele1", "Allele2"]])
+def test_a_stated_effect_allele_comes_before_what_is_left_of_saige(world, exchanged, tmp_path, leftovers):
+    saige = pd.read_csv(write(tmp_path, "saige.txt", world.lifespan), sep=" ")
+    turned = exchanged(world.lifespan, 0).sort_index()
+    table = turned.rename(columns={"ea": "effect_allele", "oa": "other_allele"}).join(saige[leftovers])
+    columns = ["ea", "oa", "eaf", "beta"]
+    assert mr.read_statistics(table)[columns].to_numpy().tolist() == turned[columns].to_numpy().tolist()
+    renamed = saige.rename(columns={"Allele1": "A1", "Allele2": "A2"})
+    with pytest.raises(InputError, match="ea=NAME"):
+        mr.read_statistics(renamed)

@@ -7,13 +7,14 @@ from typing import Literal
 import pandas as pd
 import polars as pl
 
-from epibridge.errors import InputError, UsageError, check_range, count, some
+from epibridge.errors import InputError, UsageError, check_choice, check_range, count, some
 from epibridge.record import detail, keep, note, recorded
 from epibridge_plugins.mr.files.blocks import LargeTable, Source, open_table
 from epibridge_plugins.mr.files.columns import find_column, need_columns
 from epibridge_plugins.mr.files.values import numbers
 from epibridge_plugins.mr.frames import to_pandas
 from epibridge_plugins.mr.methods.cumulative import cumulative_effect
+from epibridge_plugins.mr.options import ScoreFrom
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ def classify(
     higher_is: Literal["healthier", "worse"],
     outcome: str | None = None,
     fdr: float = 0.05,
-    score_from: str = "PP.H4",
+    score_from: ScoreFrom = "PP.H4",
     top: int = 3000,
     permutations: int = 10_000,
     seed: int = 0,
@@ -46,8 +47,7 @@ def classify(
     """
     if higher_is not in ("healthier", "worse"):
         raise UsageError("State whether a higher outcome is healthier or worse, with --higher-is.")
-    if score_from not in ("PP.H4", "conditional_H4", "unconditioned_H4"):
-        raise UsageError(f"--score-from must be PP.H4, conditional_H4 or unconditioned_H4, not {score_from}.")
+    check_choice("score_from", score_from, ScoreFrom)
     check_range("fdr", fdr, 0, 1, above=True)
     check_range("top", top, 1)
     check_range("permutations", permutations, 1)

@@ -21,7 +21,7 @@ from epibridge_plugins.mr.flags import (
     OutcomeFlags,
     RunOutcomeFlags,
 )
-from epibridge_plugins.mr.options import ColocOptions, MediationOptions, RunOptions
+from epibridge_plugins.mr.options import ColocOptions, MediationOptions, RunOptions, ScoreFrom
 
 app = group()
 
@@ -176,9 +176,7 @@ def classify(
     higher_is: Annotated[Literal["healthier", "worse"], typer.Option(help="What a higher outcome means.")],
     outcome: Annotated[str | None, typer.Option(help="The outcome to use, if the table has several.")] = None,
     fdr: Annotated[float, typer.Option(help="Mark sites below this FDR as causal.")] = 0.05,
-    score_from: Annotated[
-        Literal["PP.H4", "conditional_H4", "unconditioned_H4"], typer.Option(help="The causality score's probability.")
-    ] = "PP.H4",
+    score_from: Annotated[ScoreFrom, typer.Option(help="The causality score's probability.")] = "PP.H4",
     top: Annotated[int, typer.Option(help="Sites in the cumulative effect.")] = 3000,
     permutations: Annotated[int, typer.Option(help="Shuffles for its test.")] = 10_000,
     cumulative: Annotated[Path | None, typer.Option(help="Also write the cumulative effect to this table.")] = None,

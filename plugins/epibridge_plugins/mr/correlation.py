@@ -13,7 +13,7 @@ import polars as pl
 
 from epibridge.arrays import Floats, Ints
 from epibridge.errors import InputError, UsageError, check_range
-from epibridge.parallel import parallel_map
+from epibridge.parallel import on_cluster, parallel_map
 from epibridge.record import detail, note, record_input, recorded
 from epibridge_plugins.mr.files.blocks import open_table
 from epibridge_plugins.mr.files.columns import need_columns
@@ -27,6 +27,10 @@ from epibridge_plugins.mr.study import StudyLike, as_studies
 
 _FEW_SNPS = 200_000
 _MOST_THREADS = 4
+_REMEDIES = {
+    "no_sample_size": "Give its sample size with --gwas-n.",
+    "no_other_allele": "Name the column of the other allele with --gwas-columns oa=NAME.",
+}
 
 
 @recorded("mr rg")
@@ -49,6 +53,8 @@ def rg(
     check_range("min_info", min_info, 0, 1)
     check_range("min_maf", min_maf, 0, 0.5, below=True)
     check_range("two_step", two_step, 0, above=True)
+    if on_cluster():
+        note("mr rg runs on this machine and does not use --scheduler.")
     studies = [Statistics(study, "gwas", z_only=True) for study in as_studies(gwas)]
     if len(studies) < 2:
         raise UsageError("A genetic correlation needs at least two GWAS.")
@@ -115,8 +121,9 @@ def _read_trait(study: Statistics, scored: Lookup, min_info: float, min_maf: flo
 
     rows = without(study.sift(sift).sort("row"), {"repeated": pl.col("row").is_duplicated()}, study.dropped)
     if rows.is_empty():
-        remedy = "Give its sample size with --gwas-n." if study.dropped["no_sample_size"] else "It needs the same ids."
-        raise InputError(f"{study.name} has no usable SNP with an LD score ({study.losses()}). {remedy}")
+        remedies = "".join(f" {remedy}" for reason, remedy in _REMEDIES.items() if study.dropped[reason])
+        remedies = remedies or " It needs the same ids."
+        raise InputError(f"{study.name} has no usable SNP with an LD score ({study.losses()}).{remedies}")
     return rows
 
 

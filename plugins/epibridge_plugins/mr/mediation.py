@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 
 from epibridge.errors import InputError, UsageError, some
-from epibridge.parallel import parallel_map
+from epibridge.parallel import on_cluster, parallel_map
 from epibridge.record import detail, note, recorded
 from epibridge_plugins.mr.agreement import check_agreement, check_shift, checked_cpgs, sample_snps
 from epibridge_plugins.mr.files.blocks import Source
@@ -64,6 +64,8 @@ def mediate(
     those SNPs.
     """
     settings = options or MediationOptions()
+    if on_cluster():
+        note("mr mediate runs on this machine and does not use --scheduler.")
     methylation, expression = Statistics(meqtl, "meqtl", many_traits=True), Statistics(eqtl, "eqtl", many_traits=True)
     gwas = Statistics(outcome, "outcome")
     if genes is None and not expression.roles.keys() >= {"trait_chr", "trait_pos"}:
@@ -92,6 +94,8 @@ def mediate(
     warnings = check_agreement(sample, methylation, [(gwas, effects)], panel, variants, settings.min_shared)
     if len(eqtl_sample):
         warnings += check_agreement(eqtl_sample, expression, [], panel, variants, settings.min_shared)
+    else:
+        warnings.append(f"{expression.name} has no gene with cis SNPs near these CpGs. Check its ids and genome build.")
     for warning in warnings:
         note(warning)
     detail("dropped", {study.name: study.dropped for study in (methylation, expression, gwas)})
@@ -131,7 +135,7 @@ def _transcripts(
     def near(site: pl.Series, distance: int) -> pl.Series:
         return (cpgs.search_sorted(site + distance, "right") > cpgs.search_sorted(site - distance)) & site.is_not_null()
 
-    def sift(block: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def sift(block: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, int, int]:
         own = block.select(chr="trait_chr", pos="trait_pos").select(site=SITE)
         gene_site = (places.rows(block["trait"]) if places else own)["site"]
         rows = panel.place(block.with_columns(gene_site=gene_site).filter(near(gene_site, options.gene_window)))
@@ -139,12 +143,19 @@ def _transcripts(
         in_cis = near(rows["site"], options.window)
         useful = in_cis if options.absent == "zero" else in_cis & meqtls.has(rows)
         # One row of each gene stays, so that it counts as a candidate even if it shares no SNP.
-        return rows.filter(useful | rows["trait"].is_first_distinct()), sample_snps(rows.filter(in_cis))
+        kept = rows.filter(useful | rows["trait"].is_first_distinct())
+        return kept, sample_snps(rows.filter(in_cis)), len(block), gene_site.null_count()
 
-    kept, samples = [], list[pl.DataFrame]()
-    for rows, sample in eqtl.map(sift):
+    kept, samples, total, unplaced = [], list[pl.DataFrame](), 0, 0
+    for rows, sample, read, lost in eqtl.map(sift):
         kept.append(rows)
         samples = [sample_snps(pl.concat([*samples, sample]))]
+        total, unplaced = total + read, unplaced + lost
+    eqtl.dropped["gene_without_position"] += unplaced
+    if unplaced == total:
+        raise InputError(f"No gene of {eqtl.name} has a position. Give them with --genes, under exactly the same ids.")
+    if unplaced:
+        note(f"Left out {unplaced:,} of {total:,} rows of {eqtl.name}, whose genes have no position.")
     return pl.concat(kept).sort("gene_site"), samples[0]
 
 

@@ -4,10 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from epibridge.errors import UsageError, check_range
+from epibridge.errors import UsageError, check_choice, check_range
 from epibridge.options import option
 
 SIGNIFICANCE = 0.05
+LdMissing = Literal["mean", "pairwise"]
+Absent = Literal["drop", "zero"]
+ScoreFrom = Literal["PP.H4", "conditional_H4", "unconditioned_H4"]
 
 
 def _check(options: object, names: str, low: float, high: float = math.inf, *, above: bool = False) -> None:
@@ -21,7 +24,7 @@ class LocusOptions:
 
     window: int = option(2_000_000, "Use SNPs within this many base pairs of the CpG.")
     clump_r2: float = option(0.3, "Drop a SNP whose r² with a stronger one reaches this.")
-    ld_missing: Literal["mean", "pairwise"] = option(
+    ld_missing: LdMissing = option(
         "mean", "Missing genotypes in LD: the SNP's mean, or leave the person out of that pair as PLINK does."
     )
     min_shared: float = option(0.05, "Stop if the outcome or the panel has less than this share of the meQTL SNPs.")
@@ -31,8 +34,7 @@ class LocusOptions:
         _check(self, "window max_shift", 0, 10**9)
         _check(self, "clump_r2", 0, 1, above=True)
         _check(self, "min_shared", 0, 1)
-        if self.ld_missing not in ("mean", "pairwise"):
-            raise UsageError(f"--ld-missing must be mean or pairwise, not {self.ld_missing}.")
+        check_choice("ld_missing", self.ld_missing, LdMissing)
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class MediationOptions(LocusOptions):
     gene_window: int = option(500_000, "Candidate transcripts lie nearer to the CpG than this, in base pairs.")
     transcript_p: float = option(0.01, "Keep a transcript if the CpG's effect on it has a p below this.")
     instrument_p: float = option(1e-6, "Instruments need a p below this, for the CpG or a kept transcript.")
-    absent: Literal["drop", "zero"] = option(
+    absent: Absent = option(
         "drop", "A SNP with no reported effect on the CpG or a transcript: drop it, or take 0 as SMR-IVW does."
     )
 
@@ -76,8 +78,7 @@ class MediationOptions(LocusOptions):
         super().__post_init__()
         _check(self, "gene_window", 0, 10**9)
         _check(self, "transcript_p instrument_p", 0, 1, above=True)
-        if self.absent not in ("drop", "zero"):
-            raise UsageError(f"--absent must be drop or zero, not {self.absent}.")
+        check_choice("absent", self.absent, Absent)
 
 
 @dataclass(frozen=True)

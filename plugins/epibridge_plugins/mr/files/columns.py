@@ -101,7 +101,11 @@ def find_roles(table: LargeTable, given: dict[str, str], gcta: bool = False) -> 
 
 
 def _allele_names(table: LargeTable, given: Mapping[str, str]) -> dict[str, str]:
-    for effect, other, frequency in (_SAIGE,) if find_column(table, "af_allele2 ac_allele2") else _ALLELES:
+    saige = find_column(table, "af_allele2 ac_allele2")
+    for usual in _ALLELES:
+        effect, other, frequency = _SAIGE if saige and usual[0] == "allele1" else usual
+        if saige and effect == "a1" and "ea" not in given:
+            continue  # Either of SAIGE's alleles may have been renamed A1.
         # A name such as freq1 says nothing about another effect allele that the user has chosen.
         if _plain(given["ea"]) == effect if "ea" in given else find_column(table, effect):
             names = {"ea": effect, "oa": other, "eaf": f"{_NAMES['eaf']} {frequency}"}

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import polars as pl
 
-from epibridge.errors import InputError, UsageError, check_range, some
+from epibridge.errors import InputError, UsageError, check_choice, check_range, some
 from epibridge.parallel import Workers, parallel_map
 from epibridge.record import detail
 from epibridge_plugins.mr.files import besd, vcf
@@ -46,10 +46,10 @@ class Statistics:
         self.study, self.role = as_study(study), role
         check_range(f"{role}_n", self.study.n, 3, above=True)
         check_range(f"{role}_sd", self.study.sd, 0, above=True)
-        if self.study.type not in (None, "quant", "binary"):
-            raise UsageError(f"--{role}-type must be quant or binary, not {self.study.type}.")
+        check_choice(f"{role}_type", self.study.type, TraitType)
         self._given = given_roles(self.study.columns, f"--{role}-columns")
         self._many_traits, self._z_only = many_traits, z_only
+        self._is_gwas = role in ("outcome", "gwas")
         self.dropped: Counter[str] = Counter()
         source = self.study.source
         path = Path(source) if isinstance(source, str | os.PathLike) else None
@@ -70,18 +70,18 @@ class Statistics:
         if path and (path.suffix == ".besd" or (not path.exists() and Path(f"{path}.besd").exists())):
             self._besd = besd.Besd(path if path.suffix == ".besd" else Path(f"{path}.besd"))
             self.roles = self._fixed_roles(besd.ROLES)
-            if self.role == "outcome" and not self.study.trait and len(self._besd.probes) > 1:
-                raise InputError(f"{self.name} holds several probes. Choose one with --outcome-trait.")
+            if self._is_gwas and not self.study.trait and len(self._besd.probes) > 1:
+                raise InputError(f"{self.name} holds several probes. Choose one with --{self.role}-trait.")
             return None, "quant"
         gcta = path is not None and path.name.lower().removesuffix(".gz").endswith(".ma")
         self._table = open_table(self.study.source, self.name, spaced=gcta)
         if self._table.header[: len(vcf.FIXED)] == vcf.FIXED:
-            self._vcf = vcf.Vcf(self._table, self.study.trait)
+            self._vcf = vcf.Vcf(self._table, self.study.trait, self.role)
             self.roles = self._fixed_roles(vcf.ROLES)
             return self._vcf.build, self._vcf.type
         self.roles = find_roles(self._table, self._given, gcta)
         annotation = self.roles.get("trait", "").lower() in ("gene", "gene_id") and "trait_pos" not in self.roles
-        if annotation and not (self._many_traits or self.study.trait or self.role == "exposure"):
+        if annotation and self._is_gwas and not self.study.trait:
             # In a GWAS, a gene column only annotates the SNP.
             del self.roles["trait"]
         self._forget_idle_columns()
@@ -188,10 +188,10 @@ class Statistics:
         rows = parse_roles(block, self.roles, self.name)
         if self._metadata.zero_based and "pos" in rows:
             rows = rows.with_columns(pl.col("pos") + 1)
-        if self.role == "outcome" and "trait" in rows and len(traits := rows["trait"].drop_nulls().unique()) > 1:
+        if self._is_gwas and "trait" in rows and len(traits := rows["trait"].drop_nulls().unique()) > 1:
             raise InputError(
                 f"{self.name} holds several traits ({some(traits.sort().to_list())}). Choose one with "
-                "--outcome-trait, or ignore that column with --outcome-columns trait=none."
+                f"--{self.role}-trait, or ignore that column with --{self.role}-columns trait=none."
             )
         rows = rows.with_columns(pl.lit(None, kind).alias(role) for role, kind in _SCHEMA.items() if role not in rows)
         if "ref" in rows:

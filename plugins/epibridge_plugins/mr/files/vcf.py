@@ -16,11 +16,11 @@ ROLES = {role: role for role in ("snp", "chr", "pos", "ea", "oa", *_FIELDS)}
 class Vcf:
     """One trait of a GWAS-VCF, with the build and trait type that its header states."""
 
-    def __init__(self, table: LargeTable, trait: str | None) -> None:
+    def __init__(self, table: LargeTable, trait: str | None, role: str) -> None:
         traits = table.header[len(FIXED) :]
         if not traits or (trait is None and len(traits) > 1) or (trait is not None and trait not in traits):
             raise InputError(
-                f"{table.name} holds the traits {some(traits) or '(none)'}. Choose one with --outcome-trait."
+                f"{table.name} holds the traits {some(traits) or '(none)'}. Choose one with --{role}-trait."
             )
         self.trait = trait or traits[0]
         self.columns = ["#CHROM", "POS", "ID", "REF", "ALT", "INFO", "FORMAT", self.trait]
