@@ -49,16 +49,15 @@ class StoredColumn:
 
 def joined(parts: Iterable[Mapping[str, Any]]) -> Columns:
     """The blocks' columns end to end. Each p-value is followed by its FDR over all sites."""
-    sites, stored = [], dict[str, StoredColumn]()
+    sites, stored = list[str](), dict[str, StoredColumn]()
     for part in parts:
-        sites.append(np.array(part["cpg"], np.dtypes.StringDType()))
+        sites += part["cpg"]
         for name, column in part.items():
             if name in stored:
                 stored[name].append(column)
             elif name != "cpg":
                 stored[name] = StoredColumn(column)
-    table = Columns({"cpg": np.concatenate(sites)})
-    del sites
+    table = Columns({"cpg": sites})
     for name, column in stored.items():
         table[name] = column
         if name.partition("_")[0] == "p":
