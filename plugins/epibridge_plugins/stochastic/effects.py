@@ -113,9 +113,9 @@ def measure_effects(
 ) -> Effects:
     """The CpGs of ``like``, or the ``top`` that change most, in the samples outside the age ``limits``."""
     check_range("top", top, 1)
-    # Ages before birth are negative.
-    check_range("young", limits[0], -math.inf)
-    check_range("old", limits[1], -math.inf)
+    # Ages before birth lie between -1 and 0.
+    check_range("young", limits[0], -1, above=True)
+    check_range("old", limits[1], -1, above=True)
     if like is None and top is None:
         raise UsageError("Choose the CpGs with --like CLOCK, --like FILE or --top N.")
     if limits[0] >= limits[1]:
