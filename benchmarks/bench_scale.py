@@ -46,7 +46,8 @@ def run_all(samples, shuffled):
 
 def ten_times():
     usual = betas_csv(400)
-    if shutil.disk_usage(DATA).free < 21 * usual.stat().st_size:
+    reused = sum(path.stat().st_size for path in DATA.glob("betas-450kx4000-*"))
+    if shutil.disk_usage(DATA).free + reused < 21 * usual.stat().st_size:
         return print(f"scale: {DATA} has too little room", file=sys.stderr)
     shuffled = DATA / "shuffled.csv"
     try:
