@@ -21,9 +21,10 @@ from epibridge.io.spill import Spill
 from epibridge.parallel import on_cluster, parallel_map
 
 HEAD_ROWS = 1000
-_PIECE_VALUES, _ID_COST_IN_VALUES = 1_000_000, 10
+_PIECE_VALUES, _ID_COST_IN_VALUES = 400_000, 10
 _SLAB_VALUES = 5_000_000
 _TILE_VALUES, _TILES_AT_ONCE = 2_000_000, 2
+_FEWEST_SPARSE_COLUMNS = 8
 
 
 class Stored(ABC):
@@ -40,7 +41,9 @@ class Stored(ABC):
     def tile_width(self, probes: Ints) -> int:
         """How many columns to unpack at once. The probes that lie between ``probes`` are unpacked too."""
         unpacked = max(int(probes[-1] - probes[0]) + 1, max(self.run_lengths, default=1))
-        return max(1, _TILE_VALUES // max(len(probes), unpacked // 2))
+        # Narrower tiles are slow, and one that keeps few of its rows has memory to spare.
+        fewest = _FEWEST_SPARSE_COLUMNS if len(probes) < unpacked // 2 else 1
+        return max(fewest, _TILE_VALUES // unpacked)
 
     def slab(self, probes: Ints) -> Callable[[int, int], Floats]:
         """A function from a range of places among ``probes`` to their values."""
