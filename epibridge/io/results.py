@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 SEPARATORS = {".csv": ",", ".csv.gz": ",", ".tsv": "\t", ".tsv.gz": "\t"}
 # Below this, the table is written before polars would have been imported.
 _POLARS_FROM_CELLS = 200_000
-_ROWS_AT_ONCE = 10_000
+_CELLS_AT_ONCE = 400_000
 
 
 class Columns(dict[str, Any]):
@@ -116,9 +116,10 @@ def write_delimited(table: Result, file: TextIO, separator: str = ",") -> None:
     if sum(lengths) > _POLARS_FROM_CELLS:
         import polars as pl
 
-        for start in range(0, lengths[0], _ROWS_AT_ONCE):
+        step = max(1, _CELLS_AT_ONCE // len(lengths))
+        for start in range(0, lengths[0], step):
             # Sliced first, since a column may lie in a temporary file.
-            rows = slice(start, start + _ROWS_AT_ONCE)
+            rows = slice(start, start + step)
             part = Columns({name: getattr(column, "iloc", column)[rows] for name, column in table.items()})
             frame = to_polars(part).with_columns(pl.col(pl.Boolean).cast(pl.String).str.to_titlecase())
             file.write(frame.write_csv(separator=separator, include_header=not start))

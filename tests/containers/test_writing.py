@@ -49,7 +49,7 @@ def test_text_stays_text_in_a_workbook(tmp_path, monkeypatch, held, kind):
 def test_small_and_large_tables_are_spelled_alike(tmp_path, monkeypatch):
     write_table(RESULT, tmp_path / "small.csv")
     monkeypatch.setattr(results, "_POLARS_FROM_CELLS", 0)
-    monkeypatch.setattr(results, "_ROWS_AT_ONCE", 1)
+    monkeypatch.setattr(results, "_CELLS_AT_ONCE", 1)
     write_table(RESULT, tmp_path / "LARGE.CSV.GZ")
     assert gzip.decompress((tmp_path / "LARGE.CSV.GZ").read_bytes()) == (tmp_path / "small.csv").read_bytes()
 
