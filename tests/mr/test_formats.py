@@ -111,7 +111,7 @@ def test_eqtlgen(tmp_path):
         (PLAIN.replace("beta", "OR"), "negative"),
         ("note," + PLAIN.replace("\nrs1", '\n"a,rs1').replace("\nrs2", '\nb",rs2'), "quote"),
         (PLAIN.encode("utf-16"), "UTF-8"),
-        (gzip.compress(PLAIN.encode())[:-12], "cut off"),
+        (gzip.compress(PLAIN.encode(), mtime=0)[:-12], "cut off"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 30 else "",
 )

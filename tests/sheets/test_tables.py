@@ -98,7 +98,7 @@ def test_one_column_keeps_its_spaces_and_its_first_line(saved):
         ("id,age,age\nA,41,42\n", "repeats the column age"),
         ("id,age\nZoë,41\n".encode("cp1252"), "--sheet-encoding"),
         ("id,age\nA,41\n".encode("utf-16"), "--sheet-encoding"),
-        (gzip.compress(b"id,age\nA,41\n")[:-9], "cut off"),
+        (gzip.compress(b"id,age\nA,41\n", mtime=0)[:-9], "cut off"),
         (pickle.dumps({"age": [1]}), "pickle"),
         (b"PAR1\x15\x04\x15\x00 and no more", "damaged"),
         ("id,age\nA,1_0\n", "'1_0'"),
