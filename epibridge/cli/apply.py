@@ -4,18 +4,19 @@ import os
 import stat
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 import epibridge
 from epibridge.cli.clock_options import CLOCK_HELP, ClockDirs, FillFrom, MinCoverage, Missing, PartialArray
 from epibridge.cli.command import ReportOutput, command, split_commas
-from epibridge.clocks.applying import apply_clocks
+from epibridge.clocks.applying import Engine, apply_clocks
 from epibridge.errors import UsageError
 from epibridge.io.options import ReadOptions
 from epibridge.parallel import Workers
 from epibridge.registry import clock_folders
+from epibridge.stats.deconvolution import CellMethod
 
 
 @command
@@ -43,7 +44,7 @@ def apply(
     cells: Annotated[
         str | None, typer.Option(help="blood, a cell reference, or a table of cell fractions, for IAA.")
     ] = None,
-    cell_method: Annotated[Literal["rpc", "cp"], typer.Option(help="How cell fractions are estimated.")] = "rpc",
+    cell_method: Annotated[CellMethod, typer.Option(help="How cell fractions are estimated.")] = "rpc",
     pool: Annotated[bool, typer.Option("--pool", help="Join the matrices into one cohort.")] = False,
     by: Annotated[
         str | None, typer.Option(help="Fit acceleration within each value of this sheet column.", metavar="COLUMN")
@@ -57,7 +58,7 @@ def apply(
     subject: Annotated[
         str | None, typer.Option(help="The sheet column that marks replicates, for the report.", metavar="COLUMN")
     ] = None,
-    engine: Annotated[Literal["python", "r"], typer.Option(help="With r, glmnet predicts from R files.")] = "python",
+    engine: Annotated[Engine, typer.Option(help="With r, glmnet predicts from R files.")] = "python",
     trust: Annotated[bool, typer.Option("--trust", help="Let R load a file that is not a known one.")] = False,
     *,
     output: ReportOutput,

@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from epibridge.clocks.calibrating import Calibration
     from epibridge.io.tables import TableLike
 
+Engine = Literal["python", "r"]
+
 
 @recorded("apply")
 def apply_clocks(
@@ -53,7 +55,7 @@ def apply_clocks(
     controls: str | None = None,
     group: str | None = None,
     subject: str | None = None,
-    engine: Literal["python", "r"] = "python",
+    engine: Engine = "python",
     trust: bool = False,
     reading: ReadOptions | None = None,
 ) -> Columns:
@@ -83,7 +85,7 @@ def apply_clocks(
         probes were filled, further outputs as ``NAME_part``, ``NAME_EAA`` with ages and ``NAME_IAA`` with cells.
         `run_record` tells what was done.
     """
-    check_choice("engine", engine, Literal["python", "r"])
+    check_choice("engine", engine, Engine)
     check_choice("cell_method", cell_method, CellMethod)
     choices = choose_clocks(clocks)
     chosen = [choice.clock for choice in choices]

@@ -51,7 +51,6 @@ def classify(
     check_range("fdr", fdr, 0, 1, above=True)
     check_range("top", top, 1)
     check_range("permutations", permutations, 1)
-    check_range("seed", seed, 0)
     table, ages_table = open_table(results, "the MR results"), open_table(age_effects, "the age effects")
     blocks = _read(table, ["cpg", "b", "p_fdr"], ["outcome", "status", "se", "p", "PP.H4", score_from])
     effects = _one_outcome(blocks, outcome, table.name).filter(pl.col("b").is_not_null())

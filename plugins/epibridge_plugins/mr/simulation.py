@@ -43,7 +43,6 @@ def example(
     check_range("cpgs", cpgs, 1)
     check_range("per_locus", per_locus, 1)
     check_range("causal", causal, 0, 1)
-    check_range("seed", seed, 0)
     folder = Path(folder)
     if taken := [name for name in FILES if (folder / name).exists()]:
         raise InputError(f"{folder} already has {some(taken)}. Choose another folder.")

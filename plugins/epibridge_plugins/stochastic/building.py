@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from importlib.metadata import version
 from itertools import compress
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ from epibridge.stats.elastic_net import THRESHOLD, elastic_net_path
 from epibridge_plugins.stochastic import lineage
 from epibridge_plugins.stochastic.effects import Effects, Like, measure_effects
 from epibridge_plugins.stochastic.fitting import Fit, fit_effects
-from epibridge_plugins.stochastic.options import EffectOptions, check_rates
+from epibridge_plugins.stochastic.options import EffectOptions, LambdaCohort, check_rates
 from epibridge_plugins.stochastic.simulating import Population, age_grid
 
 # The fit at 0 is wherever descent stops on arriving from 0.001. Solving it tightly gives an arbitrary interpolant.
@@ -60,7 +60,7 @@ def build(
     name: str,
     like: Like | None = None,
     top: int | None = None,
-    select: Literal["simulated", "real"] = "simulated",
+    select: LambdaCohort = "simulated",
     gamma: float | None = None,
     sigma: float | None = None,
     per_age: int = 5,
@@ -79,7 +79,7 @@ def build(
     """
     check_rates(gamma, sigma, per_age)
     check_range("alpha", alpha, 0, 1)
-    check_choice("select", select, Literal["simulated", "real"])
+    check_choice("select", select, LambdaCohort)
     check_clock_name(name)
     options = options or EffectOptions()
     measured = measure_effects(betas, samples, like, (young, old), top, options, reading)

@@ -14,7 +14,7 @@ from epibridge.io.atomic import together
 from epibridge.io.options import ReadOptions
 from epibridge.parallel import Workers
 from epibridge_plugins import stochastic
-from epibridge_plugins.stochastic.options import EffectOptions
+from epibridge_plugins.stochastic.options import EffectOptions, LambdaCohort
 
 _MOST_YEARS = 1000
 _YOUNG = typer.Option(help="The young group is this age or under.", metavar="MAX_AGE")
@@ -119,7 +119,7 @@ def build(
     like: Like = None,
     top: Top = None,
     select: Annotated[
-        Literal["simulated", "real"], typer.Option(help="Choose lambda in a simulated cohort, or in real samples.")
+        LambdaCohort, typer.Option(help="Choose lambda in a simulated cohort, or in real samples.")
     ] = "simulated",
     gamma: Gamma = None,
     sigma: Sigma = None,

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from epibridge.errors import UsageError, check_range
 from epibridge.options import option
 
 MOST_STEPS = 1_000_000
+
+LambdaCohort = Literal["simulated", "real"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,8 @@ from typing import Literal
 from epibridge.errors import UsageError, check_choice, check_range
 from epibridge.options import option
 
+Imputation = Literal["mean", "knn"]
+Rule = Literal["min", "1se"]
 Selection = Literal["f", "mi", "delta-mean", "delta-variance"]
 Window = tuple[float, float]
 
@@ -43,7 +45,7 @@ class Preparation(AgeContrast):
     """What is done to the training samples before a fit. Held-out samples have no part in it."""
 
     min_measured: float = option(0.9, "Leave out sites measured in a smaller share of the training samples.")
-    impute: Literal["mean", "knn"] = option("mean", "Fill gaps with the site's mean, or from its 10 nearest sites.")
+    impute: Imputation = option("mean", "Fill gaps with the site's mean, or from its 10 nearest sites.")
     combat: str | None = option(None, "Remove the batch effects of this column with ComBat.", metavar="COLUMN")
     protect: str | None = option(None, "Columns that ComBat preserves besides the target.", metavar="A,B")
     select: Selection | None = option(None, "Train only on the sites that rank highest by this statistic.")
@@ -53,7 +55,7 @@ class Preparation(AgeContrast):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_choice("impute", self.impute, Literal["mean", "knn"])
+        check_choice("impute", self.impute, Imputation)
         check_choice("select", self.select, Selection)
         check_range("min_measured", self.min_measured, 0.5, 1)
         check_range("keep", self.keep, 0, above=True)
@@ -74,7 +76,7 @@ class Model:
 
     alpha: float = option(0.5, "The lasso's share of the penalty: 1 is the lasso and 0 is ridge.")
     penalty: float | None = option(None, "glmnet's lambda. Default: chosen by cross-validation.", "--lambda")
-    rule: Literal["min", "1se"] = option("min", "The lambda of least error, or the largest within one SE of it.")
+    rule: Rule = option("min", "The lambda of least error, or the largest within one SE of it.")
     threshold: float = option(1e-7, "glmnet's convergence threshold. With 1e-14 the weights are converged.")
     folds: int = option(10, "The number of cross-validation folds.")
     group: str | None = option(
@@ -83,7 +85,7 @@ class Model:
     transform: str | None = option(None, "Fit on a transformed target: horvath for cohorts with children.")
 
     def __post_init__(self) -> None:
-        check_choice("rule", self.rule, Literal["min", "1se"])
+        check_choice("rule", self.rule, Rule)
         check_range("alpha", self.alpha, 0, 1)
         check_range("lambda", self.penalty, 0)
         check_range("threshold", self.threshold, 0, 1, above=True, below=True)

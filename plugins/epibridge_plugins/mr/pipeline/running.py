@@ -14,7 +14,7 @@ from typing import Any
 import pandas as pd
 import polars as pl
 
-from epibridge.errors import InputError, UsageError, check_range, count, some
+from epibridge.errors import InputError, UsageError, count, some
 from epibridge.io.atomic import whole_file
 from epibridge.io.temporary import temporary_folder
 from epibridge.parallel import parallel_map
@@ -70,7 +70,6 @@ def run(
     """
     options = options or RunOptions()
     coloc_options = ColocOptions() if coloc is True else coloc or None
-    check_range("seed", seed, 0)
     studies = [Statistics(outcome, "outcome") for outcome in as_studies(outcomes)]
     exposure = Statistics(meqtl, "meqtl", many_traits=True)
     labels = [study.label for study in studies]
