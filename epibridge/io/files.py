@@ -168,12 +168,16 @@ class LineRun:
 
 def read_part(path: Path, start: int, length: int) -> NDArray[np.uint8]:
     """``length`` bytes of a file. They are copied, since a mapped file that is cut short kills the process."""
-    data = np.empty(length, np.uint8)
+    return read_into(path, start, np.empty(length, np.uint8))
+
+
+def read_into(path: Path, start: int, room: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """``room``, filled with the bytes of a file from ``start``."""
     with path.open("rb") as file:
         file.seek(start)
-        if file.readinto(data.data) != length:
+        if file.readinto(room.data) != room.size:
             raise InputError(f"{path} changed during the run: it has become shorter.")
-    return data
+    return room
 
 
 def runs(path: Path, name: str, start: int, step: int, *, stride: int = 0) -> Iterator[LineRun]:

@@ -74,10 +74,16 @@ class Store:
         start, stop, _ = part.indices(self._length)
         if self._file is None:
             return self._held[start:stop].copy()
-        values = np.empty(max(0, stop - start), self.dtype)
+        return self.runs([start], max(0, stop - start)).reshape(-1)
+
+    def runs(self, starts: list[int], length: int) -> NDArray[Any]:
+        """``length`` values from each of ``starts`` in the file, shape (starts, length)."""
+        assert self._file
+        values, size = np.empty((len(starts), length), self.dtype), self.dtype.itemsize
         with self._lock:
-            self._file.seek(start * self.dtype.itemsize)
-            self._file.readinto(values.data)  # type: ignore[attr-defined]
+            for start, room in zip(starts, values, strict=True):
+                self._file.seek(start * size)
+                self._file.readinto(room)  # type: ignore[attr-defined]
         return values
 
     def __iter__(self) -> Iterator[Any]:

@@ -81,7 +81,7 @@ def normalizer(setting: Setting) -> BySlab:
 def _as_measured(setting: Setting, *, fill: bool) -> BySlab:
     probes, betas = setting.clock.probes, setting.measured.betas
     cohort_means = betas.summary(probes).means if fill and setting.scores.gaps else None
-    take = betas.by_slab(probes)
+    take = betas.by_slab(probes, setting.slabs)
 
     def normalize(slab: slice) -> Normalized:
         values = take(slab)
@@ -163,7 +163,7 @@ def _over_cohort(setting: Setting) -> BySlab:
     setting.scores.notes[RELATIVE] = (
         "each probe was standardised over this cohort, so the scores change with its samples."
     )
-    take = betas.by_slab(probes)
+    take = betas.by_slab(probes, setting.slabs)
 
     def normalize(slab: slice) -> Normalized:
         values = take(slab)
@@ -204,7 +204,7 @@ def _to_quantiles(setting: Setting) -> BySlab:
     own = [position[probe] for probe in clock.probes]
     targets = np.fromiter(clock.background.values(), float)
     order, quantiles = np.argsort(targets), np.sort(targets)
-    take = setting.measured.betas.by_slab(probes)
+    take = setting.measured.betas.by_slab(probes, setting.slabs)
 
     def normalize(slab: slice) -> Normalized:
         background = take(slab)

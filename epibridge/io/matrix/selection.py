@@ -14,9 +14,10 @@ from epibridge.arrays import Bools, Floats, Ints
 from epibridge.io.matrix.blocks import Block, Matrix
 from epibridge.io.matrix.stores import RowStore, Spill
 from epibridge.io.probes import canonical, row_means
+from epibridge.io.temporary import Store
 
 PART_VALUES = 2_000_000
-_NARROW = 32
+_NARROW = 256
 
 
 class Summary(NamedTuple):
@@ -116,15 +117,16 @@ class Selection:
         """The samples in runs that are short enough to `take` this many probes of each."""
         return parts(self.samples, probes)
 
-    def by_slab(self, probes: Sequence[str]) -> Callable[[slice], Floats]:
-        """`take` for these probes, made ready to be called for each of their `slabs`."""
-        if self.samples < _NARROW or len(probes) * _NARROW <= PART_VALUES:
+    def by_slab(self, probes: Sequence[str], slabs: list[slice]) -> Callable[[slice], Floats]:
+        """`take` for these probes, made ready to be called for each of the ``slabs``."""
+        if len(slabs) <= 2 or slabs[0].stop >= _NARROW:
             return partial(_take, self._values, self._find(probes))
-        # Each narrow slab would touch every page of the rows, so they are turned on their side once.
-        turned = Spill()
-        for _, betas in self.bands(probes):
-            turned.add_samples(betas.T)
-        return lambda slab: turned.read(slab.start, slab.stop).T
+        # Each narrow slab would be a scrap of every row, so the rows are read once and dealt out.
+        dealt, rows = Store(), len(probes)
+        for band, betas in self.bands(probes):
+            for slab in slabs:
+                dealt.write(betas[:, slab], slab.start * rows + band.start * (slab.stop - slab.start))
+        return lambda slab: dealt[slab.start * rows : slab.stop * rows].reshape(rows, -1)
 
     def summary(self, probes: Sequence[str], among: Bools | None = None) -> Summary:
         """Each probe over all the samples, or over those marked in ``among``, shape (samples,)."""

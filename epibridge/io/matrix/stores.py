@@ -16,6 +16,8 @@ from epibridge.io.temporary import Store
 
 MOST_VALUES_IN_MEMORY = 5_000_000
 _WINDOW_BYTES = 8 << 20
+# Scattered rows of this many values are read sooner than their pages are mapped.
+_WIDE_ROW = 256
 
 _PIECE_VALUES, _ID_COST_IN_VALUES = 1_000_000, 30
 # Reading takes one step for each group in each band, so both grow with the matrix, up to what memory allows.
@@ -41,9 +43,12 @@ class RowStore:
         """A new array of these rows and columns."""
         if not self._store.in_file:
             return self._window(0, self.rows)[rows, columns]
+        chosen = range(self.columns)[columns]
+        if self.columns >= _WIDE_ROW and chosen.step == 1:
+            return self._store.runs((rows * self.columns + chosen.start).tolist(), len(chosen))
         # What is mapped counts as memory in use, so only one window is at a time.
         step = max(_WINDOW_BYTES // (8 * self.columns), 1)
-        taken, order = np.empty((len(rows), len(range(self.columns)[columns]))), np.argsort(rows)
+        taken, order = np.empty((len(rows), len(chosen))), np.argsort(rows)
         windows, starts = np.unique(rows[order] // step, return_index=True)
         for first, here in zip((windows * step).tolist(), np.split(order, starts)[1:], strict=True):
             taken[here] = self._window(first, min(first + step, self.rows))[rows[here] - first, columns]

@@ -12,7 +12,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass
-from itertools import chain
+from functools import cached_property
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from numpy.typing import NDArray
 
 from epibridge.arrays import Floats, Ints
 from epibridge.errors import InputError, count, some
+from epibridge.io.files import read_into
 from epibridge.io.hdf5 import STORE_MARK, opened, read_column, store_format, stored_sheet
 from epibridge.io.matrix.source import InOrder, Piece, Preview, Source, preview_rows, spread
 from epibridge.io.probes import encode
@@ -71,6 +73,7 @@ class StoreSource(Source):
         with opened(path) as file:
             own, obs = file["uns/epibridge"], file["obs"]
             self._ids, self._order, self.dtype = own["probes"][()], own["probe_order"][()], file["X"].dtype
+            self._width: int = file["X"].chunks[1]
             self.samples, sheet = stored_sheet(file)
             reasons, contrasts, zeros = (read_column(obs[key]) for key in _OWN_COLUMNS)
             verdicts = Verdicts.unchecked(len(reasons))._replace(
@@ -113,8 +116,23 @@ class StoreSource(Source):
     def pieces(self, wanted: int | None) -> Iterator[Piece]:
         """Runs of probes, which any worker reads for itself."""
         step = max(1, _PIECE_VALUES // (len(self.samples) + _ID_COST_IN_VALUES))
+        offsets = self._offsets if wanted is None and len(self._rows) == len(self._ids) else None
         for start in range(0, len(self._rows), step):
-            yield self._piece(self._rows[start : start + step], min(1, (start + step) / len(self._rows)))
+            yield self._piece(self._rows[start : start + step], min(1, (start + step) / len(self._rows)), offsets)
+
+    @cached_property
+    def _offsets(self) -> Ints:
+        """Where each chunk lies in the file. h5py reads on one thread at a time, and plain reads do not."""
+        offsets = [-1] * -(-len(self._ids) // self._width)
+
+        def keep(chunk: Any) -> None:
+            offsets[chunk.chunk_offset[1] // self._width] = chunk.byte_offset
+
+        with opened(self._path) as file:
+            file["X"].id.chunk_iter(keep)
+        if -1 in offsets:
+            raise InputError(f"{self.name} is damaged: some of its values were never written.")
+        return np.array(offsets)
 
     def preview(self) -> Preview:
         """Probes from all over the store."""
@@ -125,17 +143,22 @@ class StoreSource(Source):
         """The exact number."""
         return len(self._ids)
 
-    def _piece(self, rows: Ints, done: float) -> _Piece:
+    def _piece(self, rows: Ints, done: float, offsets: Ints | None = None) -> _Piece:
         ids = [name.decode() for name in self._ids[rows].tolist()]
-        return _Piece(self._path, (len(self.samples), len(self._ids)), self._blanked, rows, ids, done)
+        own = None if offsets is None else offsets[np.unique(rows // self._width)]
+        return _Piece(self._path, (len(self.samples), self._width), self.dtype, self._blanked, rows, own, ids, done)
 
 
 @dataclass(frozen=True)
 class _Piece:
+    """``offsets`` are those of the chunks that hold ``rows``, if they are known."""
+
     path: Path
-    shape: tuple[int, int]
+    chunk_shape: tuple[int, int]
+    dtype: np.dtype[Any]
     blanked: Ints
     rows: Ints
+    offsets: Ints | None
     ids: list[str]
     done: float
 
@@ -143,17 +166,22 @@ class _Piece:
         return self
 
     def values(self, rows: Sequence[int]) -> Floats:
-        with opened(self.path) as file:
-            stored = file["X"]
-            if stored.shape != self.shape:
-                raise InputError(f"{self.path.name} changed while it was being read. Run the command again.")
-            samples, width = stored.chunks
-            chunk, place = np.divmod(self.rows[np.asarray(rows, dtype=int)], width)
-            numbers, which = np.unique(chunk, return_inverse=True)
-            chunks = np.empty((len(numbers), samples, width), stored.dtype)
-            read, room = stored.id.read_direct_chunk, chunks.view(np.uint8).reshape(-1, chunks.strides[0])
-            for start, out in zip((numbers * width).tolist(), room, strict=True):
-                read((0, start), out=out)
+        width, whole = self.chunk_shape[1], len(rows) == len(self.rows)
+        chunk, place = np.divmod(self.rows if whole else self.rows[np.asarray(rows, dtype=int)], width)
+        numbers, which = np.unique(chunk, return_inverse=True)
+        chunks = np.empty((len(numbers), *self.chunk_shape), self.dtype)
+        room = chunks.view(np.uint8).reshape(-1, chunks.strides[0])
+        if whole and self.offsets is not None:
+            breaks = np.flatnonzero(np.diff(self.offsets) != room.shape[1]) + 1
+            for first, stop in pairwise([0, *breaks, len(room)]):
+                read_into(self.path, self.offsets[first], room[first:stop])
+        else:
+            with opened(self.path) as file:
+                if file["X"].chunks != self.chunk_shape:
+                    raise InputError(f"{self.path.name} changed while it was being read. Run the command again.")
+                read = file["X"].id.read_direct_chunk
+                for start, out in zip((numbers * width).tolist(), room, strict=True):
+                    read((0, start), out=out)
         values = chunks[:, :, 0] if width == 1 else chunks[which, :, place]
         values[:, self.blanked] = np.nan
         return np.ascontiguousarray(values, dtype=np.float64)
