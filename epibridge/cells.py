@@ -18,17 +18,18 @@ from epibridge.io.matrix.blocks import Block
 from epibridge.io.matrix.open import open_matrix
 from epibridge.io.matrix.selection import Selection
 from epibridge.io.options import ReadOptions
-from epibridge.io.probes import canonical, is_probe, row_means
+from epibridge.io.probes import canonical, is_probe
 from epibridge.io.r.values import is_r_file
 from epibridge.io.sheets.sheet import join_sheet
 from epibridge.io.tables.read import read_table
 from epibridge.io.tables.table import plain_name
 from epibridge.parallel import one_blas_thread
 from epibridge.quality import LARGEST_CELL_ERROR
-from epibridge.record import RunRecord, detail, keep, note, record_input
+from epibridge.record import detail, keep, note, record_input
 from epibridge.registry import registry
 from epibridge.stats import deconvolution
 from epibridge.stats.deconvolution import CellMethod
+from epibridge.stats.gaps import row_means
 
 CellsLike: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
 _METHODS = {"rpc": deconvolution.rpc, "cp": deconvolution.cp}
@@ -38,10 +39,6 @@ _ONE = (slice(None),)
 # Row numbers, and the measures of fit that deconvolution programs write beside their fractions.
 _NOT_CELLS = ("", "rmse", "error", "correlation", "p", "pval", "pvalue", "p value", "total", "sum")
 _METHOD_NAMES = {"rpc": "robust partial correlations", "cp": "constrained projection"}
-
-
-class TooFewProbes(InputError):
-    """The data lack the probes of a cell reference."""
 
 
 @dataclass(frozen=True)
@@ -59,16 +56,16 @@ class CellReference:
     tissue: str | None = None
     largest_error: float = LARGEST_CELL_ERROR
 
-
-def read_profiles(source: CellsLike) -> tuple[Block, list[str]]:
-    """Profiles from any matrix with probes in rows and cell types in columns."""
-    matrix = open_matrix(source, ReadOptions(qc=False))
-    block = matrix.load()
-    if np.isnan(block.values).any():
-        raise InputError(f"The cell reference {matrix.name} has missing values.")
-    if len(matrix.samples) < 2:
-        raise InputError(f"The cell reference {matrix.name} needs at least two cell types.")
-    return block, matrix.samples
+    @staticmethod
+    def read_profiles(source: CellsLike) -> tuple[Block, list[str]]:
+        """Profiles from any matrix with probes in rows and cell types in columns."""
+        matrix = open_matrix(source, ReadOptions(qc=False))
+        block = matrix.load()
+        if np.isnan(block.values).any():
+            raise InputError(f"The cell reference {matrix.name} has missing values.")
+        if len(matrix.samples) < 2:
+            raise InputError(f"The cell reference {matrix.name} needs at least two cell types.")
+        return block, matrix.samples
 
 
 class Deconvolution:
@@ -77,12 +74,15 @@ class Deconvolution:
     ``errors`` has the root mean square residual of each sample's fit. With ``qc``, a large one costs it its fractions.
     """
 
+    class TooFewProbes(InputError):
+        """The data lack the probes of a cell reference."""
+
     def __init__(self, references: Sequence[CellReference], method: CellMethod, min_coverage: float, qc: bool) -> None:
         self.errors: dict[str, float] = {}
         self._qc, self._unsuited = qc, set[str]()
         self._candidates = [(reference, *reference.load()) for reference in references]
         self._method, self._min_coverage = method, min_coverage
-        self.used: dict[str, tuple[CellMethod, CellReference]] = {}
+        self.used: dict[str, CellReference] = {}
         self.probes = frozenset(probe for _, profiles, _ in self._candidates for probe in profiles.probes)
 
     def fractions(self, betas: Selection, samples: Sequence[str], cohorts: Sequence[slice] = _ONE) -> pd.DataFrame:
@@ -96,7 +96,7 @@ class Deconvolution:
         covered = (coverage >= self._min_coverage) & (coverage * len(profiles.probes) > 2 * len(types))
         if not covered.any():
             shares = (f"{row.max():.0%} of {one[0].name}" for row, one in zip(coverages, self._candidates, strict=True))
-            raise TooFewProbes(
+            raise self.TooFewProbes(
                 f"Too few of the cell reference's probes have values: at most {' and '.join(shares)}, "
                 f"and --min-coverage is {self._min_coverage:g}."
             )
@@ -119,12 +119,23 @@ class Deconvolution:
                 f"{reference.name} has an error above {reference.largest_error}, "
                 "as for another tissue or shallow sequencing."
             )
+        keep("cell methods", self._sentences())
         return pd.DataFrame(fractions, pd.Index(samples, name="sample"), types)
 
     def reasons(self, samples: Sequence[str]) -> list[str | None]:
         """For each sample that the reference does not suit, words that say so."""
         words = {name: f"the cell reference does not fit (error {self.errors[name]:.2f})" for name in self._unsuited}
         return list(map(words.get, samples))
+
+    def _sentences(self) -> list[str]:
+        """For the methods paragraph."""
+        method = f"{_METHOD_NAMES[self._method]} (Teschendorff et al. 2017, BMC Bioinformatics 18:105)"
+        cited = [f"{one.name} ({one.citation})" if one.citation else one.name for one in self.used.values()]
+        sentences = [f"Cell fractions were estimated by {method} with the reference {name}." for name in cited]
+        if self._unsuited:
+            limit = next(iter(self.used.values())).largest_error
+            sentences.append(f"They were withheld where the fit's root mean square error passed {limit}.")
+        return sentences
 
     def _estimate(
         self, reference: CellReference, profiles: Block, betas: Selection, covered: Bools
@@ -140,8 +151,7 @@ class Deconvolution:
             f"Cell fractions: {self._method.upper()} with the reference {reference.name}{described}, "
             f"on {shared.sum():,} of its {count(len(shared), 'probe')}."
         )
-        self.used[reference.name] = self._method, reference
-        keep("cell methods", list(self.used.values()))
+        self.used[reference.name] = reference
         slabs = (betas.take(probes, slab)[:, covered[slab]] for slab in betas.slabs(len(probes)) if covered[slab].any())
         fractions, errors = [], []
         with one_blas_thread():
@@ -183,6 +193,7 @@ class KnownFractions:
                 f"({some(types, 8)}) must be those of two or more cell types alone, and add up to about 1."
             )
         note(f"Cell fractions: {some(types, 20)} from {sheet.name}.")
+        keep("cell methods", ["Cell fractions were estimated beforehand."])
         return table
 
     def reasons(self, samples: Sequence[str]) -> list[str | None]:
@@ -211,7 +222,7 @@ def plan_cells(
     if not _holds_profiles(cells):
         return KnownFractions(cells)
     name = "the data frame" if isinstance(cells, pd.DataFrame) else Path(cells).name
-    return Deconvolution([CellReference(name, lambda: read_profiles(cells))], method, min_coverage, qc)
+    return Deconvolution([CellReference(name, lambda: CellReference.read_profiles(cells))], method, min_coverage, qc)
 
 
 def _holds_profiles(cells: CellsLike) -> bool:
@@ -225,22 +236,3 @@ def _holds_profiles(cells: CellsLike) -> bool:
         read_table(cells)
         return False
     return True
-
-
-def cell_sentences(result: pd.DataFrame, record: RunRecord) -> list[str]:
-    """How a run of ``apply`` or ``cells`` came by its fractions, if it has any."""
-    if "cell fractions" not in record.kept:
-        return []
-    if "cell methods" not in record.kept:
-        return ["Cell fractions were estimated beforehand."]
-    limit = record.kept["cell methods"][0][1].largest_error
-    unsuited = any("cell reference" in reason for reason in result.get("qc", pd.Series()).dropna())
-    return [
-        f"Cell fractions were estimated by {_METHOD_NAMES[method]} (Teschendorff et al. 2017, BMC Bioinformatics "
-        f"18:105) with {_cited(reference)}."
-        for method, reference in record.kept["cell methods"]
-    ] + [f"They were withheld where the fit's root mean square error passed {limit}."] * unsuited
-
-
-def _cited(reference: CellReference) -> str:
-    return f"the reference {reference.name}{f' ({reference.citation})' if reference.citation else ''}"

@@ -14,7 +14,7 @@ import numpy as np
 from epibridge.arrays import Floats
 from epibridge.errors import InputError, UsageError, count, some
 from epibridge.io.matrix.blocks import MOST_THREADS, Matrix, MatrixLike
-from epibridge.io.matrix.formats.raw import are_samples, raw_measures, raw_methods
+from epibridge.io.matrix.formats.raw import are_samples, include_genotypes, raw_failures, raw_measures, raw_methods
 from epibridge.io.matrix.open import open_matrix
 from epibridge.io.options import ReadOptions
 from epibridge.parallel import on_cluster, parallel_map, thread_count
@@ -30,7 +30,10 @@ Result = TypeVar("Result")
 
 
 class Cohorts:
-    """One or several matrices, each a cohort, with their samples end to end. ``rows`` has each one's slice."""
+    """One or several matrices, each a cohort, with their samples end to end. ``rows`` has each one's slice.
+
+    With ``genotypes``, IDATs give their SNP probes too.
+    """
 
     def __init__(
         self,
@@ -42,6 +45,7 @@ class Cohorts:
         any_features: bool,
         expected: Collection[str] | None,
         keep_failed: bool = False,
+        genotypes: bool = False,
     ) -> None:
         self._inputs = _listed(betas)
         if not self._inputs:
@@ -52,6 +56,8 @@ class Cohorts:
             open_matrix(matrix, reading, any_features=any_features, expected=expected, keep_failed=keep_failed)
             for matrix in self._inputs
         ]
+        if genotypes:
+            include_genotypes(self.matrices)
         for matrix in self.matrices:
             matrix.alone = len(self.matrices) == 1
         self.samples = [sample for matrix in self.matrices for sample in matrix.samples]
@@ -120,6 +126,14 @@ class Cohorts:
         """What the quality checks found, once the matrices have been read."""
         return Verdicts.joined(matrix.verdicts for matrix in self.matrices)
 
+    def raw_measures(self) -> dict[str, list[Any]]:
+        """Columns of each sample's intensities, controls or depth, once raw data have been read."""
+        return raw_measures(self.matrices)
+
+    def raw_failures(self) -> int:
+        """How many samples their own files or controls ruled out."""
+        return raw_failures(self.matrices)
+
     def text(self, column: str) -> list[str | None]:
         """Each sample's value in a column of the sheets, None where it has none."""
         if not self._sheets:
@@ -144,7 +158,7 @@ class Cohorts:
                 note(message)
             yield result
         refuse_if_all_failed("the run", self.verdicts)
-        keep("raw measures", {"sample": self.samples} | raw_measures(self.matrices))
+        keep("raw measures", {"sample": self.samples} | self.raw_measures())
         keep("raw methods", raw_methods(self.matrices))
 
 

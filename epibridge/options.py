@@ -10,7 +10,7 @@ T = TypeVar("T")
 Names = str | Sequence[str]
 # Where a paper's own procedure gives invalid answers, the default departs from it, and a preset repeats it.
 Preset = Literal["default", "paper"]
-PRESET_HELP = "paper repeats the published procedure, even where its error rates do not hold. Other options win."
+MissingRule = Literal["fill", "mean", "drop", "error"]
 
 
 def option(default: T, help: str, *flags: str, **settings: Any) -> T:

@@ -2,13 +2,12 @@
 
 # Commands. Annotations: `Seed`, `MatrixReading` (no sheet), `Names` (one or several). `FIGURES_HELP` is a help text.
 from .cli.command import command as command, group as group, Output as Output, ReportOutput as ReportOutput
-from .cli.command import Seed as Seed, MatrixReading as MatrixReading, split_commas as split_commas
-from .cli.command import FIGURES_HELP as FIGURES_HELP
+from .cli.command import MatrixReading as MatrixReading, split_commas as split_commas
 from .options import option as option, Names as Names, as_list as as_list
 from .runtime.public import attach as attach, checked as checked
 
 # Presets. `Preset` annotates `--preset`, and `PRESET_HELP` is its help.
-from .options import Preset as Preset, PRESET_HELP as PRESET_HELP, by_preset as by_preset
+from .options import Preset as Preset, MissingRule as MissingRule, by_preset as by_preset
 
 # Messages. Raise `epibridge.InputError` for bad data, and `epibridge.UsageError` for a bad option.
 from .errors import check_choice as check_choice, check_range as check_range, count as count, some as some
@@ -16,7 +15,7 @@ from .errors import suggestion as suggestion
 
 # The run record.
 from .record import recorded as recorded, note as note, detail as detail, keep as keep, RunRecord as RunRecord
-from .record import record_so_far as record_so_far, record_input as record_input, recording as recording
+from .record import record_input as record_input
 from .record import collecting_notes as collecting_notes
 
 # Reports. `COLOURS` and `GREY` are the palette.
@@ -27,10 +26,10 @@ from .report.wording import in_words as in_words, listed as listed, number as nu
 
 # Checks against R.
 from .validation import Check as Check, Comparison as Comparison
-from .rbridge.session import RSession as RSession, RSessions as RSessions
+from .rbridge.session import RSession as RSession
 
 # Matrices. `MatrixLike` is whatever `epibridge.open_matrix` takes. `Floats`, `Ints` and `Bools` annotate arrays.
-from .io.matrix.blocks import Matrix as Matrix, MatrixLike as MatrixLike, Block as Block, unchanged as unchanged
+from .io.matrix.blocks import Matrix as Matrix, MatrixLike as MatrixLike, Block as Block
 from .io.matrix.selection import Selection as Selection
 from .cohorts import Cohorts as Cohorts
 from .quality import qc_column as qc_column
@@ -42,18 +41,17 @@ from .io.tables.table import Table as Table, TableLike as TableLike, plain_name 
 from .io.tables.table import without_marks as without_marks
 from .io.tables.read import open_table as open_table
 from .io.tables.stored import StoredTable as StoredTable
-from .io.sheets.sheet import Sheet as Sheet, join_sheet as join_sheet
-from .io.sheets.roles import role_column as role_column, real_ids as real_ids
-from .study import Study as Study, without_one_fraction as without_one_fraction
+from .io.sheets.sheet import Sheet as Sheet
+from .study import Study as Study
 from .io.r.values import RValue as RValue, read_r_file as read_r_file
-from .io.files import open_bytes as open_bytes, text_lines as text_lines, read_part as read_part
+from .io.files import text_lines as text_lines, read_part as read_part
 
 # Probes and their places. `SitesLike` is whatever `read_sites` takes.
-from .io.probes import canonical as canonical, is_probe as is_probe, encode as encode, ProbeIndex as ProbeIndex
-from .sites import read_sites as read_sites, is_clock as is_clock, SiteList as SiteList, SitesLike as SitesLike
-from .io.tables.manifests import Manifest as Manifest, base_pairs as base_pairs, chromosome_names as chromosome_names
+from .io.probes import canonical as canonical, encode as encode, ProbeIndex as ProbeIndex
+from .sites import read_sites as read_sites, SiteList as SiteList, SitesLike as SitesLike
+from .io.tables.manifests import Manifest as Manifest, base_pairs as base_pairs
 from .io.tables.manifests import chromosome_numbers as chromosome_numbers, parse_build as parse_build
-from .io.bed import read_bed as read_bed, Regions as Regions
+from .io.bed import Regions as Regions
 from .known_probes.sex_chromosomes import on_sex_chromosomes as on_sex_chromosomes
 from .known_probes.sex_chromosomes import unlisted_sex_probes as unlisted_sex_probes
 from .known_probes.blood import blood_means as blood_means, blood_profile as blood_profile
@@ -73,30 +71,20 @@ from .runtime.compiling import kernel as kernel
 # Clocks. Annotations: `ClockLike`, `MissingRule`, `Missing`, `MinCoverage`, `PartialArray`. `bmiq` calibrates.
 from .clocks.loading import ClockLike as ClockLike
 from .clocks.catalogue import ClockEntry as ClockEntry, folders_on_path as folders_on_path
-from .clocks.format.read import check_clock_name as check_clock_name
-from .cli.clock_output import ClockOutput as ClockOutput
-from .clocks.transforms import find_transform as find_transform
+from .cli.command import ClockOutput as ClockOutput
 from .clocks.apply import Applied as Applied
-from .clocks.acceleration import Lines as Lines, doubt_ages as doubt_ages
-from .clocks.engine.missing import Policy as Policy, MissingRule as MissingRule, fill_gaps as fill_gaps
-from .cli.clock_options import Missing as Missing, MinCoverage as MinCoverage, PartialArray as PartialArray
-from .io.probes import row_means as row_means
+from .clocks.acceleration import Lines as Lines
 from .clocks.engine import bmiq as bmiq
 from .clocks.tissues import tissue_groups as tissue_groups, tissues_in as tissues_in
 
 # Cell fractions. `CellsLike` is whatever `--cells` takes.
 from .cells import CellReference as CellReference, CellsLike as CellsLike, plan_cells as plan_cells
-from .cells import Deconvolution as Deconvolution, TooFewProbes as TooFewProbes, read_profiles as read_profiles
-from .cells import cell_sentences as cell_sentences
+from .cells import Deconvolution as Deconvolution
 
 # Quality. `LEAST_CONTRAST` fails a sample, `ONE_X_BELOW` tells its sex, and `METRICS` are an array's controls.
 from .quality import LEAST_CONTRAST as LEAST_CONTRAST
-from .known_probes.sex_check import ONE_X_BELOW as ONE_X_BELOW, sex_probes as sex_probes, sex_signals as sex_signals
-from .known_probes.sex_check import mismatched as mismatched
+from .known_probes.sex_check import SexSignals as SexSignals
 from .io.matrix.formats.idat.controls import METRICS as METRICS
-from .report.figures import sex_signals_figure as sex_signals_figure
-from .io.matrix.formats.raw import raw_methods as raw_methods, raw_failures as raw_failures
-from .io.matrix.formats.raw import raw_measures as raw_measures, include_genotypes as include_genotypes
 
 # What is installed, downloaded or simulated.
 from .registry import registry as registry

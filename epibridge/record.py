@@ -92,6 +92,13 @@ class RunRecord(dict[str, Any]):
         # What is kept for reports can be large, and need not pickle.
         return {"kept": {}, "quiet": self.quiet, "stamps": Stamps(), "streams": []}
 
+    @staticmethod
+    def current() -> RunRecord:
+        """The record of the run under way, as far as it has come."""
+        with recording() as record:
+            record["versions"] = _versions()
+            return record
+
 
 _current: ContextVar[RunRecord | None] = ContextVar("run record", default=None)
 
@@ -149,13 +156,6 @@ def recorded(command: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
         return run
 
     return decorate
-
-
-def record_so_far() -> RunRecord:
-    """The record of the run under way, for a file that the run writes itself."""
-    with recording() as record:
-        record["versions"] = _versions()
-        return record
 
 
 def run_record(table: Any) -> RunRecord:

@@ -34,12 +34,17 @@ class SiteList:
         """The ids, less repeats and blanks."""
         return frozenset(filter(None, self.ids))
 
+    @property
+    def probes(self) -> list[str]:
+        """The ids of Illumina probes among them, once each and in order."""
+        return list(dict.fromkeys(filter(is_probe, self.ids)))
+
 
 def read_sites(sites: SitesLike, name: str = "the set") -> SiteList:
     """The sites of a clock (its name, file or object), a table (its file or a data frame), or a list of ids."""
     if isinstance(sites, str) and is_probe(sites.partition(",")[0].strip()):
         sites = [site for site in sites.split(",") if site.strip()]
-    elif isinstance(sites, str | os.PathLike) and is_clock(sites):
+    elif isinstance(sites, str | os.PathLike) and _is_clock(sites):
         sites = load_clock(sites)
     if isinstance(sites, Clock):
         return SiteList(sites.name, sites.probes, clock=sites)
@@ -61,7 +66,7 @@ def read_sites(sites: SitesLike, name: str = "the set") -> SiteList:
     return found
 
 
-def is_clock(name: str | os.PathLike[str]) -> bool:
+def _is_clock(name: str | os.PathLike[str]) -> bool:
     """Whether this is a clock's name or file, and not a list or table of sites."""
     path = Path(name)
     if not os.path.isfile(path):  # noqa: PTH113 (Path raises if long)

@@ -53,12 +53,13 @@ class Check:
     """Comparisons that need the R ``packages``.
 
     ``run`` gets an R that has them, and the user's matrix or None. A check that cannot use a matrix, or gets
-    none, generates its data from a fixed seed.
+    none, generates its data from a fixed seed. An R that also has the ``preferred`` packages is taken if there is one.
     """
 
     name: str
     packages: tuple[str, ...]
     run: Callable[[RSession, Matrix | None], Iterable[Comparison]]
+    preferred: tuple[str, ...] = ()
 
 
 @recorded("validate")
@@ -97,7 +98,7 @@ def _chosen(checks: list[Check], only: Sequence[str]) -> list[Check]:
 
 
 def _rows(check: Check, sessions: RSessions, matrix: Matrix | None) -> list[tuple[Any, ...]]:
-    session = sessions.find(*check.packages)
+    session = sessions.find(*check.packages, *check.preferred) or sessions.find(*check.packages)
     if session is None:
         note(f"{check.name} was not run: no R here has {' and '.join(check.packages)}.")
         return [(check.name, f"not run: needs {' and '.join(check.packages)}", np.nan, np.nan, None)]

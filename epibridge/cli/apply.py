@@ -9,12 +9,12 @@ from typing import Annotated
 import typer
 
 import epibridge
-from epibridge.cli.clock_options import CLOCK_HELP, ClockDirs, FillFrom, MinCoverage, Missing, PartialArray
-from epibridge.cli.command import ReportOutput, command, split_commas
+from epibridge.cli.command import CLOCK_HELP, ReportOutput, command, split_commas
 from epibridge.clocks.apply import Engine
 from epibridge.clocks.catalogue import clock_folders
 from epibridge.errors import UsageError
 from epibridge.io.options import ReadOptions
+from epibridge.options import MissingRule
 from epibridge.parallel import Workers
 from epibridge.stats.deconvolution import CellMethod
 
@@ -33,10 +33,10 @@ def apply(
         str | None,
         typer.Option(help="The samples' tissue, or none. Groups skip other tissues' clocks. Default: the sheet's."),
     ] = None,
-    missing: Missing = "fill",
-    fill_from: FillFrom = None,
-    min_coverage: MinCoverage = 0.7,
-    partial_array: PartialArray = False,
+    missing: MissingRule = "fill",
+    fill_from: Path | None = None,
+    min_coverage: float = 0.7,
+    partial_array: bool = False,
     calibrate: Annotated[
         str | None,
         typer.Option(help="Horvath's calibration: to horvath, blood or a table of probes and betas.", metavar="TARGET"),
@@ -48,7 +48,7 @@ def apply(
         list[str] | None,
         typer.Option(help="Score this clock, or all, without its authors' calibration or other step.", metavar="CLOCK"),
     ] = None,
-    clock_dir: ClockDirs = None,
+    clock_dir: list[Path] | None = None,
     cells: Annotated[
         str | None, typer.Option(help="blood, a cell reference, or a table of cell fractions, for IAA.")
     ] = None,

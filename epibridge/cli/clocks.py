@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 import epibridge
-from epibridge.cli.clock_options import CLOCK_HELP, ClockDirs, FillFrom, MinCoverage, Missing, PartialArray
-from epibridge.cli.command import BedOutput, MatrixReading, Output, command, group, split_commas
+from epibridge.cli.command import CLOCK_HELP, BedOutput, MatrixReading, Output, command, group, split_commas
 from epibridge.clocks.catalogue import clock_folders
 from epibridge.errors import UsageError, count
 from epibridge.io.options import ReadOptions
+from epibridge.options import MissingRule
 from epibridge.parallel import Workers
 from epibridge.record import note
 
@@ -25,7 +25,7 @@ def list_clocks(
     kind: Annotated[str | None, typer.Option(help="Only this kind, such as mitotic.")] = None,
     terms: Annotated[str | None, typer.Option(help="Only these terms of use, such as none or research.")] = None,
     verified: Annotated[str | None, typer.Option(help="Only authors-code, authors-weights or second-hand.")] = None,
-    clock_dir: ClockDirs = None,
+    clock_dir: list[Path] | None = None,
     *,
     output: Output,
 ) -> None:
@@ -36,7 +36,7 @@ def list_clocks(
 
 @app.command()
 @command
-def show(clocks: Clocks, clock_dir: ClockDirs = None) -> None:
+def show(clocks: Clocks, clock_dir: list[Path] | None = None) -> None:
     """Describe a clock: its paper, source, unit, tissue and terms of use."""
     from epibridge.clocks.format.write import describe_clock
 
@@ -53,7 +53,7 @@ def probes(
     manifest: Annotated[
         str | None, typer.Option(help="For BED: a manifest, or an array's name. Default: the downloaded ones, on hg38.")
     ] = None,
-    clock_dir: ClockDirs = None,
+    clock_dir: list[Path] | None = None,
     *,
     output: BedOutput,
 ) -> None:
@@ -73,11 +73,11 @@ def coverage(
     betas: Annotated[str, typer.Argument(help="A matrix of betas; - is standard input.")],
     clock: Annotated[list[str] | None, typer.Option(help=f"{CLOCK_HELP} Default: all.")] = None,
     by_probe: Annotated[bool, typer.Option("--by-probe", help="Give a row for every absent probe.")] = False,
-    missing: Missing = "fill",
-    fill_from: FillFrom = None,
-    min_coverage: MinCoverage = 0.7,
-    partial_array: PartialArray = False,
-    clock_dir: ClockDirs = None,
+    missing: MissingRule = "fill",
+    fill_from: Path | None = None,
+    min_coverage: float = 0.7,
+    partial_array: bool = False,
+    clock_dir: list[Path] | None = None,
     *,
     output: Output,
     reading: MatrixReading,
@@ -109,7 +109,7 @@ def check(
     tolerance: Annotated[
         float | None, typer.Option(help="The largest difference. Default: a millionth of the score.")
     ] = None,
-    missing: Missing = "error",
+    missing: MissingRule = "error",
     *,
     reading: ReadOptions,
     workers: Workers,

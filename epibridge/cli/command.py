@@ -7,24 +7,37 @@ import functools
 import inspect
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, get_args, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin, get_type_hints
 
 import typer
 
 from epibridge.cli.help import GroupedHelp, heading
+from epibridge.errors import UsageError
 from epibridge.io.options import ReadOptions, SheetOptions
 from epibridge.io.write.atomic import check_folder, check_writable, together, whole_file
-from epibridge.io.write.tables import Columns, Result, check_table_path, write_delimited, write_table
+from epibridge.io.write.tables import Columns, Result, check_table_path, write_delimited, write_record, write_table
 from epibridge.options import option
 from epibridge.parallel import Workers
 from epibridge.record import recording
 
-Seed = Annotated[int, typer.Option(help="Seed for everything random.")]
+if TYPE_CHECKING:
+    from epibridge.clocks.model import Clock
+
 # For a command that reads no sample sheet: the flags of the second class are left out.
 MatrixReading = Annotated[ReadOptions, SheetOptions]
-FIGURES_HELP = "Also write the report's figures to this folder, as SVG and PDF, each with its data."
+CLOCK_HELP = "A name, recommended, all, a kind such as mitotic, a clock file or R fits. Repeat it or use commas."
+# A parameter or field with one of these names needs no help of its own.
+_SHARED_HELP = {
+    "seed": "Seed for everything random.",
+    "preset": "paper repeats the published procedure, even where its error rates do not hold. Other options win.",
+    "missing": "What to do about missing values.",
+    "fill_from": "A matrix whose row means are the reference means.",
+    "min_coverage": "The share of a clock's probes that a sample needs.",
+    "partial_array": "Let a whole-array clock such as Zhang run on a slice.",
+    "clock_dir": "A folder of further clock files. Repeat it, or set EPIBRIDGE_CLOCK_PATH.",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,11 +53,21 @@ class Output:
     )
 
     def __post_init__(self) -> None:
+        self._check_file()
+
+    def _check_file(self) -> None:
         if self.output:
             check_table_path(self.output)
 
-    def write(self, table: Result) -> None:
-        """Write ``table`` to the file or to standard output."""
+    def write(self, table: Result, *others: tuple[Output, Result | None]) -> None:
+        """Write ``table`` to the file or to standard output, and each other one that has a file, all or nothing."""
+        with together():
+            for place, other in others:
+                if place.output and other is not None:
+                    place.write(other)
+            self._write(table)
+
+    def _write(self, table: Result) -> None:
         if self.output:
             write_table(table, self.output)
         else:
@@ -57,7 +80,9 @@ class ReportOutput(Output):
     """Where results go. This adds a report and its figures to the table."""
 
     report: Path | None = option(None, "Also write a self-contained HTML report to this file.")
-    figures: Path | None = option(None, FIGURES_HELP, metavar="DIR")
+    figures: Path | None = option(
+        None, "Also write the report's figures to this folder, as SVG and PDF, each with its data.", metavar="DIR"
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -71,14 +96,34 @@ class ReportOutput(Output):
         """Whether the report or its figures were asked for."""
         return bool(self.report or self.figures)
 
-    def write(self, table: Result) -> None:
-        """Write ``table``, and its report and figures if they were asked for."""
-        with together():
-            if self.reported:
-                from epibridge.report.page import write_report
+    def _write(self, table: Result) -> None:
+        if self.reported:
+            from epibridge.report.page import write_report
 
-                write_report(table.frame() if isinstance(table, Columns) else table, self.report, figures=self.figures)
-            super().write(table)
+            write_report(table.frame() if isinstance(table, Columns) else table, self.report, figures=self.figures)
+        super()._write(table)
+
+
+@dataclasses.dataclass(frozen=True)
+class ClockOutput(ReportOutput):
+    """Where results go. The clock goes to a file, and the table of its accuracy to standard output."""
+
+    output: Path | None = option(None, "The clock file to write, with a run record beside it.", "--output", "-o")
+
+    def _check_file(self) -> None:
+        if self.output is None or self.output.suffix.lower() not in (".yaml", ".yml"):
+            raise UsageError("Name the clock file to write, such as -o MyClock.yaml.")
+        check_writable(self.output)
+
+    def write(self, clock: Clock, accuracy: Result) -> None:  # type: ignore[override]
+        """Write the clock, its run record and any report, all or nothing."""
+        from epibridge.clocks.format.write import write_clock
+
+        assert self.output
+        with together():
+            write_clock(clock, self.output)
+            write_record(self.output, accuracy.attrs["run"])
+            ReportOutput(None, self.report, self.figures).write(accuracy)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -114,6 +159,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     A parameter annotated with a dataclass of `option` fields (`Output`, `ReadOptions`, `Workers`, …) becomes
     one flag per field, and the function receives the dataclass. A `Workers` parameter is also entered.
     In ``--help`` the flags stand under the first sentence of the docstring of the class that declares them.
+    ``seed``, ``preset``, ``missing``, ``min_coverage`` and a few more that commands share need no help of their own.
     """
     hints, kinds = get_type_hints(function, include_extras=True), get_type_hints(function)
     groups = {
@@ -123,7 +169,10 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     # A flag that stands twice, as --manifest may, is shown as it first stands, and its value goes to both.
     flags: dict[str, inspect.Parameter] = {}
     for name, parameter in own.items():
-        for flag in groups.get(name) or [parameter.replace(annotation=hints[name], kind=parameter.KEYWORD_ONLY)]:
+        hint = hints[name]
+        if name in _SHARED_HELP and get_origin(hint) is not Annotated:
+            hint = Annotated[hint, _option(name, {})]
+        for flag in groups.get(name) or [parameter.replace(annotation=hint, kind=parameter.KEYWORD_ONLY)]:
             flags.setdefault(flag.name, flag)
     parameters = list(flags.values())
 
@@ -151,17 +200,18 @@ def _flags(group: Any, left_out: Any = object) -> list[inspect.Parameter]:
             field.name,
             inspect.Parameter.KEYWORD_ONLY,
             default=field.default,
-            annotation=Annotated[
-                hints[field.name],
-                typer.Option(
-                    *field.metadata["flags"],
-                    **{"rich_help_panel": heading(group, field.name)} | field.metadata["settings"],
-                ),
-            ],
+            annotation=Annotated[hints[field.name], _option(field.name, field.metadata, heading(group, field.name))],
         )
         for field in dataclasses.fields(group)
         if not hasattr(left_out, field.name)
     ]
+
+
+def _option(name: str, declared: Mapping[str, Any], section: str | None = None) -> Any:
+    """From what `option` ``declared``, or else with the shared help."""
+    flags = declared.get("flags", [f"--{name.replace('_', '-')}"])
+    settings: dict[str, Any] = declared.get("settings") or {"help": _SHARED_HELP[name]}
+    return typer.Option(*flags, **{"rich_help_panel": section} | settings)
 
 
 class _App(typer.Typer):

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 import epibridge
-from epibridge.cli.clock_options import ClockDirs
 from epibridge.cli.command import Output, command, group
 from epibridge.clocks.catalogue import clock_folders
 
@@ -15,7 +14,7 @@ app = group()
 
 @app.command("list")
 @command
-def list_plugins(clock_dir: ClockDirs = None, *, output: Output) -> None:
+def list_plugins(clock_dir: list[Path] | None = None, *, output: Output) -> None:
     """Show the installed plugins, what each registers, and any that are broken."""
     with clock_folders(*clock_dir or ()):
         output.write(epibridge.list_plugins())

@@ -1,7 +1,7 @@
 """Scores against age: the EAA and IAA columns of a run, and scores or ages that cannot be right."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +15,6 @@ from epibridge.stats.acceleration import Fitted, fit_acceleration
 
 # Horvath's scale runs down to −1, at conception.
 _POSSIBLE = {"years": (-1, 130), "weeks": (0, 50), "years per year": (0, np.inf), "kilobases": (0, np.inf)}
-_FEWEST_TO_DOUBT, _LEAST_SLOPE, _LEAST_R = 10, 0.6, 0.5
 
 
 @dataclass(frozen=True)
@@ -86,27 +85,6 @@ def impossible(clock: Clock, scores: Floats) -> Bools:
     """The scores that no living sample can have in the clock's unit. Scores relative to a cohort have no such limit."""
     low, high = _POSSIBLE.get(clock.unit.lower(), (-np.inf, np.inf))
     return ((scores < low) | (scores > high)) & (not clock.is_relative)
-
-
-def doubt_ages(scores: Mapping[str, Floats], ages: Floats) -> str | None:
-    """A warning if none of these chronological clocks follows the ``ages``, where those are spread enough to tell."""
-    correlations = {}
-    for name, values in scores.items():
-        known = ~np.isnan(values + ages)
-        x, y = ages[known], values[known]
-        if known.sum() < _FEWEST_TO_DOUBT or not (np.ptp(x) and np.ptp(y)):
-            continue
-        r, ratio = np.corrcoef(x, y)[0, 1], y.std() / x.std()
-        if r > _LEAST_R or ratio * (r + 2 * np.sqrt((1 - r**2) / (len(x) - 2))) > _LEAST_SLOPE:
-            return None
-        correlations[name] = r
-    if not correlations:
-        return None
-    found = some([f"{name} r = {r:.2f}" for name, r in correlations.items()], 3)
-    return (
-        f"The clocks do not track the sheet's ages ({found}). Check that the sheet's rows were not shuffled against "
-        "its ids. Tumours and cultured cells can also do this."
-    )
 
 
 def _controls(cohorts: Cohorts, controls: str) -> Bools:

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from epibridge.arrays import Floats
-from epibridge.clocks.acceleration import Lines, by_matrix, doubt_ages, impossible
+from epibridge.clocks.acceleration import Lines, by_matrix, impossible
 from epibridge.clocks.engine.all_clocks import AllClocks
 from epibridge.clocks.engine.depth import add_depth_errors
 from epibridge.clocks.engine.gaps import FEWEST_FOR_LINE
 from epibridge.clocks.engine.in_r import r_predictor
 from epibridge.clocks.engine.measure import Covariates, Measured, measure, needs_moments
-from epibridge.clocks.engine.missing import LARGEST_FILL_SE_YEARS, MissingRule, Policy, users_means
+from epibridge.clocks.engine.missing import LARGEST_FILL_SE_YEARS, Policy, users_means
 from epibridge.clocks.engine.normalize import LEAST_MEASURED_SHARE, RELATIVE, UNDEFINED
 from epibridge.clocks.engine.results import Scores
 from epibridge.clocks.engine.score import OUTSIDE_TRAINING_AGES
@@ -34,9 +34,11 @@ from epibridge.io.matrix.selection import Selection
 from epibridge.io.options import ReadOptions
 from epibridge.io.probes import is_probe
 from epibridge.io.write.tables import Columns, returning_frame
-from epibridge.known_probes.sex_check import mismatched, sex_probes, sex_signals
+from epibridge.known_probes.sex_check import SexSignals
+from epibridge.options import MissingRule
 from epibridge.quality import qc_column
 from epibridge.record import keep, note, recorded
+from epibridge.stats.acceleration import doubt_ages
 from epibridge.stats.deconvolution import CellMethod
 
 if TYPE_CHECKING:
@@ -60,7 +62,7 @@ class Applied:
     ages: Floats | None
     females: Floats | None
     labels: dict[str, tuple[str | None, list[str | None] | None]]
-    sex_signals: Floats
+    sex_signals: SexSignals
     clocks: list[Clock] = field(default_factory=list)
     scores: list[tuple[slice, dict[str, Scores]]] = field(default_factory=list)
 
@@ -156,7 +158,7 @@ def apply(
     chosen = [choice.clock for choice in choices]
     probes = needed_probes(chosen)
     whole = later or needs_moments(chosen) or calibrate is not None or any(clock.calibration for clock in chosen)
-    expected = None if whole else probes | cell_probes | sex_probes()
+    expected = None if whole else probes | cell_probes | SexSignals.probes()
     any_features = not later and not any(map(is_probe, probes))
     cohorts = Cohorts(betas, samples, reading, pool=pool, any_features=any_features, expected=expected)
     ages, (females, no_sex) = cohorts.numbers(lambda sheet: sheet.ages()), cohorts.females()
@@ -179,7 +181,7 @@ def apply(
     if ages is not None and tissues and not by and tissue_groups(tissues).any():
         note("The tissues share one line for acceleration. For a line in each, name their column with --by.")
     lines, matrix_count = Lines.choose(cohorts, by, controls), len(cohorts.matrices)
-    further = (cell_probes, () if females is None else sex_probes(), calibrations.probes(cohorts.matrices))
+    further = (cell_probes, () if females is None else SexSignals.probes(), calibrations.probes(cohorts.matrices))
     read = partial(_measure, frozenset(probes.union(*further)), needs_moments(chosen), chosen[0])
 
     with r_predictor(chosen, trust) if engine == "r" else nullcontext(Clock.linear_score) as predict:
@@ -191,7 +193,9 @@ def apply(
         covariates = Covariates(
             cohorts.samples, ages, females, shares, no_sex, tissues, numbers, cohorts.verdicts.failed
         )
-        signals = np.full((2, len(numbers)), np.nan) if females is None else np.array(sex_signals(measured.betas))
+        signals = (
+            SexSignals(*np.full((2, len(numbers)), np.nan)) if females is None else SexSignals.read(measured.betas)
+        )
         run = Applied(cohorts, ages, females, labels, signals)
         for rows, matrices in _scored_together(cohorts, missing):
             all_clocks = AllClocks(
@@ -201,7 +205,7 @@ def apply(
             run.scores.append((rows, results := all_clocks.results(choices, matrices, where)))
             if depths := read_depths(matrices, probes):
                 add_depth_errors(all_clocks, chosen, results, depths)
-    if females is not None and (wrong := mismatched(cohorts.samples, females, signals[0])):
+    if females is not None and (wrong := signals.mismatched(cohorts.samples, females)):
         note(f"The stated sex disagrees with the X probes in {count(len(wrong), 'sample')}: {some(wrong)}.")
     run.clocks = [clock for clock in chosen if run.results(clock.name)]
     give_reasons(recommended, [clock.name for clock in run.clocks])
@@ -257,12 +261,12 @@ def _fractions(
     """One reference for the run, since one line needs one set of cell types."""
     import pandas as pd
 
-    from epibridge.cells import TooFewProbes
+    from epibridge.cells import Deconvolution
 
     def estimate(betas: Selection, samples: list[str], rows: list[slice], where: str = "") -> pd.DataFrame | None:
         try:
             return plan.fractions(betas, samples, rows)
-        except TooFewProbes as reason:
+        except Deconvolution.TooFewProbes as reason:
             if not any(choice.optional for choice in choices):
                 raise
             note(f"No cell fractions{where}, and so no IAA. {reason}")

@@ -9,7 +9,7 @@ import numpy as np
 
 from epibridge.clocks.apply import apply
 from epibridge.clocks.engine.measure import Covariates, Measured
-from epibridge.clocks.engine.missing import MissingRule, Policy
+from epibridge.clocks.engine.missing import Policy
 from epibridge.clocks.engine.score import score
 from epibridge.clocks.format.read import read_clock
 from epibridge.clocks.model import Clock, Example
@@ -19,6 +19,7 @@ from epibridge.io.matrix.selection import Selection
 from epibridge.io.options import ReadOptions
 from epibridge.io.probes import is_probe
 from epibridge.io.write.tables import Columns, returning_frame
+from epibridge.options import MissingRule
 from epibridge.record import note, recorded
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ import numpy as np
 
 from epibridge.clocks.engine.all_clocks import AllClocks
 from epibridge.clocks.engine.measure import Covariates, Measured, measure, needs_moments
-from epibridge.clocks.engine.missing import MissingRule, Policy, Unscorable, users_means
+from epibridge.clocks.engine.missing import Policy, Unscorable, users_means
 from epibridge.clocks.engine.results import Scores
 from epibridge.clocks.engine.score import tally
 from epibridge.clocks.engine.steps import Calibrations
@@ -20,6 +20,7 @@ from epibridge.io.matrix.open import open_matrix
 from epibridge.io.options import ReadOptions
 from epibridge.io.probes import is_probe
 from epibridge.io.write.tables import Columns, returning_frame
+from epibridge.options import MissingRule
 from epibridge.record import note, recorded
 
 # The longer list still fits a spreadsheet's cell.

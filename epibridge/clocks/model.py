@@ -12,7 +12,7 @@ import numpy as np
 
 from epibridge.arrays import Floats, Ints
 from epibridge.clocks.engine.network import Layer
-from epibridge.errors import InputError
+from epibridge.errors import InputError, UsageError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,6 +104,9 @@ class Clock(WeightedSum):
     reference_means: Mapping[str, float] = field(default_factory=dict, repr=False)
     expected: tuple[Example, ...] = field(default=(), repr=False)
 
+    # The share of the probes that a sample needs for a score, unless the user says otherwise.
+    MIN_COVERAGE = 0.7
+
     @cached_property
     def needs(self) -> list[str]:
         """What the clock needs besides betas: any of ``age``, ``sex`` and ``cells``."""
@@ -139,6 +142,16 @@ class Clock(WeightedSum):
         if part.own_probes is self.probes:
             return slice(None)
         return np.array([self._rows[probe] for probe in part.own_probes], dtype=int)
+
+    @staticmethod
+    def check_name(name: str) -> None:
+        """Refuse, before the work of making a clock, a name that its file could not hold."""
+        from epibridge.clocks.format import values
+
+        try:
+            values.name(name)
+        except InputError as reason:
+            raise UsageError(f"--name: {reason}") from None
 
     @cached_property
     def _rows(self) -> dict[str, int]:

@@ -18,10 +18,10 @@ class Transform:
     slope: Callable[[Floats], Floats]
     inverse: Callable[[Floats], Floats] | None = None
 
+    @staticmethod
+    def named(name: str | None) -> "Transform":
+        """The registered transform of this name; the identity for None."""
+        return IDENTITY if name is None else registry().get("transforms", name)
+
 
 IDENTITY = Transform("identity", np.asarray, np.ones_like, np.asarray)
-
-
-def find_transform(name: str | None) -> Transform:
-    """The registered transform of this name; the identity for None."""
-    return IDENTITY if name is None else registry().get("transforms", name)

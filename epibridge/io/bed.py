@@ -12,7 +12,7 @@ import polars as pl
 
 from epibridge.arrays import Bools
 from epibridge.errors import InputError, some
-from epibridge.io.files import open_bytes, text_lines
+from epibridge.io.files import text_lines
 from epibridge.io.tables.manifests import chromosome_names
 from epibridge.record import record_input
 
@@ -23,6 +23,34 @@ class Regions:
 
     name: str
     intervals: pd.DataFrame
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str], chromosomes: Iterable[object]) -> Regions:
+        """Read a BED file, which must have an interval on one of ``chromosomes``, in any spelling."""
+        file, rows = record_input(path), list[tuple[str, float, float, str, str]]()
+        for number, line in enumerate(text_lines(file), 1):
+            fields = [field.strip() for field in line.split("\t" if "\t" in line else None)]
+            if not any(fields) or line.startswith(("#", "track", "browser")):
+                continue
+            chromosome, start, end, label, _, strand = (fields + [""] * 5)[:6]
+            if not rows and start.lower().endswith("start"):
+                continue
+            try:
+                # R writes 100000 as 1e+05.
+                first, last = float(start), float(end)
+            except ValueError:
+                first = last = np.nan
+            if not (0 <= first <= last and first.is_integer() and last.is_integer()):
+                raise InputError(f"{file.name}: line {number} is not a BED interval (chromosome, start, end).")
+            rows.append((chromosome.strip('"'), first, last, label.strip('"'), strand.strip('"')))
+        intervals = pd.DataFrame(rows, columns=["chromosome", "start", "end", "label", "strand"])
+        intervals["chromosome"] = (
+            chromosome_names(pl.Series([row[0] for row in rows], dtype=pl.String)).fill_null("").to_list()
+        )
+        known = sorted(chromosome_names(pl.Series(list(map(str, chromosomes)), dtype=pl.String)).drop_nulls())
+        if not intervals["chromosome"].isin(known).any():
+            raise InputError(f"{file.name} has no interval on the sites' chromosomes ({some(known, 3)}).")
+        return cls(file.name, intervals)
 
     def covers(self, places: pd.DataFrame) -> Bools:
         """Whether each ``chromosome`` and ``position`` (from 1) lies in any interval: start < position <= end."""
@@ -44,31 +72,3 @@ class Regions:
         if self.intervals["label"].isin(["", "."]).any():
             raise InputError(f"{self.name}: --by-name needs a name in the fourth column of every line.")
         return {str(label): replace(self, intervals=rows) for label, rows in self.intervals.groupby("label")}
-
-
-def read_bed(path: str | os.PathLike[str], chromosomes: Iterable[str]) -> Regions:
-    """Read a BED file, which must have an interval on one of ``chromosomes``."""
-    file, rows = record_input(path), list[tuple[str, float, float, str, str]]()
-    with open_bytes(file, file.name) as stream:
-        for number, line in enumerate(text_lines(stream), 1):
-            fields = [field.strip() for field in line.split("\t" if "\t" in line else None)]
-            if not any(fields) or line.startswith(("#", "track", "browser")):
-                continue
-            chromosome, start, end, label, _, strand = (fields + [""] * 5)[:6]
-            if not rows and start.lower().endswith("start"):
-                continue
-            try:
-                # R writes 100000 as 1e+05.
-                first, last = float(start), float(end)
-            except ValueError:
-                first = last = np.nan
-            if not (0 <= first <= last and first.is_integer() and last.is_integer()):
-                raise InputError(f"{file.name}: line {number} is not a BED interval (chromosome, start, end).")
-            rows.append((chromosome.strip('"'), first, last, label.strip('"'), strand.strip('"')))
-    intervals = pd.DataFrame(rows, columns=["chromosome", "start", "end", "label", "strand"])
-    intervals["chromosome"] = (
-        chromosome_names(pl.Series([row[0] for row in rows], dtype=pl.String)).fill_null("").to_list()
-    )
-    if not intervals["chromosome"].isin(known := sorted(chromosomes)).any():
-        raise InputError(f"{file.name} has no interval on the sites' chromosomes ({some(known, 3)}).")
-    return Regions(file.name, intervals)

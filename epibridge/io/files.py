@@ -111,9 +111,10 @@ def decoded(text: bytes) -> str:
     return text.decode() if text.isascii() else text.decode(encoding_of(text), "replace")
 
 
-def text_lines(file: BinaryIO) -> Iterator[str]:
-    """The lines of a file that is small enough to decode whole."""
-    return io.StringIO(decoded(file.read()).removeprefix("\ufeff"), newline=None)
+def text_lines(path: Path) -> Iterator[str]:
+    """The lines of a file, compressed or not, that is small enough to decode whole."""
+    with open_bytes(path, path.name) as file:
+        return io.StringIO(decoded(file.read()).removeprefix("\ufeff"), newline=None)
 
 
 def is_utf16(path: Path, name: str) -> bool:

@@ -159,14 +159,3 @@ def merge_repeats(
     with np.errstate(invalid="ignore"):
         means = np.add.reduceat(np.where(measured, kept, 0), starts) / np.add.reduceat(measured, starts, dtype=int)
     return list(rows), means
-
-
-def row_means(values: Floats) -> Floats:
-    """The mean of each row's measured values, shape (rows,); NaN where there is none."""
-    means: Floats = values.mean(axis=1)
-    gapped = np.flatnonzero(np.isnan(means))
-    if gapped.size:
-        measured = ~np.isnan(values[gapped])
-        with np.errstate(invalid="ignore"):
-            means[gapped] = np.where(measured, values[gapped], 0).sum(axis=1) / measured.sum(axis=1)
-    return means

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
@@ -60,18 +59,3 @@ def distributions(panel: Axes, groups: Mapping[str, ArrayLike]) -> None:
     labels = [literal(str(name)[:24]) for name in groups]
     slanted = sum(map(len, labels)) > 9 * panel.figure.bbox.width / panel.figure.dpi / panel.get_gridspec().ncols  # type: ignore[union-attr]
     panel.set_xticks(range(len(labels)), labels, rotation=40 * slanted, ha="right" if slanted else "center")
-
-
-def sex_signals_figure(facts: pd.DataFrame, threshold: float) -> Figure:
-    """Each sample's ``X signal`` and ``Y signal``, coloured by its stated ``sex``."""
-    has_y = facts["Y signal"].notna().any()
-    heights = facts["Y signal"] if has_y else pd.Series(np.arange(1, len(facts) + 1), facts.index)
-    figure, [panel] = panels()
-    for sex, colour in (("male", COLOURS[0]), ("female", COLOURS[1]), ("no sex", GREY)):
-        if (rows := facts["sex"].fillna("no sex") == sex).any():
-            style = point_style(len(facts))
-            panel.scatter(facts["X signal"][rows], heights[rows], color=colour, label=f"stated {sex}", **style)
-    panel.axvline(threshold, color=GREY, lw=0.8, ls="--")
-    panel.set(xlabel="Mean beta at X-inactivated probes", ylabel="Contrast of Y probes" if has_y else "Sample")
-    figure.legend(frameon=False, fontsize=8, ncols=3, loc="outside upper right")
-    return figure

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from epibridge.arrays import Floats
 from epibridge.clocks.model import Clock
-from epibridge.clocks.transforms import find_transform
+from epibridge.clocks.transforms import Transform
 from epibridge.io.matrix.blocks import Matrix
 from epibridge.io.memory import ArraySource
 from epibridge.io.options import ReadOptions
@@ -93,7 +93,7 @@ def _people(random: np.random.Generator, samples: int) -> tuple[pd.DataFrame, Fl
 def _equation(clock: Clock, probes: list[str], ages: Floats) -> tuple[Floats, Floats]:
     """Weights on the betas of ``probes``, and the weighted sums at which the clock reads ``ages``."""
     weights = np.array([clock.coefficients.get(probe, 0.0) for probe in probes])
-    inverse, array = find_transform(clock.transform).inverse, blood_profile()[1]
+    inverse, array = Transform.named(clock.transform).inverse, blood_profile()[1]
     assert inverse is not None
     sums = inverse(ages) - clock.intercept
     return weights, sums * array.std() + weights.sum() * array.mean() if clock.normalize else sums

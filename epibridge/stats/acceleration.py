@@ -1,14 +1,16 @@
 """Age acceleration: what is left of a score once age, and perhaps cell composition, is accounted for."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from epibridge.arrays import Floats
-from epibridge.errors import InputError, count
+from epibridge.errors import InputError, count, some
 
 _SPARE_SAMPLES = 3
+_FEWEST_TO_DOUBT, _LEAST_SLOPE, _LEAST_R = 10, 0.6, 0.5
 
 
 class Fitted(NamedTuple):
@@ -58,3 +60,24 @@ def fit_acceleration(
     residuals, intercept = response - (predictors * slopes).sum(axis=1), float(level - (centre * slopes).sum())
     slopes = slopes if fractions is None else np.insert(slopes, 1 + left_out, 0)
     return Fitted(residuals, intercept, slopes, int(fitted.sum()))
+
+
+def doubt_ages(scores: Mapping[str, Floats], ages: Floats) -> str | None:
+    """A warning if none of these chronological clocks follows the ``ages``, where those are spread enough to tell."""
+    correlations = {}
+    for name, values in scores.items():
+        known = ~np.isnan(values + ages)
+        x, y = ages[known], values[known]
+        if known.sum() < _FEWEST_TO_DOUBT or not (np.ptp(x) and np.ptp(y)):
+            continue
+        r, ratio = np.corrcoef(x, y)[0, 1], y.std() / x.std()
+        if r > _LEAST_R or ratio * (r + 2 * np.sqrt((1 - r**2) / (len(x) - 2))) > _LEAST_SLOPE:
+            return None
+        correlations[name] = r
+    if not correlations:
+        return None
+    found = some([f"{name} r = {r:.2f}" for name, r in correlations.items()], 3)
+    return (
+        f"The clocks do not track the sheet's ages ({found}). Check that the sheet's rows were not shuffled against "
+        "its ids. Tumours and cultured cells can also do this."
+    )

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from epibridge.arrays import Bools, Floats, Ints
-from epibridge.clocks.engine.missing import fill_gaps
 from epibridge.clocks.model import Clock
 from epibridge.io.matrix.blocks import Block, Matrix
 from epibridge.io.matrix.selection import Selection
 from epibridge.known_probes.blood import blood_means
 from epibridge.quality import WHOLE_ARRAY_PROBES
+from epibridge.stats.gaps import fill_gaps
 
 
 class _Array(NamedTuple):

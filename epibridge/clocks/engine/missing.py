@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
 
 import numpy as np
 
@@ -17,10 +16,9 @@ from epibridge.io.matrix.selection import Selection
 from epibridge.io.options import ReadOptions
 from epibridge.io.probes import is_probe
 from epibridge.known_probes.blood import blood_means
+from epibridge.options import MissingRule
 
-MissingRule = Literal["fill", "mean", "drop", "error"]
 LARGEST_FILL_SE_YEARS = 10
-_ROWS_AT_ONCE = 1024
 
 
 class Unscorable(InputError):
@@ -36,27 +34,13 @@ class Policy:
     """What to do about missing data. ``means`` are the user's reference means by probe."""
 
     rule: MissingRule = "fill"
-    min_coverage: float = 0.7
+    min_coverage: float = Clock.MIN_COVERAGE
     partial_array: bool = False
     means: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_choice("missing", self.rule, MissingRule)
         check_range("min_coverage", self.min_coverage, 0, 1)
-
-
-def fill_gaps(values: Floats) -> Floats:
-    """Set each gap of ``values``, shape (probes, samples), to its probe's mean, in place. An absent probe stays NaN."""
-    for start in range(0, len(values), _ROWS_AT_ONCE):
-        rows = values[start : start + _ROWS_AT_ONCE]
-        # Gaps are few, and going by their positions is several times faster than masking.
-        row, sample = np.divmod(np.flatnonzero(np.isnan(rows)), rows.shape[1])
-        if row.size:
-            rows[row, sample] = 0
-            with np.errstate(invalid="ignore"):
-                means = rows.sum(axis=1) / (rows.shape[1] - np.bincount(row, minlength=len(rows)))
-            rows[row, sample] = means[row]
-    return values
 
 
 def fill_absent(values: Floats, means: Floats, weights: Floats, absent: Bools, guides: Bools) -> tuple[Floats, Floats]:

@@ -18,7 +18,7 @@ from epibridge.clocks.engine.sums import FilledSums, Filling, Predictor, learn_g
 from epibridge.clocks.loading import fallback_of
 from epibridge.clocks.model import Clock
 from epibridge.clocks.tissues import tissue_groups
-from epibridge.clocks.transforms import find_transform
+from epibridge.clocks.transforms import Transform
 from epibridge.errors import count, some
 from epibridge.io.matrix.selection import Selection
 from epibridge.io.matrix.stores import RowStore
@@ -60,8 +60,8 @@ def score(
             # Weighing again, not rescaling the result, gives fill_se its scale too.
             _weigh(setting._replace(clock=_on_cohort_scale(setting)), normalizer(setting), absent, predict)
         _withhold_uncertain(setting)
-    transformed = find_transform(clock.transform).function(scores.parts[""])
-    scores.slope = np.abs(find_transform(clock.transform).slope(scores.parts[""]))
+    transformed = Transform.named(clock.transform).function(scores.parts[""])
+    scores.slope = np.abs(Transform.named(clock.transform).slope(scores.parts[""]))
     if clock.fallback and (beyond := covered & ~np.isfinite(transformed)).any():
         _fall_back(setting, beyond, transformed)
     undefined = covered & ~np.isfinite(transformed)
@@ -205,7 +205,7 @@ def _summarise(setting: Setting, normalize: BySlab) -> None:
     scores.parts = {name: np.concatenate([parts[name] for parts in slabs]) for name in slabs[0]}
     scores.parts |= cohort_medians(scores.parts, setting.covariates.cohorts)
     if errors:
-        scores.fill_se = np.concatenate(errors) * np.abs(find_transform(clock.transform).slope(scores.parts[""]))
+        scores.fill_se = np.concatenate(errors) * np.abs(Transform.named(clock.transform).slope(scores.parts[""]))
     if scores.absent or scores.gaps:
         scores.notes["Missing values were skipped"] = (
             f"{count(len(scores.absent), 'absent probe')} and {count(scores.gaps, 'gap')} skipped."
@@ -252,7 +252,7 @@ def _weigh(setting: Setting, normalize: BySlab, absent: Bools, predict: Predicto
                 parts[name][samples] = value
     scores.parts = dict(parts)
     if groups[0][1] or scores.background_narrowed:
-        error = np.sqrt(variance + added) * np.abs(find_transform(clock.transform).slope(scores.parts[""]))
+        error = np.sqrt(variance + added) * np.abs(Transform.named(clock.transform).slope(scores.parts[""]))
         scores.fill_se = np.where(scores.coverage > 0, error, np.nan)
         if topic and len(known := scores.fill_se[scores.fill_se > 0]):
             scores.notes[topic] += f" The median fill_se is {np.median(known):.2g} ({clock.unit})."

@@ -9,7 +9,7 @@ import numpy as np
 
 from epibridge.arrays import Floats, Ints
 from epibridge.clocks.model import Clock
-from epibridge.io.probes import row_means
+from epibridge.stats.gaps import row_means
 
 Parts = dict[str, Floats]
 _FEWEST_DIVISIONS, _MOST_DIVISIONS = 10, 10_000

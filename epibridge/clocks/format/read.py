@@ -12,8 +12,8 @@ from epibridge.clocks.format import values
 from epibridge.clocks.format.values import Parser, Unweighted, fields, list_of, one_of, under
 from epibridge.clocks.format.yaml_text import read_yaml
 from epibridge.clocks.model import Clock, Component, Example, WeightedSum
-from epibridge.clocks.transforms import find_transform
-from epibridge.errors import InputError, UsageError, some
+from epibridge.clocks.transforms import Transform
+from epibridge.errors import InputError, some
 from epibridge.record import record_input
 
 FORMAT = 1
@@ -45,14 +45,6 @@ def parse_clock(keys: Any, file: str) -> Clock:
         for check in (_check_model, _check_summary, _check_normalize, _check_layers, _check_examples):
             check(clock)
     return clock
-
-
-def check_clock_name(name: str) -> None:
-    """Refuse, before the work of making a clock, a name that its file could not hold."""
-    try:
-        values.name(name)
-    except InputError as reason:
-        raise UsageError(f"--name: {reason}") from None
 
 
 def _check_model(clock: Clock) -> None:
@@ -167,7 +159,7 @@ KEYS: dict[str, Parser] = {
     "calibration": values.name,
     "normalize": one_of(NORMALIZERS),
     "summary": one_of(SUMMARIES),
-    "transform": lambda value: find_transform(values.text(value)[:100]).name,
+    "transform": lambda value: Transform.named(values.text(value)[:100]).name,
     "fallback": values.name,
     "standardize": one_of(["components"]),
     "cohort_scale": values.mean_and_sd,

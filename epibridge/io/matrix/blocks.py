@@ -192,6 +192,14 @@ class Matrix:
         """The first few row names as stored, for a message."""
         return self.preview_ids[:3]
 
+    def raw_methods(self) -> list[str]:
+        """How the betas were made, if they come from raw data and have been read."""
+        return [text for source in self.sources() for text in source.raw_methods()]
+
+    def gather(self, gather: Callable[[Iterator[Block]], Whole]) -> Whole:
+        """A `scan` that hands ``gather`` the blocks themselves."""
+        return self.scan(unchanged, gather)
+
     def scan(self, work: Callable[[Block], Part], gather: Callable[[Iterator[Part]], Whole]) -> Whole:
         """``gather(map(work, blocks))`` over every probe, in bounded memory.
 

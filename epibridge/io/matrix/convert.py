@@ -94,7 +94,7 @@ def convert(
         note(f"{output} has {count(probes, 'probe')} and {count(total, 'sample')}.")
         if sheet and sheet_path != output:
             note(f"The sample sheet is in {sheet_path}. Give it as --samples.")
-        write_record(record, output)
+        write_record(output, record)
     summary = {"file": output, "probes": probes, "samples": total, "sheet": sheet_path if sheet else ""}
     return Columns({key: [value if isinstance(value, int) else str(value)] for key, value in summary.items()})
 

@@ -13,8 +13,9 @@ import numpy as np
 from epibridge.arrays import Bools, Floats, Ints
 from epibridge.io.matrix.blocks import Block, Matrix
 from epibridge.io.matrix.stores import RowStore, Spill
-from epibridge.io.probes import canonical, row_means
+from epibridge.io.probes import canonical
 from epibridge.io.temporary import Store
+from epibridge.stats.gaps import row_means
 
 PART_VALUES = 2_000_000
 _NARROW = 256

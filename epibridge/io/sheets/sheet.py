@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,7 @@ from epibridge.arrays import Floats
 from epibridge.io.options import SheetOptions
 from epibridge.io.sheets.ages import is_age_name, read_ages, unit_below
 from epibridge.io.sheets.ids import match_rows
+from epibridge.io.sheets.roles import Role, real_ids, role_column
 from epibridge.io.sheets.sexes import is_sex_name, read_females, stated_codes
 from epibridge.io.tables.read import read_table
 from epibridge.io.tables.table import Table, TableLike
@@ -62,6 +63,19 @@ class Sheet(Table):
             columns["sex"] = [""] * len(self) if females is None else [_SEXES.get(value, "") for value in females]
             rivals = [*rivals, *filter(is_sex_name, self.columns)]
         return columns, rivals
+
+    def role(self, role: Role) -> str | None:
+        """The column that plays ``role``, such as ``participant_id`` for the subject; None if there is none."""
+        return role_column(self, role)
+
+    def ids(self, column: str, rows: Iterable[int] | None = None) -> list[str | None]:
+        """A column of subjects or families, or some ``rows`` of it, with None where "unknown" or 0 names nobody."""
+        words = self.words(column)
+        return real_ids(words if rows is None else [words[row] for row in rows])
+
+    def join(self, table: TableLike) -> Sheet:
+        """A further table for the same samples, joined by id."""
+        return join_sheet(table, self.samples)
 
     def _labels(self) -> list[str]:
         return self.samples

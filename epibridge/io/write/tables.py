@@ -84,7 +84,7 @@ def write_table(table: Result, path: str | os.PathLike[str]) -> None:
             else:
                 _write_binary(to_polars(table), draft, extension)
         if isinstance(record := table.attrs.get("run"), RunRecord):
-            write_record(record, path)
+            write_record(path, record)
 
 
 def write_parts(path: str | os.PathLike[str], parts: Iterable[Result]) -> None:
@@ -136,10 +136,12 @@ def write_parquet(path: Path, frames: Iterable[pl.DataFrame], **settings: Any) -
         raise OSError(str(error)) from None
 
 
-def write_record(record: RunRecord, result: str | os.PathLike[str]) -> None:
-    """Write the run record of the file ``result`` beside it."""
+def write_record(result: str | os.PathLike[str], record: RunRecord | None = None) -> None:
+    """Write a run record beside the file ``result``: by default, that of the run under way."""
     with whole_file(f"{os.fspath(result)}.json", beside=result) as draft:
-        draft.write_text(json.dumps(record, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+        draft.write_text(
+            json.dumps(record or RunRecord.current(), indent=1, ensure_ascii=False) + "\n", encoding="utf-8"
+        )
 
 
 def check_table_path(path: str | os.PathLike[str]) -> None:

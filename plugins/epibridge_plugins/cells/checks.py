@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from epibridge import InputError
-from epibridge.plugin import Check, Comparison, Floats, Matrix, RSession, read_profiles
+from epibridge.plugin import CellReference, Check, Comparison, Floats, Matrix, RSession
 from epibridge.stats.acceleration import acceleration
 from epibridge.stats.deconvolution import CellMethod
 from epibridge_plugins.cells.estimating import estimate
@@ -29,7 +29,7 @@ def _mixtures(profiles: Floats) -> Floats:
 def _fractions(method: CellMethod, r: RSession, matrix: Matrix | None) -> Iterator[Comparison]:
     compared = False
     for file in sorted(DATA.glob("*.csv")):
-        profiles, _ = read_profiles(file)
+        profiles, _ = CellReference.read_profiles(file)
         betas = matrix.select(profiles.probes).take(profiles.probes) if matrix else _mixtures(profiles.values)
         betas = betas[:, np.isnan(betas).mean(axis=0) < 0.3]
         if betas.size:

@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from epibridge.plugin import Block, CellReference, collecting_notes, read_profiles, required
+from epibridge.plugin import Block, CellReference, collecting_notes, required
 from epibridge_plugins.cells.plugin import EPIDISH_FILES, PLACENTAL_FILES
 
 DATA = Path(__file__).with_name("data")
@@ -16,11 +16,11 @@ def _shipped(name: str, description: str, citation: str) -> CellReference:
 def _read_shipped(name: str) -> tuple[Block, list[str]]:
     # A shipped file is part of the package's version, not an input of the run.
     with collecting_notes():
-        return read_profiles(DATA / f"{name}.csv")
+        return CellReference.read_profiles(DATA / f"{name}.csv")
 
 
 def _read_downloaded(name: str) -> tuple[Block, list[str]]:
-    return read_profiles(required(name, by=name))
+    return CellReference.read_profiles(required(name, by=name))
 
 
 REFERENCES = [

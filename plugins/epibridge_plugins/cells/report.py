@@ -3,18 +3,7 @@
 import pandas as pd
 from matplotlib.figure import Figure
 
-from epibridge.plugin import (
-    Plot,
-    ReportSection,
-    RunRecord,
-    Section,
-    cell_sentences,
-    count,
-    distributions,
-    listed,
-    literal,
-    panels,
-)
+from epibridge.plugin import Plot, ReportSection, RunRecord, Section, count, distributions, listed, literal, panels
 
 _MOST_GROUPS = 12
 _MOST_PANELS = 24
@@ -68,7 +57,7 @@ def _composition(result: pd.DataFrame, record: RunRecord) -> Section | None:
 
 def _methods(result: pd.DataFrame, record: RunRecord) -> Section:
     used = f"We analysed {count(len(result), 'sample')} with epibridge {record['versions']['epibridge']}."
-    return Section("Methods", [" ".join([used, *cell_sentences(result, record)])])
+    return Section("Methods", [" ".join([used, *record.kept.get("cell methods", ())])])
 
 
 SECTIONS = [

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from epibridge import InputError
-from epibridge.plugin import COLOURS, GREY, ONE_X_BELOW, distributions, literal, panels, point_style, sex_signals_figure
+from epibridge.plugin import COLOURS, GREY, SexSignals, distributions, literal, panels, point_style
 from epibridge_plugins.clocks.intervals import score_intervals
 from epibridge_plugins.clocks.tables import accuracy, ages_for, clocks_of, run_of, sample_facts
 
@@ -104,4 +104,4 @@ def plot_sexes(result: pd.DataFrame) -> Figure:
     facts = sample_facts(result)
     if run_of(result).females is None or facts["X signal"].isna().all():
         raise InputError("This run has no stated sexes, or no X probes.")
-    return sex_signals_figure(facts, ONE_X_BELOW)
+    return SexSignals(*facts[["X signal", "Y signal"]].to_numpy().T).figure(facts["sex"])

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from epibridge import Clock
-from epibridge.plugin import Floats, find_transform, registry
+from epibridge import Clock, Transform
+from epibridge.plugin import Floats, registry
 from epibridge_plugins.clocks.tables import clocks_of
 
 _Z_95 = float(ndtri(0.975))
@@ -41,7 +41,7 @@ def _technical_sds(clock: Clock, scores: Floats) -> Floats:
     # A user's own clock may have a published one's name.
     if entry is None or not (sd := entry.listing.get("technical_sd")) or entry.load() != clock:
         return np.full(len(scores), np.nan)
-    transform = find_transform(clock.transform)
+    transform = Transform.named(clock.transform)
     if clock.unit != "years" or transform.inverse is None:
         return np.full(len(scores), sd)
     # Noise enters the weighted sum, and a transform such as Horvath's makes less of it in children.

@@ -5,7 +5,7 @@ from collections import defaultdict
 import pandas as pd
 
 from epibridge import run_record
-from epibridge.plugin import LEAST_CONTRAST, Applied, RunRecord, cell_sentences, count, in_words, listed, raw_failures
+from epibridge.plugin import LEAST_CONTRAST, Applied, RunRecord, count, in_words, listed
 from epibridge_plugins.clocks.tables import clocks_of, coverage, run_of
 
 _ABSENT = {
@@ -34,7 +34,7 @@ def methods_paragraph(result: pd.DataFrame) -> str:
     """The methods of a result of `epibridge.apply`, with citations, for a paper."""
     record = run_record(result)
     steps = [*_quality(result), *_calibration(result), *_models(result, record), *_missing(result, record)]
-    steps += [*_depth(result), *cell_sentences(result, record)]
+    steps += [*_depth(result), *record.kept.get("cell methods", ())]
     return " ".join(
         [*record.kept.get("raw methods", ()), _scores(result, record), *steps, *_acceleration(result, record)]
     )
@@ -56,7 +56,7 @@ def _scores(result: pd.DataFrame, record: RunRecord) -> str:
 
 def _quality(result: pd.DataFrame) -> list[str]:
     verdicts, sentences = run_of(result).cohorts.verdicts, []
-    if failed := int(verdicts.failed.sum()) - raw_failures(run_of(result).cohorts.matrices):
+    if failed := int(verdicts.failed.sum()) - run_of(result).cohorts.raw_failures():
         sentences.append(
             f"We excluded {count(failed, 'sample')} whose median beta at usually methylated probes exceeded that at "
             f"usually unmethylated ones by less than {LEAST_CONTRAST}."

@@ -6,20 +6,19 @@ from itertools import compress
 import pandas as pd
 
 from epibridge.plugin import (
-    ONE_X_BELOW,
     Applied,
     Plot,
     ReportSection,
     RunRecord,
     Section,
+    SexSignals,
     count,
-    doubt_ages,
     in_words,
     listed,
-    mismatched,
     number,
     some,
 )
+from epibridge.stats.acceleration import doubt_ages
 from epibridge_plugins.clocks import figures, tables
 from epibridge_plugins.clocks.intervals import score_intervals
 from epibridge_plugins.clocks.paragraph import methods_paragraph
@@ -260,12 +259,12 @@ def _sexes(result: pd.DataFrame, record: RunRecord) -> Section | None:
     facts = tables.sample_facts(result).set_axis(result["sample"]).dropna(subset=["sex", "X signal"])
     if facts.empty:
         return None
-    wrong = mismatched(list(facts.index), (facts["sex"] == "female").to_numpy(float), facts["X signal"].to_numpy())
+    signals, females = facts[["sex", "X signal", "Y signal"]], (facts["sex"] == "female").to_numpy(float)
+    wrong = SexSignals(*facts[["X signal", "Y signal"]].to_numpy().T).mismatched(list(facts.index), females)
     verdict = f"The stated sex disagrees with the X probes in {len(wrong)} of {count(len(facts), 'sample')}."
     if not wrong:
         verdict = f"The stated sex agrees with the X probes ({count(len(facts), 'sample')})."
-    signals = facts[["sex", "X signal", "Y signal"]]
-    caption = f"An X signal above {ONE_X_BELOW} indicates an inactive X chromosome, as in a female."
+    caption = f"An X signal above {SexSignals.ONE_X_BELOW} indicates an inactive X chromosome, as in a female."
     plot = Plot(figures.plot_sexes(result), caption, signals.reset_index())
     if not wrong:
         return Section("Sex check", [verdict, plot] if len(facts) > 1 else [verdict])

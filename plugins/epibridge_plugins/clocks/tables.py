@@ -39,7 +39,7 @@ def sample_facts(result: pd.DataFrame) -> pd.DataFrame:
     facts = pd.DataFrame(index=run.cohorts.samples)
     facts["age"] = np.nan if run.ages is None else run.ages
     facts["sex"] = None if run.females is None else [{1: "female", 0: "male"}.get(code) for code in run.females]
-    facts["X signal"], facts["Y signal"] = run.sex_signals
+    facts["X signal"], facts["Y signal"] = run.sex_signals.x, run.sex_signals.y
     for name, (_, values) in run.labels.items():
         facts[name] = values
     return facts.loc[result["sample"]].set_axis(result.index)

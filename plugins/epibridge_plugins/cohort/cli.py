@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from epibridge import SheetOptions
-from epibridge.plugin import PRESET_HELP, Preset, ReportOutput, command
+from epibridge.plugin import Preset, ReportOutput, command
 from epibridge.stats.association.analysis import Errors, Model
 from epibridge.stats.estimates import Alternative
 from epibridge_plugins import cohort
@@ -34,7 +34,6 @@ Numeric = Annotated[list[str] | None, _columns("A column in which 99 or -9 is re
 Cluster = Annotated[
     str | None, _column("Ids of related samples, or none. Default: a family or subject column; paper: none.")
 ]
-PresetOption = Annotated[Preset, typer.Option(help=PRESET_HELP)]
 ErrorsOption = Annotated[
     Errors | None,
     typer.Option(help="robust (default) allows for unequal variances and few clusters; classic (paper) does not."),
@@ -77,7 +76,7 @@ def associate(
     survey_psu: Annotated[str | None, _column("A survey's primary sampling units, within its strata.")] = None,
     survey_strata: Annotated[str | None, _column("A survey's strata.")] = None,
     interaction: Annotated[str | None, _column("Test whether the effect differs with this column.")] = None,
-    preset: PresetOption = "default",
+    preset: Preset = "default",
     errors: ErrorsOption = None,
     adjust_age: Annotated[bool | None, _switch("Adjust EAA, IAA and other accelerations for age.")] = None,
     adjust_cohort: Annotated[bool | None, _switch("Adjust for a column cohort if the trait varies within it.")] = None,
@@ -144,7 +143,7 @@ def change(
     cluster: Cluster = None,
     categorical: Categorical = None,
     numeric: Numeric = None,
-    preset: PresetOption = "default",
+    preset: Preset = "default",
     errors: ErrorsOption = None,
     output: ReportOutput,
     reading: SheetOptions,
@@ -188,7 +187,7 @@ def compare(
     cluster: Cluster = None,
     categorical: Categorical = None,
     numeric: Numeric = None,
-    preset: PresetOption = "default",
+    preset: Preset = "default",
     errors: ErrorsOption = None,
     output: ReportOutput,
     reading: SheetOptions,

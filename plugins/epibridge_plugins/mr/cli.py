@@ -7,18 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from epibridge import UsageError, Workers
-from epibridge.plugin import (
-    PRESET_HELP,
-    Output,
-    Preset,
-    ReportOutput,
-    Seed,
-    command,
-    group,
-    note,
-    split_commas,
-    together,
-)
+from epibridge.plugin import Output, Preset, ReportOutput, command, group, note, split_commas, together
 from epibridge_plugins import mr
 from epibridge_plugins.mr.flags import (
     ColocOutcomeFlags,
@@ -35,7 +24,6 @@ app = group()
 
 Meqtl = Annotated[Path, typer.Option(help="meQTL statistics: GoDMC, BESD or a table with a cpg column.")]
 Cpgs = Annotated[Path, typer.Option(help="The CpGs to test, with cpg, chr and pos; or an array's name, for hg38.")]
-PresetFlag = Annotated[Preset, typer.Option(help=PRESET_HELP)]
 _LD_HELP = "A PLINK panel. For a file set per chromosome, write {chr} for the number."
 Ld = Annotated[str, typer.Option(help=_LD_HELP, metavar="PLINK_PREFIX")]
 
@@ -68,8 +56,8 @@ def run(
             "Give it once, or once for each binary outcome."
         ),
     ] = None,
-    seed: Seed = 0,
-    preset: PresetFlag = "default",
+    seed: int = 0,
+    preset: Preset = "default",
     *,
     output: ReportOutput,
     options: RunOptions,
@@ -116,7 +104,7 @@ def coloc(
         str | None, typer.Option(help=f"Also condition on each signal. {_LD_HELP}", metavar="PLINK_PREFIX")
     ] = None,
     region: Annotated[str | None, typer.Option(help="Use only this region.", metavar="CHR:START-END")] = None,
-    preset: PresetFlag = "default",
+    preset: Preset = "default",
     *,
     output: Output,
     options: ColocOptions,
@@ -143,7 +131,7 @@ def mediate(
     transcripts: Annotated[
         Path | None, typer.Option(help="Also write a row per candidate transcript to this table.")
     ] = None,
-    preset: PresetFlag = "default",
+    preset: Preset = "default",
     *,
     output: ReportOutput,
     options: MediationOptions,
@@ -206,8 +194,8 @@ def classify(
     top: Annotated[int, typer.Option(help="Sites in the cumulative effect.")] = 3000,
     permutations: Annotated[int, typer.Option(help="Shuffles for its test.")] = 10_000,
     cumulative: Annotated[Path | None, typer.Option(help="Also write the cumulative effect to this table.")] = None,
-    seed: Seed = 0,
-    preset: PresetFlag = "default",
+    seed: int = 0,
+    preset: Preset = "default",
     *,
     output: ReportOutput,
 ) -> None:
@@ -238,7 +226,7 @@ def example(
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write to.")],
     cpgs: Annotated[int, typer.Option(help="How many CpGs to simulate.")] = 300,
     people: Annotated[int, typer.Option(help="Also simulate two cohorts of this size, with betas and survival.")] = 0,
-    seed: Seed = 0,
+    seed: int = 0,
 ) -> None:
     """Write simulated inputs with known causal CpGs."""
     truth = mr.example(output, cpgs=cpgs, people=people, seed=seed)

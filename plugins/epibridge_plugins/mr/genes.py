@@ -5,7 +5,7 @@ import os
 import polars as pl
 
 from epibridge import InputError
-from epibridge.plugin import chromosome_names, chromosome_numbers, read_bed
+from epibridge.plugin import Regions, chromosome_numbers
 
 
 def nearest_genes(cpgs: pl.DataFrame, bed: str | os.PathLike[str]) -> pl.DataFrame:
@@ -13,7 +13,7 @@ def nearest_genes(cpgs: pl.DataFrame, bed: str | os.PathLike[str]) -> pl.DataFra
 
     Of several genes around a CpG, it is the one that ends last.
     """
-    regions = read_bed(bed, chromosome_names(cpgs["chr"].drop_nulls().unique()))
+    regions = Regions.read(bed, cpgs["chr"].drop_nulls().unique())
     found = regions.intervals
     if found["label"].isin(["", "."]).any():
         raise InputError(f"{regions.name} needs each gene's name in the fourth column.")

@@ -2,17 +2,7 @@
 
 import pandas as pd
 
-from epibridge.plugin import (
-    LEAST_CONTRAST,
-    ONE_X_BELOW,
-    Plot,
-    ReportSection,
-    RunRecord,
-    Section,
-    count,
-    sex_signals_figure,
-    some,
-)
+from epibridge.plugin import LEAST_CONTRAST, Plot, ReportSection, RunRecord, Section, SexSignals, count, some
 from epibridge_plugins.qc import figures
 from epibridge_plugins.qc.chips import arrays_section, depth_section
 from epibridge_plugins.qc.identity import CONTAMINATED, SAME_DONOR
@@ -60,7 +50,8 @@ def _sheet(result: pd.DataFrame, record: RunRecord) -> Section | None:
     kept, rows = figures.checked(result)
     facts, plots = kept.facts.iloc[rows].set_axis(result.index), []
     if facts["X signal"].notna().any():
-        plots.append(Plot(sex_signals_figure(facts, ONE_X_BELOW), "Samples right of the line look female."))
+        signals = SexSignals(*facts[["X signal", "Y signal"]].to_numpy().T)
+        plots.append(Plot(signals.figure(facts["sex"]), "Samples right of the line look female."))
     if (facts["age"] + result["predicted_age"]).notna().any():
         plots.append(Plot(figures.plot_ages(result, facts["age"]), "An exchanged sample often lies far from the line."))
     return Section("Sex and age", plots) if plots else None

@@ -12,7 +12,6 @@ import pandas as pd
 import epibridge
 from epibridge import InputError, ReadOptions, UsageError
 from epibridge.plugin import (
-    ONE_X_BELOW,
     Bools,
     CellsLike,
     Cohorts,
@@ -20,24 +19,20 @@ from epibridge.plugin import (
     Floats,
     Ints,
     MatrixLike,
+    SexSignals,
     TableLike,
-    TooFewProbes,
     collecting_notes,
     count,
-    doubt_ages,
-    include_genotypes,
     keep,
     note,
     plan_cells,
     qc_column,
-    raw_measures,
     recorded,
-    sex_probes,
-    sex_signals,
     some,
     tissue_groups,
     tissues_in,
 )
+from epibridge.stats.acceleration import doubt_ages
 from epibridge_plugins.qc.identity import CONTAMINATED, FEWEST_SNPS, conflicts, find_donors
 from epibridge_plugins.qc.profiles import Components, Profiles, components, densities, duplicates, read_profiles
 
@@ -86,8 +81,9 @@ def check(
     """
     if reading and not reading.qc:
         raise UsageError("--no-qc turns off the checks that qc is for.")
-    cohorts = Cohorts(betas, samples, reading, pool=False, any_features=False, expected=None, keep_failed=True)
-    include_genotypes(cohorts.matrices)
+    cohorts = Cohorts(
+        betas, samples, reading, pool=False, any_features=False, expected=None, keep_failed=True, genotypes=True
+    )
     names, ages, females = cohorts.samples, cohorts.numbers(lambda sheet: sheet.ages()), cohorts.females()[0]
     subjects, tissues = cohorts.role("subject", subject)[1], cohorts.role("tissue")[1] or [None] * len(names)
     labels = dict(pair for pair in (cohorts.role("batch", batch), cohorts.role("group", group)) if pair[0])
@@ -95,7 +91,7 @@ def check(
     if not isinstance(plan, Deconvolution):
         raise InputError("--cells needs a cell reference here, with CpGs in rows and cell types in columns.")
     clocks = epibridge.load_clocks(_AGE_CLOCKS)
-    profiles = read_profiles(cohorts, plan.probes.union(sex_probes(), *(clock.probes for clock in clocks)))
+    profiles = read_profiles(cohorts, plan.probes.union(SexSignals.probes(), *(clock.probes for clock in clocks)))
 
     verdicts = cohorts.verdicts
     failures = verdicts.reasons_with(profiles.betas.empty())
@@ -105,9 +101,9 @@ def check(
     if unjudged := int((usable & np.isnan(verdicts.contrasts)).sum()):
         note(f"The contrast of {count(unjudged, 'sample')} was not checked, as that needs more of the array's probes.")
     gaps = [f"{share:.0%} of its values are missing" if share > MOST_LACKING else None for share in profiles.lacking]
-    x_signal, y_signal = np.where(usable, sex_signals(profiles.betas), np.nan)
-    predicted = [None if np.isnan(x) else "female" if x >= ONE_X_BELOW else "male" for x in x_signal]
-    raw = raw_measures(cohorts.matrices)
+    signals = SexSignals.read(profiles.betas, usable)
+    predicted = signals.predicted()
+    raw = cohorts.raw_measures()
     if "intensity_sex" in raw:
         predicted = [
             (own if ok else None) or x for own, x, ok in zip(raw["intensity_sex"], predicted, usable, strict=True)
@@ -133,7 +129,7 @@ def check(
     table["cell_error"] = np.where(usable, errors, np.nan)
     table = table.assign(**raw)
     _tell(table, doubt)
-    facts = {"age": np.nan if ages is None else ages, "sex": stated, "X signal": x_signal, "Y signal": y_signal}
+    facts = {"age": np.nan if ages is None else ages, "sex": stated, "X signal": signals.x, "Y signal": signals.y}
     kept = pd.DataFrame(facts, names), pd.DataFrame(labels, names), densities(profiles), placed, doubt
     keep("qc", Checked(*kept))
     return table
@@ -184,7 +180,7 @@ def _cell_fit(
     try:
         with collecting_notes():
             plan.fractions(profiles.betas, cohorts.samples, cohorts.rows)
-    except TooFewProbes:
+    except Deconvolution.TooFewProbes:
         if asked:
             raise
     misfits = zip(plan.reasons(cohorts.samples), tissues, strict=True)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from epibridge import InputError
-from epibridge.plugin import Check, Comparison, Matrix, RSession, RSessions, collecting_notes
+from epibridge.plugin import Check, Comparison, Matrix, RSession, collecting_notes
 from epibridge_plugins import sem
 from epibridge_r import script
 
@@ -39,9 +39,8 @@ def _source(r: RSession, betas: pd.DataFrame) -> tuple[bool, str]:
 
 def _calls(r: RSession, matrix: Matrix | None) -> list[Comparison]:
     betas = _betas(matrix)
-    # SEMdetectR may be in another R than the first. Advice on the size of a test reference helps nobody.
-    with RSessions() as others, collecting_notes():
-        r = others.find("SEMdetectR") or r
+    # Advice on the size of a test reference helps nobody.
+    with collecting_notes():
         return [*_counts(r, betas), *_classes(r, betas)]
 
 
@@ -97,6 +96,6 @@ def _icc(r: RSession, matrix: Matrix | None) -> Iterator[Comparison]:
 
 
 CHECKS = [
-    Check("sem calls", (), _calls),
+    Check("sem calls", (), _calls, preferred=("SEMdetectR",)),
     Check("sem ICC", ("irr",), _icc),
 ]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -10,18 +10,14 @@ import typer
 
 from epibridge import ReadOptions, UsageError, Workers
 from epibridge.plugin import (
-    FIGURES_HELP,
-    PRESET_HELP,
     MatrixReading,
     Output,
     Preset,
     ReportOutput,
-    Seed,
     check_writable,
     command,
     group,
     option,
-    recording,
     split_commas,
     together,
     write_record,
@@ -61,7 +57,7 @@ class CallFlags:
         "Leave reference samples out of their own fences. Default: if others are analysed too; paper: no.",
         show_default=False,
     )
-    preset: Preset = option("default", PRESET_HELP)
+    preset: Preset = "default"
 
     def arguments(self) -> dict[str, Any]:
         """The flags as keyword arguments."""
@@ -97,7 +93,7 @@ def detect(
     filter: Annotated[Path | None, typer.Option(help="Keep the calls that this trained filter finds reliable.")] = None,
     cells: Annotated[str | None, typer.Option(help=f"{_CELLS_HELP} Default: the filter's own.")] = None,
     samples: Annotated[Path | None, typer.Option(help="A sample sheet with ages, for the report.")] = None,
-    seed: Seed = 0,
+    seed: int = 0,
     *,
     calling: CallFlags,
     output: ReportOutput,
@@ -106,7 +102,7 @@ def detect(
 ) -> None:
     """Count each sample's hypo- and hyperSEMs."""
 
-    with together(), recording() as record:
+    with together():
         table = sem.detect.as_columns(
             betas,
             subtypes=subtypes,
@@ -119,7 +115,7 @@ def detect(
             **calling.arguments(),
         )
         if calls:
-            write_record(record, calls)
+            write_record(calls)
         output.write(table)
 
 
@@ -134,7 +130,7 @@ def reference(
     for_filter: Annotated[
         bool, typer.Option("--for-filter", help="Add what filters need, which includes single people's values.")
     ] = False,
-    seed: Seed = 0,
+    seed: int = 0,
     *,
     reading: MatrixReading,
     workers: Workers,
@@ -145,9 +141,9 @@ def reference(
     built = sem.build_reference(
         betas, classes=classes, skew_adjusted=skew_adjusted, for_filter=for_filter, seed=seed, reading=reading
     )
-    with together(), recording() as record:
+    with together():
         sem.write_reference(built, output)
-        write_record(record, output)
+        write_record(output)
         if table:
             extra.write(built.table())
 
@@ -175,7 +171,7 @@ def reliability(
         typer.Option(help="A reference size for --by-size. Default: 10 to 1,000. Repeat it or use commas."),
     ] = None,
     draws: Annotated[int, typer.Option(help="Random references of each size.")] = 3,
-    seed: Seed = 0,
+    seed: int = 0,
     *,
     pairing: PairFlags,
     calling: CallFlags,
@@ -205,10 +201,7 @@ def reliability(
         **vars(pairing),
         **calling.arguments(),
     )
-    with together():
-        for name, extra in extras.items():
-            extra.write(getattr(result, name))
-        output.write(result.summary)
+    output.write(result.summary, *((extra, getattr(result, name)) for name, extra in extras.items()))
 
 
 @app.command()
@@ -219,23 +212,22 @@ def train_filter(
     subject: Subject = None,
     summary: Annotated[Path | None, typer.Option(help="Write the held-out results here, not to the screen.")] = None,
     importance: Annotated[Path | None, typer.Option(help="Also write each feature's importance to this table.")] = None,
-    report: Annotated[Path | None, typer.Option(help="Also write a self-contained HTML report to this file.")] = None,
-    figures: Annotated[Path | None, typer.Option(help=FIGURES_HELP, metavar="DIR")] = None,
     select: Annotated[
         Literal["paper", "data"], typer.Option(help="Use the paper's features, or choose them from your data.")
     ] = "paper",
     folds: Annotated[int, typer.Option(help="Folds of subjects, for testing and for tuning.")] = 5,
     trees: Annotated[int, typer.Option(help="The most trees in a forest.")] = 200,
-    seed: Seed = 0,
+    seed: int = 0,
     *,
     pairing: PairFlags,
     calling: CallFlags,
+    reporting: Annotated[ReportOutput, Output],
     reading: ReadOptions,
     workers: Workers,
 ) -> None:
     """Train a reliability filter on your replicates. The paper's own forests are not included."""
     _check_archive(output)
-    results, extra = ReportOutput(summary, report, figures), Output(importance)
+    results, extra = replace(reporting, output=summary), Output(importance)
     trained = sem.train_filter(
         betas,
         subject=subject,
@@ -247,12 +239,10 @@ def train_filter(
         **vars(pairing),
         **calling.arguments(),
     )
-    with together(), recording() as record:
+    with together():
         sem.write_filter(trained.filter, output)
-        write_record(record, output)
-        if importance:
-            extra.write(trained.importance)
-        results.write(trained.summary)
+        write_record(output)
+        results.write(trained.summary, (extra, trained.importance))
 
 
 def _check_archive(path: Path) -> None:

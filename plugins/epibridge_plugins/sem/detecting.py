@@ -22,7 +22,6 @@ from epibridge.plugin import (
     keep,
     note,
     qc_column,
-    raw_methods,
     recorded,
     returning_frame,
     write_parts,
@@ -85,10 +84,8 @@ def detect(
     matrix, source = open_inputs(betas, options, reading)
     sheet = matrix.join_sheet(samples)
     if sheet is not None and (ages := sheet.ages()) is not None:
-        from epibridge.plugin import real_ids, role_column
-
-        subject = None if options.get("preset") == "paper" else role_column(sheet, "subject")
-        keep("sem ages", (ages, real_ids(sheet.words(subject)) if subject else matrix.samples))
+        subject = None if options.get("preset") == "paper" else sheet.role("subject")
+        keep("sem ages", (ages, sheet.ids(subject) if subject else matrix.samples))
     plan, screen = _prepare(matrix, source, subtypes, filter, cells, seed, options)
     tally, coverage = _count(plan, screen, subtypes, None if calls is None else partial(write_parts, calls))
     if subtypes and (unclassed := int(tally.counts[:, NO_CLASS].sum())):
@@ -141,7 +138,7 @@ def _prepare(
             raise UsageError("--cells is only used by --filter.")
         plan = plan_calls(matrix, source, options, seed, classes=subtypes, moments=False)
         manifest, snps = plan.caller.manifest, options.get("drop_snps") or options.get("snp_columns")
-        if manifest and not snps and not raw_methods([matrix]) and (plan.caller.keep_xy or not manifest.sex_linked):
+        if manifest and not snps and not matrix.raw_methods() and (plan.caller.keep_xy or not manifest.sex_linked):
             raise UsageError("--manifest leaves out no probes on X or Y here. Add --drop-snps or --filter.")
         return plan, None
     from epibridge_plugins.sem.filters.applying import load_filter

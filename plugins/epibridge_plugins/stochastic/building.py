@@ -20,10 +20,8 @@ from epibridge.plugin import (
     TableLike,
     by_preset,
     check_choice,
-    check_clock_name,
     check_range,
     count,
-    fill_gaps,
     keep,
     note,
     parallel_map,
@@ -31,6 +29,7 @@ from epibridge.plugin import (
 )
 from epibridge.stats.accuracy import accuracy, correlation
 from epibridge.stats.elastic_net import THRESHOLD, elastic_net_path
+from epibridge.stats.gaps import fill_gaps
 from epibridge_plugins.stochastic import lineage
 from epibridge_plugins.stochastic.effects import Effects, Like, measure_effects
 from epibridge_plugins.stochastic.fitting import Fit, fit_effects
@@ -100,7 +99,7 @@ def build(
     check_range("builds", builds, 1, _MOST_BUILDS)
     check_range("alpha", alpha, 0, 1)
     check_choice("select", select, LambdaCohort)
-    check_clock_name(name)
+    Clock.check_name(name)
     options = options or EffectOptions()
     measured = measure_effects(betas, samples, like, (young, old), top, options, reading, preset)
     fit = fit_effects(measured, options, gamma, sigma)

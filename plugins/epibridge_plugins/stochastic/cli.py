@@ -2,26 +2,12 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from epibridge import ReadOptions, UsageError, Workers
-from epibridge.plugin import (
-    PRESET_HELP,
-    ClockOutput,
-    MinCoverage,
-    Missing,
-    Output,
-    PartialArray,
-    Preset,
-    ReportOutput,
-    Seed,
-    command,
-    group,
-    split_commas,
-    together,
-)
+from epibridge.plugin import ClockOutput, MissingRule, Output, Preset, ReportOutput, command, group, split_commas
 from epibridge_plugins import stochastic
 from epibridge_plugins.stochastic.options import EffectOptions, LambdaCohort
 
@@ -36,7 +22,6 @@ Like = Annotated[str | None, typer.Option(help="Take the CpGs of this clock, or 
 Top = Annotated[int | None, typer.Option(help="Take this many CpGs that change most: of --like, or of the matrix.")]
 Gamma = Annotated[float | None, typer.Option(help="Fix gamma, which sets how often a CpG changes.")]
 Sigma = Annotated[float | None, typer.Option(help="Fix sigma, which sets the size of a change.")]
-PresetOption = Annotated[Preset, typer.Option(help=PRESET_HELP)]
 PerAge = Annotated[int, typer.Option(help="Simulated people at each age.")]
 Exact = Annotated[bool, typer.Option("--exact", help="Sum every change, where 16 or more are otherwise drawn at once.")]
 
@@ -49,7 +34,7 @@ def cell(
     steps: Annotated[int, typer.Option(help="The number of steps.")],
     start: Annotated[float, typer.Option(help="The share of cells that start methylated.")] = 0.0,
     cells: Annotated[int | None, typer.Option(help="Also simulate this many cells.")] = None,
-    seed: Seed = 0,
+    seed: int = 0,
     *,
     output: ReportOutput,
 ) -> None:
@@ -66,7 +51,7 @@ def simulate(
     old: Annotated[float | None, _OLD] = None,
     like: Like = None,
     top: Top = None,
-    preset: PresetOption = "default",
+    preset: Preset = "default",
     effects: Annotated[Path | None, typer.Option(help="A table of probe, young and effect.")] = None,
     gamma: Gamma = None,
     sigma: Sigma = None,
@@ -74,7 +59,7 @@ def simulate(
     per_age: PerAge = 5,
     longitudinal: Annotated[bool, typer.Option("--longitudinal", help="See the same people at every age.")] = False,
     exact: Exact = False,
-    seed: Seed = 0,
+    seed: int = 0,
     samples_output: Annotated[Path | None, typer.Option(help="Also write the simulated sheet to this table.")] = None,
     *,
     output: Output,
@@ -89,7 +74,7 @@ def simulate(
         ages=_ages(ages), per_age=per_age, longitudinal=longitudinal, exact=exact, seed=seed, options=options,
         preset=preset, reading=reading,
     )  # fmt: skip
-    _write(output, result.betas, (sheet, result.samples))
+    output.write(result.betas, (sheet, result.samples))
 
 
 @app.command()
@@ -101,7 +86,7 @@ def fit(
     samples: Sheet = None,
     like: Like = None,
     top: Top = None,
-    preset: PresetOption = "default",
+    preset: Preset = "default",
     effects: Annotated[Path | None, typer.Option(help="Take CpGs and effects from this table.")] = None,
     gamma: Gamma = None,
     effects_output: Annotated[Path | None, typer.Option(help="Also write each CpG's effect to this table.")] = None,
@@ -117,7 +102,7 @@ def fit(
         betas, samples, young=young, old=old, like=like, top=top, effects=effects, gamma=gamma, options=options,
         preset=preset, reading=reading,
     )  # fmt: skip
-    _write(output, result.profile, (per_cpg, result.effects))
+    output.write(result.profile, (per_cpg, result.effects))
 
 
 @app.command()
@@ -130,7 +115,7 @@ def build(
     samples: Sheet = None,
     like: Like = None,
     top: Top = None,
-    preset: PresetOption = "default",
+    preset: Preset = "default",
     select: Annotated[
         LambdaCohort, typer.Option(help="Choose lambda in a simulated cohort, or in real samples.")
     ] = "simulated",
@@ -143,7 +128,7 @@ def build(
     ] = 0.5,
     exact: Exact = False,
     tissue: Annotated[str | None, typer.Option(help="The tissue, for the clock file.")] = None,
-    seed: Seed = 0,
+    seed: int = 0,
     *,
     output: ClockOutput,
     options: EffectOptions,
@@ -174,7 +159,7 @@ def rr2(
         ),
     ] = None,
     resamples: Annotated[int, typer.Option(help="Bootstrap samples for the interval.")] = 2000,
-    seed: Seed = 0,
+    seed: int = 0,
     trait: Annotated[
         list[str] | None, typer.Option(help="Relate both clocks' acceleration to this column. Repeat it or use commas.")
     ] = None,
@@ -185,13 +170,13 @@ def rr2(
         Literal["two-sided", "greater", "less"], typer.Option(help="greater tests for a positive estimate.")
     ] = "two-sided",
     cells: Annotated[str | None, typer.Option(help="For IAA: blood, a cell reference, or cell fractions.")] = None,
-    missing: Missing = "fill",
-    min_coverage: MinCoverage = 0.7,
-    partial_array: PartialArray = False,
+    missing: MissingRule = "fill",
+    min_coverage: float = 0.7,
+    partial_array: bool = False,
     summary: Annotated[Path | None, typer.Option(help="Also write each pair's mean and SD to this table.")] = None,
     tests: Annotated[Path | None, typer.Option(help="Also write the tests between pairs to this table.")] = None,
     associations: Annotated[Path | None, typer.Option(help="Also write the results of --trait to this table.")] = None,
-    preset: PresetOption = "default",
+    preset: Preset = "default",
     *,
     output: ReportOutput,
     reading: ReadOptions,
@@ -207,16 +192,7 @@ def rr2(
         missing=missing, min_coverage=min_coverage, partial_array=partial_array, cluster=cluster, preset=preset,
         reading=reading,
     )  # fmt: skip
-    _write(output, result.table, *zip(others, (result.summary, result.tests, result.associations), strict=True))
-
-
-def _write(output: Output, table: Any, *others: tuple[Output, Any]) -> None:
-    """Write the main table, and each other one that was given a file."""
-    with together():
-        for place, other in others:
-            if place.output:
-                place.write(other)
-        output.write(table)
+    output.write(result.table, *zip(others, (result.summary, result.tests, result.associations), strict=True))
 
 
 def _ages(text: str | None) -> list[float] | None:

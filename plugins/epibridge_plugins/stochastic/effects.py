@@ -27,15 +27,13 @@ from epibridge.plugin import (
     by_preset,
     check_range,
     count,
-    fill_gaps,
-    is_probe,
     note,
     on_sex_chromosomes,
     read_sites,
-    row_means,
     some,
     unlisted_sex_probes,
 )
+from epibridge.stats.gaps import fill_gaps, row_means
 from epibridge_plugins.stochastic.options import EffectOptions
 
 Like: TypeAlias = "ClockLike | Sequence[str]"
@@ -160,10 +158,10 @@ def measure_effects(
 def _probes_of(like: Like) -> tuple[str, list[str], bool]:
     """A name for ``like``, its distinct probes, and whether it is a mitotic clock."""
     sites = read_sites(like, "the list")
-    if not any(map(is_probe, sites.ids)):
+    if not sites.probes:
         raise InputError(f"--like: {sites.name} holds no CpG ids such as cg00075967.")
     mitotic = sites.clock is not None and sites.clock.kind == "mitotic"
-    return sites.name, list(dict.fromkeys(filter(is_probe, sites.ids))), mitotic
+    return sites.name, sites.probes, mitotic
 
 
 def _age_groups(

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from epibridge import InputError
-from epibridge.plugin import Bools, Cohorts, Floats, Lines, Sheet, note, real_ids, role_column
+from epibridge.plugin import Bools, Cohorts, Floats, Lines, Sheet, note
 from epibridge.stats.accuracy import correlation
 from epibridge.stats.association.analysis import Design
 from epibridge.stats.association.table import association_table
@@ -36,18 +36,18 @@ def sheet_variable(cohorts: Cohorts, column: str) -> pd.Series:
     try:
         numbers = cohorts.numbers(lambda sheet: sheet.numbers(column) if sheet.find(column) else None)
     except InputError:
-        return variable(column, _words(cohorts, lambda sheet: sheet.find(column)))
+        return variable(column, _words(cohorts, column))
     if numbers is None:
         raise InputError(f"Column {column} is empty.")
     return variable(column, pd.Series(numbers))
 
 
-def _words(cohorts: Cohorts, find: Callable[[Sheet], str | None]) -> pd.Series:
-    """Each sample's entry in the column that ``find`` names in its sheet, or else missing."""
+def _words(cohorts: Cohorts, name: str) -> pd.Series:
+    """Each sample's entry in the column ``name`` of its sheet, or else missing."""
     labels: dict[str, int] = {}
 
     def coded(sheet: Sheet) -> Floats | None:
-        if (column := find(sheet)) is None:
+        if (column := sheet.find(name)) is None:
             return None
         return np.array([labels.setdefault(word, len(labels)) if word else np.nan for word in sheet.words(column)])
 
@@ -64,9 +64,11 @@ def cluster_numbers(cohorts: Cohorts, cluster: str | None) -> tuple[str | None, 
         return None, None
     if cluster is not None and not cohorts.find(cluster):
         cohorts.text(cluster)
-    words = _words(cohorts, lambda sheet: sheet.find(cluster) if cluster else role_column(sheet, "subject"))
-    if not cluster:
-        words = pd.Series(real_ids([None if pd.isna(word) else word for word in words]), dtype=object)
+    words = (
+        _words(cohorts, cluster)
+        if cluster
+        else pd.Series(cohorts.role("subject")[1], range(len(cohorts.samples)), object)
+    )
     numbers = np.where(words.isna(), -1.0 - np.arange(len(words)), pd.factorize(words)[0])
     # Two matrices may both have a subject 1.
     if not pd.DataFrame({"cohort": cohorts.labels(), "cluster": numbers}).duplicated().any():

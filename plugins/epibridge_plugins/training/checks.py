@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from epibridge import InputError
-from epibridge.plugin import Block, Check, Comparison, Floats, Matrix, RSession, row_means
+from epibridge.plugin import Block, Check, Comparison, Floats, Matrix, RSession
 from epibridge.stats.elastic_net import assign_folds, cross_validate, elastic_net_path
+from epibridge.stats.gaps import row_means
 from epibridge_plugins.training.clocks.combat import combat
 from epibridge_plugins.training.clocks.imputation import impute_knn
 from epibridge_plugins.training.enrichment.gene_sets import wallenius_tails

@@ -10,13 +10,11 @@ import typer
 
 from epibridge import ReadOptions, UsageError, Workers
 from epibridge.plugin import (
-    PRESET_HELP,
     ClockOutput,
     MatrixReading,
     Output,
     Preset,
     ReportOutput,
-    Seed,
     command,
     group,
     option,
@@ -50,7 +48,6 @@ Numeric = Annotated[
     list[str] | None, typer.Option(help="A covariate in which a value such as 99 is real.", metavar="COLUMN")
 ]
 SaveClocks = Annotated[Path | None, typer.Option(help="Also write every clock to this folder.", metavar="DIR")]
-PresetName = Annotated[Preset, typer.Option(help=PRESET_HELP)]
 PenaltyFile = Annotated[Path | None, typer.Option(help="A table of feature, penalty_factor, lower and upper.")]
 
 
@@ -87,8 +84,8 @@ def fit(
         list[str] | None, typer.Option(help="Also train with this --select, or none. Repeat it or use commas.")
     ] = None,
     save_clocks: SaveClocks = None,
-    seed: Seed = 0,
-    preset: PresetName = "default",
+    seed: int = 0,
+    preset: Preset = "default",
     *,
     output: TrainedOutput,
     model: Model,
@@ -147,8 +144,8 @@ def causal(
     outcome: Annotated[str | None, typer.Option(help="The outcome to use, if the table has several.")] = None,
     holdout: Holdout = 0.0,
     penalties: PenaltyFile = None,
-    seed: Seed = 0,
-    preset: PresetName = "default",
+    seed: int = 0,
+    preset: Preset = "default",
     *,
     output: TrainedOutput,
     model: Model,
@@ -190,8 +187,8 @@ def screen(
         typer.Option(help="A clock or set whose changes to compare with other sites'. Repeat it or use commas."),
     ] = None,
     group: Group = None,
-    seed: Seed = 0,
-    preset: PresetName = "default",
+    seed: int = 0,
+    preset: Preset = "default",
     *,
     output: ReportOutput,
     contrast: AgeContrast,
@@ -225,8 +222,8 @@ def knockout(
     checkpoint: Annotated[Path | None, typer.Option(help="Save each round to this file, and resume from it.")] = None,
     removed: Annotated[Path | None, typer.Option(help="Also write each round's sites to this table.")] = None,
     probes: Probes = None,
-    seed: Seed = 0,
-    preset: PresetName = "default",
+    seed: int = 0,
+    preset: Preset = "default",
     *,
     output: ReportOutput,
     model: Model,
@@ -262,8 +259,8 @@ def transfer(
     holdout: Holdout = 0.25,
     probes: Probes = None,
     save_clocks: SaveClocks = None,
-    seed: Seed = 0,
-    preset: PresetName = "default",
+    seed: int = 0,
+    preset: Preset = "default",
     *,
     output: ReportOutput,
     model: Model,
@@ -288,7 +285,7 @@ def trajectories(
     probes: Probes = None,
     span: Annotated[float, typer.Option(help="The smoother's share of the samples.", show_default="2/3")] = 2 / 3,
     group: Group = None,
-    preset: PresetName = "default",
+    preset: Preset = "default",
     *,
     output: ReportOutput,
     reading: ReadOptions,
@@ -340,8 +337,8 @@ def enrich(
         str | None, typer.Option(help="The column for --sign. Default: b_mr, b, b_age or the like.", metavar="COLUMN")
     ] = None,
     outcome: Annotated[str | None, typer.Option(help="The outcome to use, if a table has several.")] = None,
-    seed: Seed = 0,
-    preset: PresetName = "default",
+    seed: int = 0,
+    preset: Preset = "default",
     *,
     output: ReportOutput,
     reading: MatrixReading,

@@ -7,22 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from epibridge import InputError, ReadOptions, SheetOptions, UsageError
-from epibridge.plugin import (
-    Bools,
-    Floats,
-    Ints,
-    Names,
-    Sheet,
-    Study,
-    TableLike,
-    count,
-    detail,
-    join_sheet,
-    note,
-    some,
-    without_one_fraction,
-)
+from epibridge import InputError, ReadOptions, UsageError
+from epibridge.plugin import Bools, Floats, Ints, Names, Sheet, Study, TableLike, count, detail, note, some
 from epibridge.stats.association.regression import independent_columns
 from epibridge_plugins.training.options import listed
 
@@ -44,12 +30,12 @@ class Covariates:
     ) -> None:
         if not listed(adjust) and (table is not None or listed(categorical) or listed(numeric)):
             raise UsageError("--covariates, --categorical and --numeric go with --adjust.")
-        further = None if table is None else join_sheet(table, sheet.samples, SheetOptions())
+        further = None if table is None else sheet.join(table)
         self.columns = Study(sheet, further, reading, listed(categorical), listed(numeric))
         age = sheet.find((reading and reading.age_column) or "age") or ""
         # Age is in every model already.
         names = [name for name in self.columns.matching(listed(adjust)) if name != age]
-        self.values = without_one_fraction({name: self.columns.variable(name) for name in names})
+        self.values = self.columns.covariates(names, (), drop_fraction=True)
         self.known: Bools = np.ones(len(sheet), bool)
         for name, column in self.values.items():
             self.known &= column.notna().to_numpy()

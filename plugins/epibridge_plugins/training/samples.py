@@ -27,7 +27,6 @@ from epibridge.plugin import (
     detail,
     note,
     some,
-    unchanged,
 )
 from epibridge.stats.duplicates import duplicate_pairs
 from epibridge.stats.folds import linked_groups
@@ -59,7 +58,7 @@ def usable_samples(
     """The samples with values and a ``target``, in groups by the column ``group`` and, by default, by relation."""
     check_choice("preset", preset, Preset)
     check_varies(target, name, matrix.samples, fewest)
-    head, measured = matrix.scan(unchanged, partial(_head, matrix))
+    head, measured = matrix.gather(partial(_head, matrix))
     columns, names = np.flatnonzero(measured & ~np.isnan(target)), np.array(matrix.samples)
     if not measured.all():
         note(f"Left out {count(int((~measured).sum()), 'sample')} with no values: {some(names[~measured])}.")
@@ -106,12 +105,10 @@ def label_codes(sheet: Sheet, column: str, columns: Ints) -> Ints:
 
 def _relations(sheet: Sheet, columns: Ints) -> Iterator[tuple[str, Ints]]:
     """The subject and family columns, where they repeat."""
-    from epibridge.plugin import real_ids, role_column
-
     for role in "subject", "family":
-        if column := role_column(sheet, role):
-            codes, words = label_codes(sheet, column, columns), sheet.words(column)
-            codes[[name is None for name in real_ids([words[at] for at in columns])]] = -1
+        if column := sheet.role(role):
+            codes = label_codes(sheet, column, columns)
+            codes[[name is None for name in sheet.ids(column, columns)]] = -1
             if role == "family":
                 # So common a value, such as 0 or singleton, is no family's name.
                 codes[np.bincount(codes + 1)[codes + 1] > max(_LARGEST_FAMILY, len(codes) / 4)] = -1

@@ -103,7 +103,7 @@ def include_genotypes(matrices: Iterable[Matrix]) -> None:
 
 def raw_methods(matrices: Iterable[Matrix]) -> list[str]:
     """How the betas of any raw data among these were made, once they have been read."""
-    return list(dict.fromkeys(text for source in _sources(matrices) for text in source.raw_methods()))
+    return list(dict.fromkeys(text for matrix in matrices for text in matrix.raw_methods()))
 
 
 def raw_failures(matrices: Iterable[Matrix]) -> int:

@@ -18,6 +18,7 @@ import polars as pl
 from epibridge import InputError, UsageError
 from epibridge.plugin import (
     Preset,
+    RunRecord,
     SitesLike,
     TableLike,
     check_range,
@@ -29,7 +30,6 @@ from epibridge.plugin import (
     parallel_map,
     progress,
     recorded,
-    recording,
     some,
     temporary_folder,
     whole_file,
@@ -208,8 +208,7 @@ def _why_untested(study: Statistics, prevalence: float | None) -> str:
 
 def _identity(studies: list[Statistics], sites: pl.DataFrame) -> list[object]:
     """The contents of every input, and how each is read."""
-    with recording() as record:
-        identity: list[object] = [record["inputs"], _digest(sites)]
+    identity: list[object] = [RunRecord.current()["inputs"], _digest(sites)]
     for study in studies:
         source = study.study.source
         content = Path(source).resolve() if isinstance(source, str | os.PathLike) else _frame_digest(source)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from epibridge import InputError, UsageError
-from epibridge.plugin import Block, Floats, Ints, Matrix, Sheet, TableLike, count, note, real_ids, role_column, some
+from epibridge.plugin import Block, Floats, Ints, Matrix, Sheet, TableLike, count, note, some
 from epibridge_plugins.sem.calling import LOADS, Caller, Coverage, joined, tested_share
 from epibridge_plugins.sem.features import Features, call_features
 from epibridge_plugins.sem.planning import CallPlan
@@ -47,10 +47,10 @@ def find_pairs(matrix: Matrix, samples: TableLike | None, subject: str | None, r
     if sheet is None:
         raise UsageError("Give --samples, a sheet that says which subject each sample is from.")
     if subject is None:
-        if (subject := role_column(sheet, "subject")) is None:
+        if (subject := sheet.role("subject")) is None:
             raise UsageError(f"Give --subject, the column of {sheet.name} that replicates have in common.")
         note(f"Replicates are the samples with the same {subject}.")
-    rows = pd.DataFrame({"subject": real_ids(sheet.words(subject))})
+    rows = pd.DataFrame({"subject": sheet.ids(subject)})
     if order := replicate or sheet.find("replicate"):
         rows["order"] = sheet.numbers(order) if sheet.is_numeric(order) else sheet.text(order).to_numpy()
         rows = rows.sort_values("order", kind="stable")

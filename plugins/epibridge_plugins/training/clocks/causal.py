@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from epibridge import InputError, ReadOptions, UsageError, read_table
+from epibridge import Clock, InputError, ReadOptions, UsageError, read_table
 from epibridge.plugin import (
     Block,
     Floats,
@@ -23,7 +23,6 @@ from epibridge.plugin import (
     TableLike,
     by_preset,
     check_choice,
-    check_clock_name,
     check_folder,
     check_range,
     count,
@@ -106,7 +105,7 @@ def causal(
         raise UsageError("--time and --event go together, and --choose survival and --event-value need them.")
     names = [name] if len(taus) == 1 else [f"{name}_tau{value:.15g}" for value in taus]
     for one in name, *names:
-        check_clock_name(one)
+        Clock.check_name(one)
     if save_clocks:
         check_folder(Path(save_clocks))
     given, (table, rule) = read_penalties(penalties), _causal_sites(sites, kind, fdr, min_h4, outcome)

@@ -22,14 +22,12 @@ from epibridge.plugin import (
     SitesLike,
     TableLike,
     check_choice,
-    check_clock_name,
     check_folder,
     check_range,
     detail,
     keep,
     note,
     qc_column,
-    record_so_far,
     recorded,
     together,
     write_record,
@@ -94,10 +92,10 @@ def fit(
     to ``accuracy``. Every clock is written to the folder ``save_clocks``.
     """
     check_range("holdout", holdout, 0, 1, below=True)
-    check_clock_name(name)
+    Clock.check_name(name)
     for selection in (compared := listed(compare)):
         check_choice("compare", selection, Literal[Selection, "none"])
-        check_clock_name(f"{name}_{selection}")
+        Clock.check_name(f"{name}_{selection}")
     if save_clocks:
         check_folder(Path(save_clocks))
     given = read_penalties(penalties)
@@ -148,7 +146,7 @@ def write_clocks(clocks: Iterable[Clock], folder: str | os.PathLike[str]) -> Non
     with together():
         for clock in clocks:
             write_clock(clock, path := Path(folder, f"{clock.name}.yaml"))
-            write_record(record_so_far(), path)
+            write_record(path)
 
 
 class Trainer:

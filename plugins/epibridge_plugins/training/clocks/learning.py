@@ -9,15 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from epibridge import Clock, InputError, read_table
+from epibridge import Clock, InputError, Transform, read_table
 from epibridge.plugin import (
     Floats,
     Ints,
-    Policy,
     TableLike,
     canonical,
     count,
-    find_transform,
     note,
     one_blas_thread,
     parallel_map,
@@ -107,7 +105,7 @@ class Learned:
     @property
     def cross_validated(self) -> Floats:
         """Each training sample's prediction by the fit that left it out, in the target's unit."""
-        return find_transform(self.clock.transform).function(self.validation.predicted[:, self.index])
+        return Transform.named(self.clock.transform).function(self.validation.predicted[:, self.index])
 
 
 def solver_settings(model: Model, grid: Floats | None = None) -> dict[str, Any]:
@@ -181,7 +179,7 @@ def across_batches(
         with one_blas_thread():
             path = _prepared_path(study, data, kept, penalties(kept), settings)
         predicted[left_out] = path.predict(data.values.T, left_out)[:, -1]
-    return find_transform(learned.clock.transform).function(predicted)
+    return Transform.named(learned.clock.transform).function(predicted)
 
 
 def choose(validation: CrossValidation, data: TrainingSet, model: Model) -> Learned:
@@ -192,7 +190,7 @@ def choose(validation: CrossValidation, data: TrainingSet, model: Model) -> Lear
     clock = Clock(
         name="trained",
         unit="",
-        transform=model.transform and find_transform(model.transform).name,
+        transform=model.transform and Transform.named(model.transform).name,
         intercept=float(path.intercepts[index]),
         coefficients={data.sites[row]: float(weights[row]) for row in rows},
         reference_means={data.sites[row]: float(data.means[row]) for row in rows},
@@ -210,11 +208,11 @@ def predict(study: Study, clocks: Sequence[Clock], cohort: Cohort) -> Floats:
     for clock in clocks:
         values, means = block.take(clock.probes)[:, cohort.columns], np.array(list(clock.reference_means.values()))
         gaps = np.isnan(values)
-        score = find_transform(clock.transform).function(clock.linear_score(np.where(gaps, means[:, None], values)))
-        scores.append(np.where((~gaps).sum(axis=0) >= Policy.min_coverage * len(values), score, np.nan))
+        score = Transform.named(clock.transform).function(clock.linear_score(np.where(gaps, means[:, None], values)))
+        scores.append(np.where((~gaps).sum(axis=0) >= Clock.MIN_COVERAGE * len(values), score, np.nan))
     if len(unscored := cohort.names[np.isnan(scores).any(axis=0)]):
         note(
-            f"The accuracy leaves out {count(len(unscored), 'sample')} with under {Policy.min_coverage:.0%} of a "
+            f"The accuracy leaves out {count(len(unscored), 'sample')} with under {Clock.MIN_COVERAGE:.0%} of a "
             f"clock's sites: {some(unscored)}."
         )
     return np.where(study.seen[cohort.columns], np.nan, scores)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from epibridge import InputError, ReadOptions, UsageError
+from epibridge import InputError, ReadOptions, Transform, UsageError
 from epibridge.plugin import (
     Bools,
     Floats,
@@ -20,10 +20,8 @@ from epibridge.plugin import (
     SitesLike,
     TableLike,
     detail,
-    find_transform,
     note,
     read_sites,
-    role_column,
     some,
 )
 from epibridge.stats.folds import assign_folds
@@ -175,7 +173,7 @@ def open_study(
     digests[columns] = usable.digests
     if preset != "paper":
         seen[columns] = sites is not None and chosen_in(probes, sites, matrix, usable, ages)
-        confounding = _confounding(sheet, preparation.combat or role_column(sheet, "batch"), cohort, name)
+        confounding = _confounding(sheet, preparation.combat or sheet.role("batch"), cohort, name)
     return Study(
         matrix, sheet, name, is_age, ages, cohort, model, preparation, seed, digests, usable.empty, seen, confounding,
         sites.distinct if sites else None,
@@ -211,7 +209,7 @@ def _any_ages(sheet: Sheet) -> Floats:
 
 
 def _transformed(target: Floats, name: str | None) -> Floats:
-    inverse = find_transform(name).inverse
+    inverse = Transform.named(name).inverse
     if inverse is None:
         raise UsageError(f"The transform {name} has no inverse, so it cannot be used in training.")
     with np.errstate(all="ignore"):

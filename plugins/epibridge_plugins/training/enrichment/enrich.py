@@ -18,6 +18,7 @@ from epibridge.plugin import (
     Manifest,
     MatrixLike,
     Preset,
+    Regions,
     SiteList,
     SitesLike,
     Table,
@@ -28,7 +29,6 @@ from epibridge.plugin import (
     count,
     keep,
     note,
-    read_bed,
     read_sites,
     recorded,
     some,
@@ -127,7 +127,7 @@ def enrich(
     if site_class:
         members &= of_class(chosen, site_class)
     if sign:
-        members &= of_sign(sites, chosen, sign, effect)
+        members &= of_sign(chosen, sign, effect)
     if not members.any():
         kind = " ".join(filter(None, (sign, site_class))) or "significant"
         raise InputError(f"{chosen.name} has no {kind} site to test. See --fdr, --class and --sign.")
@@ -243,14 +243,14 @@ def _zones(
 ) -> Iterator[tuple[str, Bools]]:
     chromosomes = places["chromosome"].unique()
     for path in beds:
-        regions = read_bed(path, chromosomes)
+        regions = Regions.read(path, chromosomes)
         if by_name and regions.intervals["label"].nunique() > _MOST_LABELS:
             raise InputError(f"{regions.name} has more than {_MOST_LABELS} names, too many for --by-name.")
         for label, part in regions.by_label().items() if by_name else [("", regions)]:
             yield f"{regions.name}: {label}" if label else regions.name, part.covers(places)
     for source, zones in (islands, island_zones), (genes, gene_zones):
         if source:
-            yield from zones(read_bed(source, chromosomes), places).items()
+            yield from zones(Regions.read(source, chromosomes), places).items()
 
 
 def _numbers(table: Table, column: str, universe: pd.Index) -> Floats:

@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import optimize, stats
 
 from epibridge import InputError
-from epibridge.plugin import Bools, Floats, Ints, Preset, Table, count, note, open_bytes, record_input, some, text_lines
+from epibridge.plugin import Bools, Floats, Ints, Preset, Table, count, note, record_input, some, text_lines
 
 GENE_COLUMNS = ("gene", "genes", "symbol", "gene_symbol", "UCSC_RefGene_Name", "genesUniq", "gene_HGNC")
 _TERMS_AT_ONCE, _NEGLIGIBLE = 16, 1e-10
@@ -22,19 +22,16 @@ def read_gmt(paths: Sequence[str | os.PathLike[str]]) -> dict[str, set[str]]:
     """Each set's genes in capitals, from lines of a name, a description and genes, separated by tabs."""
     sets: dict[str, set[str]] = {}
     for file in map(record_input, paths):
-        with open_bytes(file, file.name) as stream:
-            for number, line in enumerate(text_lines(stream), 1):
-                name, *rest = (field.strip().strip('"') for field in line.split("\t"))
-                if not (name or any(rest)):
-                    continue
-                if not (name and rest):
-                    raise InputError(
-                        f"{file.name}: line {number} is not GMT: a name, a description and genes, in tabs."
-                    )
-                # Some of Enrichr's libraries put a weight after each gene, as in TP53,1.0.
-                genes = {re.sub(r",[\d.-]+$", "", gene).upper() for gene in rest[1:] if gene}
-                if sets.setdefault(name, genes) != genes:
-                    raise InputError(f"{file.name}: line {number} gives other genes for the set {name}.")
+        for number, line in enumerate(text_lines(file), 1):
+            name, *rest = (field.strip().strip('"') for field in line.split("\t"))
+            if not (name or any(rest)):
+                continue
+            if not (name and rest):
+                raise InputError(f"{file.name}: line {number} is not GMT: a name, a description and genes, in tabs.")
+            # Some of Enrichr's libraries put a weight after each gene, as in TP53,1.0.
+            genes = {re.sub(r",[\d.-]+$", "", gene).upper() for gene in rest[1:] if gene}
+            if sets.setdefault(name, genes) != genes:
+                raise InputError(f"{file.name}: line {number} gives other genes for the set {name}.")
     return sets
 
 

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from epibridge import Clock, InputError, UsageError, load_clock, read_table
-from epibridge.plugin import Bools, Floats, SiteList, SitesLike, Table, TableLike, count, is_clock, note
+from epibridge import InputError, UsageError, read_table
+from epibridge.plugin import Bools, Floats, SiteList, Table, TableLike, count, note
 
 Sign = Literal["positive", "negative"]
 _EFFECTS = ("b_mr", "b", "b_age", "estimate", "effect", "logFC", "beta", "weight", "coefficient")
@@ -24,13 +23,13 @@ def of_class(sites: SiteList, name: str) -> Bools:
     return np.array([cell.lower() == name.lower() for cell in sites.table.typed("class")])
 
 
-def of_sign(source: SitesLike, sites: SiteList, sign: Sign, column: str | None) -> Bools:
-    """Which of the ``sites`` that were read from ``source`` have an effect, or a clock's weight, of this sign."""
+def of_sign(sites: SiteList, sign: Sign, column: str | None) -> Bools:
+    """Which of the ``sites`` have an effect, or a clock's weight, of this sign."""
     effects: Floats
     if sites.table is not None and (column := column or sites.table.find(*_EFFECTS)):
         effects = sites.table.numbers(column)
-    elif not column and (isinstance(source, Clock) or (isinstance(source, str | os.PathLike) and is_clock(source))):
-        clock, column = source if isinstance(source, Clock) else load_clock(source), "weight"
+    elif not column and sites.clock:
+        clock, column = sites.clock, "weight"
         if clock.layers or clock.summary or clock.squares or set(clock.coefficients) != set(sites.ids):
             raise UsageError(f"--sign needs a clock with one weight for each site, which {clock.name} is not.")
         effects = np.array([clock.coefficients[site] for site in sites.ids])
