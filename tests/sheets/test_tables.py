@@ -272,3 +272,18 @@ def test_a_manifests_ids_are_the_column_that_holds_probes(saved):
 
 def test_a_row_that_starts_like_a_compressed_stream_is_text(saved):
     assert read_table(saved("term,weight\n" + "x^2,0.5\n" * 300)).typed("term") == ["x^2"] * 300
+
+
+def test_many_columns_of_long_decimals_read_as_their_text_would(tmp_path, monkeypatch):
+    monkeypatch.setattr(table_text, "BLOCK_BYTES", 8000)
+    values = np.random.default_rng(0).normal(size=(300, 16))
+    cells = pd.DataFrame(values).map(repr).add_prefix("c").assign(code="007", share="1.250")
+    cells.loc[[5, 250], "c12"], cells.loc[200, "c13"], cells.loc[200, "c14"] = ["NA", ""], " 2.5", "failed"
+    values[[5, 250], 12], values[200, 13] = np.nan, 2.5
+    cells.to_csv(path := tmp_path / "scores.csv", sep=";", index=False)
+    table = read_table(path)
+    for column in (0, 12, 13, 15):
+        assert_array_equal(table.numbers(f"c{column}"), values[:, column])
+    assert (table.typed("code")[0], table.numbers("share")[0], table.typed("c12")[250]) == ("007", 1.25, "")
+    with pytest.raises(InputError, match="c14 must hold numbers, but has 'failed'"):
+        table.numbers("c14")

@@ -21,7 +21,7 @@ import numpy as np
 import polars as pl
 
 from epibridge.errors import InputError
-from epibridge.io.delimited import decimal_marks, find_separator
+from epibridge.io.delimited import MISSING, decimal_marks, find_separator
 from epibridge.io.files import encoding_of, open_bytes
 from epibridge.io.labels import states_ids
 from epibridge.io.tables.rows import DATA_SECTION, HEAD_ROWS, SECTION, Header, Row, columns_of, find_header
@@ -33,6 +33,7 @@ BLOCK_BYTES, _LONGEST_LINE = 8 << 20, 6 << 20
 _MOST_HEAD_LINES = 100_000
 _DATA_LINE = re.compile(rf'^"?{DATA_SECTION.pattern}"?[,;\t ]*$', re.IGNORECASE | re.MULTILINE)
 _SECTION_LINE = re.compile(rf'\n"?{SECTION.pattern}"?[,;\t ]*\n')
+_MEASURE, _MEASURES_AS_TEXT = re.compile(r"-?\d+\.\d{5,}"), 10
 _QUOTE, _NEWLINE = b'"\n'
 
 
@@ -64,10 +65,20 @@ class TextTable(StoredTable):
     def read(self, places: list[int]) -> list[pl.Series]:
         parts, cells = [columns_of([], self._header, places, self.name)[0]], 0
         # What is read stays in memory, which leaves less room for lines in waiting.
-        for block in self._blocks(places, lambda block: block, BLOCK_BYTES // 4, 2):
+        for block in self._blocks(places, partial(_with_numbers, self._measures(places)), BLOCK_BYTES // 4, 2):
             self.check_cells(cells := cells + block.height * block.width)
             parts.append(block)
-        return [column.fill_null("").alias(self.header[int(column.name)]) for column in pl.concat(parts)]
+        whole = pl.concat(parts[len(parts) > 1 :], how="vertical_relaxed").with_columns(pl.col(pl.String).fill_null(""))
+        return [column.alias(self.header[int(column.name)]) for column in whole]
+
+    def _measures(self, places: list[int]) -> list[str]:
+        """The columns to hold as numbers, which take a sixth of the memory of their text.
+
+        So many decimals are no id and no thousands. The first few such columns stay text, to show the decimal mark.
+        """
+        rows = [row.cells for row in self._header.body]
+        found = (at for at in places if any(_MEASURE.fullmatch(cells[at]) for cells in rows if at < len(cells)))
+        return list(map(str, found))[_MEASURES_AS_TEXT:]
 
     def blocks(self, places: list[int], work: Callable[[pl.DataFrame], T]) -> Iterator[T]:
         def with_points(block: pl.DataFrame) -> T:
@@ -155,6 +166,16 @@ class TextTable(StoredTable):
         if (encoding := encoding_of(lines)) != "utf_8":
             note(f"{self.name} is not in UTF-8, and was read as Windows-1252.")
         return lines.decode(encoding, "surrogateescape")
+
+
+def _with_numbers(columns: list[str], block: pl.DataFrame) -> pl.DataFrame:
+    """``block`` with these ``columns`` as numbers, except any with a cell that is neither a number nor missing."""
+    missing = [word.decode() for word in MISSING]
+    return block.with_columns(
+        numbers
+        for numbers in block.select(pl.col(columns).cast(pl.Float64, strict=False))
+        if not numbers.has_nulls() or block[numbers.name].filter(numbers.is_null()).is_in(missing).all()
+    )
 
 
 def _head(lines: Iterator[str], name: str) -> tuple[list[str], str]:
