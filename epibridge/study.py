@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -211,6 +212,7 @@ class Study:
         cohorts = categories(table.text("cohort").reset_index(drop=True).fillna("unknown"))
         return cohorts if cohorts.nunique() > 1 else None
 
+    @cached_property
     def stated_ages(self) -> Floats | None:
         """Ages in years; None if no table has any."""
         named = self._options.age_column
@@ -221,7 +223,7 @@ class Study:
 
     def ages(self) -> Floats | None:
         """Ages in years. Failing those, what a clock's acceleration took from it, which is a straight line in age."""
-        if (ages := self.stated_ages()) is not None:
+        if (ages := self.stated_ages) is not None:
             return ages
         for name in self._scores.columns:
             if name.endswith("_EAA") and (line := self.origin(name).line) is not None:

@@ -76,7 +76,7 @@ class _PartialLikelihood:
     """Each event is one term, and tied events share their weights. Methods use the coefficients of the latest call."""
 
     def __init__(self, sets: RiskSets, x: Floats, weights: Floats) -> None:
-        self._sets, self._x, self._events = sets, x, sets.events
+        self._sets, self._x, self._events, self._x_of_events = sets, x, sets.events, x[sets.events]
         self._powers = np.ascontiguousarray(np.column_stack([np.ones(len(x)), x]))
         self._weights, self._own = weights[:, None], weights[sets.events, None]
         self._shared = sets.mean_over_ties(self._own)
@@ -94,7 +94,7 @@ class _PartialLikelihood:
         return float(value[0]), self._gradient(), self.information()
 
     def _gradient(self, weights: Floats | float = 1.0) -> Floats:
-        return np.asarray((weights * (self._own * self._x[self._events] - self._shared * self._mean)).sum(axis=0))
+        return np.asarray((weights * self._own).T @ self._x_of_events - (weights * self._shared).T @ self._mean)[0]
 
     def information(self, weights: Floats | float = 1.0) -> Floats:
         """The sum over events of ``weights``, shape (events, 1), times the covariance of x in the risk set."""
@@ -164,11 +164,12 @@ class RiskSets:
         self._share = (np.arange(len(self.events)) - starts[self._time])[:, None] / self._ties
         first, end = (np.searchsorted(times, offset + edge, side="right") for edge in (entered, leave))
         self._runs, self._spans = _tile_runs(first, end, len(times))
+        self._in_tiles, self._in_times = self._runs.T, self._spans.T
 
     def sum_over_samples(self, values: Floats) -> Floats:
         """Each risk set's sum of ``values``: from shape (samples, columns) to (events, columns)."""
-        at_risk = self._spans.T @ (self._runs.T @ values)
-        return np.asarray(at_risk[self._time] - self._share * self._tied(values[self.events]))
+        at_risk = self._in_times @ (self._in_tiles @ values)
+        return np.asarray(at_risk.take(self._time, axis=0) - self._share * self._tied(values.take(self.events, axis=0)))
 
     def sum_over_events(self, values: Floats) -> Floats:
         """Each sample's sum of ``values`` over its risk sets: from shape (events, columns) to (samples, columns)."""
@@ -181,7 +182,7 @@ class RiskSets:
         return self._tied(values) / self._ties
 
     def _tied(self, values: Floats) -> Floats:
-        return np.asarray((self._by_time @ values)[self._time])
+        return np.asarray((self._by_time @ values).take(self._time, axis=0))
 
 
 def kaplan_meier(time: Floats, event: Bools, entry: Floats | None = None) -> Floats:

@@ -232,13 +232,11 @@ def overlapping_logit(y: Floats, design: Floats, weights: Floats | None = None) 
 def _likelihood(y: Floats, design: Floats, weights: Floats | float, point: Floats) -> tuple[float, Floats, Floats]:
     signs = 2 * y - 1
     margins = signs * (design @ point)
-    missed = special.expit(-margins)
+    # One exponential serves for scipy's expit and log_expit, which take several times as long.
+    odds = np.exp(-np.abs(margins))
+    missed, logs = np.where(margins < 0, 1, odds) / (1 + odds), np.minimum(margins, 0) - np.log1p(odds)
     weighted = design.T * np.sqrt(weights * missed * (1 - missed))
-    return (
-        float((weights * special.log_expit(margins)).sum()),
-        (weights * signs * missed) @ design,
-        weighted @ weighted.T,
-    )
+    return float((weights * logs).sum()), (weights * signs * missed) @ design, weighted @ weighted.T
 
 
 def maximise(

@@ -228,7 +228,7 @@ def _terms(
     study: Study, visits: Visits, covariates: dict[str, pd.Series], *, paired: bool
 ) -> tuple[dict[str, Floats], dict[str, Floats]]:
     """The terms of covariates that belong to a person, and of those that change. Age is that at the first visit."""
-    fixed, varying, ages = {}, {}, study.stated_ages() if covariates else None
+    fixed, varying, ages = {}, {}, study.stated_ages if covariates else None
     for name, column in covariates.items():
         numeric, by_person = column.dtype == float, visits.by_person(column)
         is_age = numeric and ages is not None and np.array_equal(column, ages, equal_nan=True)
@@ -257,7 +257,7 @@ class _Centring:
         visits, arm = trial.visits, trial.arm[trial.visits.person]
         cells = np.where(arm < 0, np.nan, visits.visit * max(1, len(trial.arms)) + arm)
         trait = Trait("visit", np.where(visits.row < 0, np.nan, cells[visits.row]))
-        self._partitions = Partitions(trait, None, study.stated_ages(), np.arange(len(study)))
+        self._partitions = Partitions(trait, None, study.stated_ages, np.arange(len(study)))
 
     def refusal(self, score: Floats, origin: Origin) -> str | None:
         if np.isinf(score).any():

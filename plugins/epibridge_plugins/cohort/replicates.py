@@ -98,7 +98,7 @@ def _specimens(study: Study, people: Ints, subject: str, visit: str | None) -> t
         columns = filter(None, [visit or study.role("visit"), study.role("tissue")])
         for column in columns:
             keys[f"column {column}"] = one_spelling(study.categories(column), column, visit_key).astype(object)
-        if visit is None and (ages := study.stated_ages()) is not None:
+        if visit is None and (ages := study.stated_ages) is not None:
             keys["age"] = ages
     differing = [name for name in keys.columns[1:] if (keys.groupby("subject")[name].nunique() > 1).any()]
     if differing:

@@ -219,7 +219,7 @@ def _times(
             return _since_baseline(visits, years), "year"
         # A time since the baseline is often left empty there.
         return np.where((visits.visit == 0) & np.isnan(years[visits.visit == 0]).all(), 0, years), "year"
-    ages, named = study.stated_ages(), not np.isnan(nominal).any()
+    ages, named = study.stated_ages, not np.isnan(nominal).any()
     if named and ((nominal > _CALENDAR_YEAR).all() or _dates(pd.Series(visits.names)) is not None):
         nominal = _since_baseline(visits, nominal)
     if ages is not None:
