@@ -134,13 +134,17 @@ class Cohorts:
         """How many samples their own files or controls ruled out."""
         return raw_failures(self.matrices)
 
-    def text(self, column: str) -> list[str | None]:
-        """Each sample's value in a column of the sheets, None where it has none."""
+    def text(self, column: str, *, in_all: bool = True) -> list[str | None]:
+        """Each sample's value in a column of the sheets, None where it has none.
+
+        Without ``in_all``, it is enough that one sheet has the column.
+        """
         if not self._sheets:
             raise UsageError(f"There is no sample sheet in which to find {column}. Give one with --samples.")
         values: list[str | None] = [None] * len(self.samples)
         for rows, sheet in self._sheets:
-            values[rows] = sheet.words(column)
+            if in_all or sheet.find(column) or not self.find(column):
+                values[rows] = sheet.words(column)
         return values
 
     def read(self, work: Callable[[Matrix], Result]) -> Iterator[Result]:

@@ -1,6 +1,7 @@
 """The hooks that a plugin may implement, and the things that they register.
 
-A hook is called only when its kind of thing is first needed, so a plugin imports heavy modules inside it.
+A hook is called only when its kind of thing is first needed. In place of a list it may return ``"module:name"``
+of one, so that a heavy module is imported only then.
 Everything registered has a ``name``, which is unique within its kind in any letter case.
 """
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pkgutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -62,7 +63,9 @@ class Registry:
             for hook in getattr(self.manager.hook, f"epibridge_{kind}").get_hookimpls():
                 named = []
                 with self._surviving(hook.plugin_name):
-                    named = [(n, i) for i in hook.function() for n in (i.name, *getattr(i, "aliases", ()))]
+                    given = hook.function()
+                    items = pkgutil.resolve_name(given) if isinstance(given, str) else given
+                    named = [(n, i) for i in items for n in (i.name, *getattr(i, "aliases", ()))]
                 for name, item in named:
                     owner, first = claims.setdefault(name.lower(), (hook.plugin_name, item))
                     if first is not item:

@@ -3,20 +3,60 @@
 import os
 import stat
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import epibridge
-from epibridge.cli.command import CLOCK_HELP, ReportOutput, command, split_commas
+from epibridge.cli.command import CLOCK_HELP, MissingFlags, ReportOutput, command, split_commas
 from epibridge.clocks.apply import Engine
 from epibridge.clocks.catalogue import clock_folders
 from epibridge.errors import UsageError
 from epibridge.io.options import ReadOptions
-from epibridge.options import MissingRule
+from epibridge.options import option
 from epibridge.parallel import Workers
 from epibridge.stats.deconvolution import CellMethod
+
+
+@dataclass(frozen=True)
+class ModelFlags:
+    """How clocks are computed."""
+
+    calibrate: str | None = option(
+        None, "Horvath's calibration: to horvath, blood or a table of probes and betas.", metavar="TARGET"
+    )
+    calibrate_column: str | None = option(None, "The target table's column of betas.", metavar="COLUMN")
+    waive: list[str] | None = option(
+        None,
+        "Score this clock, or all, without its authors' calibration or other step.",
+        metavar="CLOCK",
+        callback=split_commas,
+    )
+    engine: Engine = option("python", "With r, glmnet predicts from R files.")
+    trust: bool = option(False, "Let R load a file that is not a known one.", "--trust")
+
+
+@dataclass(frozen=True)
+class AccelerationFlags:
+    """How age acceleration is fitted."""
+
+    cells: str | None = option(None, "blood, a cell reference, or a table of cell fractions, for IAA.")
+    cell_method: CellMethod = option("rpc", "How cell fractions are estimated.")
+    pool: bool = option(False, "Join the matrices into one cohort.", "--pool")
+    by: str | None = option(
+        None, "Fit acceleration within each value of this sheet column, or each cohort.", metavar="COLUMN"
+    )
+    controls: str | None = option(None, "Fit acceleration in these samples alone.", metavar="COLUMN=VALUE")
+
+
+@dataclass(frozen=True)
+class ReportFlags:
+    """What the report compares."""
+
+    group: str | None = option(None, "The sheet column of groups, for the report.", metavar="COLUMN")
+    subject: str | None = option(None, "The sheet column that marks replicates, for the report.", metavar="COLUMN")
 
 
 @command
@@ -33,43 +73,12 @@ def apply(
         str | None,
         typer.Option(help="The samples' tissue, or none. Groups skip other tissues' clocks. Default: the sheet's."),
     ] = None,
-    missing: MissingRule = "fill",
-    fill_from: Path | None = None,
-    min_coverage: float = 0.7,
-    partial_array: bool = False,
-    calibrate: Annotated[
-        str | None,
-        typer.Option(help="Horvath's calibration: to horvath, blood or a table of probes and betas.", metavar="TARGET"),
-    ] = None,
-    calibrate_column: Annotated[
-        str | None, typer.Option(help="The target table's column of betas.", metavar="COLUMN")
-    ] = None,
-    waive: Annotated[
-        list[str] | None,
-        typer.Option(help="Score this clock, or all, without its authors' calibration or other step.", metavar="CLOCK"),
-    ] = None,
     clock_dir: list[Path] | None = None,
-    cells: Annotated[
-        str | None, typer.Option(help="blood, a cell reference, or a table of cell fractions, for IAA.")
-    ] = None,
-    cell_method: Annotated[CellMethod, typer.Option(help="How cell fractions are estimated.")] = "rpc",
-    pool: Annotated[bool, typer.Option("--pool", help="Join the matrices into one cohort.")] = False,
-    by: Annotated[
-        str | None,
-        typer.Option(help="Fit acceleration within each value of this sheet column, or each cohort.", metavar="COLUMN"),
-    ] = None,
-    controls: Annotated[
-        str | None, typer.Option(help="Fit acceleration in these samples alone.", metavar="COLUMN=VALUE")
-    ] = None,
-    group: Annotated[
-        str | None, typer.Option(help="The sheet column of groups, for the report.", metavar="COLUMN")
-    ] = None,
-    subject: Annotated[
-        str | None, typer.Option(help="The sheet column that marks replicates, for the report.", metavar="COLUMN")
-    ] = None,
-    engine: Annotated[Engine, typer.Option(help="With r, glmnet predicts from R files.")] = "python",
-    trust: Annotated[bool, typer.Option("--trust", help="Let R load a file that is not a known one.")] = False,
     *,
+    gaps: MissingFlags,
+    model: ModelFlags,
+    acceleration: AccelerationFlags,
+    labels: ReportFlags,
     output: ReportOutput,
     reading: ReadOptions,
     workers: Workers,
@@ -90,23 +99,8 @@ def apply(
             split_commas(clock),
             samples=samples,
             tissue=tissue,
-            missing=missing,
-            fill_from=fill_from,
-            min_coverage=min_coverage,
-            partial_array=partial_array,
-            calibrate=calibrate,
-            calibrate_column=calibrate_column,
-            waive=split_commas(waive) or None,
-            cells=cells,
-            cell_method=cell_method,
-            pool=pool,
-            by=by,
-            controls=controls,
-            group=group,
-            subject=subject,
-            engine=engine,
-            trust=trust,
             reading=reading,
+            **vars(gaps) | vars(model) | vars(acceleration) | vars(labels),
         )
     output.write(table)
 

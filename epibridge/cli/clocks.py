@@ -1,16 +1,26 @@
 """The ``clocks`` commands."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import epibridge
-from epibridge.cli.command import CLOCK_HELP, BedOutput, MatrixReading, Output, command, group, split_commas
+from epibridge.cli.command import (
+    CLOCK_HELP,
+    BedOutput,
+    MatrixReading,
+    MissingFlags,
+    Output,
+    command,
+    group,
+    split_commas,
+)
 from epibridge.clocks.catalogue import clock_folders
 from epibridge.errors import UsageError, count
 from epibridge.io.options import ReadOptions
-from epibridge.options import MissingRule
+from epibridge.options import MissingRule, option
 from epibridge.parallel import Workers
 from epibridge.record import note
 
@@ -73,29 +83,17 @@ def coverage(
     betas: Annotated[str, typer.Argument(help="A matrix of betas; - is standard input.")],
     clock: Annotated[list[str] | None, typer.Option(help=f"{CLOCK_HELP} Default: all.")] = None,
     by_probe: Annotated[bool, typer.Option("--by-probe", help="Give a row for every absent probe.")] = False,
-    missing: MissingRule = "fill",
-    fill_from: Path | None = None,
-    min_coverage: float = 0.7,
-    partial_array: bool = False,
     clock_dir: list[Path] | None = None,
     *,
+    gaps: MissingFlags,
     output: Output,
     reading: MatrixReading,
     workers: Workers,
 ) -> None:
     """Show which clocks a matrix can support, and the probes that each lacks."""
-    from epibridge.clocks.coverage import clock_coverage
-
     with clock_folders(*clock_dir or ()):
-        table = clock_coverage.as_columns(
-            betas,
-            split_commas(clock) or "all",
-            by_probe=by_probe,
-            missing=missing,
-            fill_from=fill_from,
-            min_coverage=min_coverage,
-            partial_array=partial_array,
-            reading=reading,
+        table = epibridge.clock_coverage.as_columns(
+            betas, split_commas(clock) or "all", by_probe=by_probe, reading=reading, **vars(gaps)
         )
     output.write(table)
 
@@ -129,38 +127,32 @@ def schema() -> None:
     print(SCHEMA.read_text(encoding="utf-8"), end="")
 
 
+@dataclass(frozen=True)
+class ImportFlags:
+    """How the clock is made from the file."""
+
+    name: str | None = option(None, "The clock's name. Default: from the file.")
+    unit: str | None = option(None, "The unit of its scores, such as years.")
+    fit: str | None = option(None, "Which fit, where the file has several.")
+    penalty: str | None = option(None, "A number, min or 1se. Default: min, or a plain fit's last.", "--lambda")
+    column: str | None = option(None, "The table's column of weights.")
+    worksheet: str | None = option(None, "The worksheet. Default: the first with probe ids.")
+    intercept: float | None = option(None, "The intercept, if the table has no such row.")
+    transform: str | None = option(None, "A transform of the sum, such as horvath.")
+
+
 @app.command("import")
 @command
 def import_clock(
     file: Annotated[Path, typer.Argument(help="An R file of glmnet or cv.glmnet fits, or a table of weights.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The clock file to write.")],
-    name: Annotated[str | None, typer.Option(help="The clock's name. Default: from the file.")] = None,
-    unit: Annotated[str | None, typer.Option(help="The unit of its scores, such as years.")] = None,
-    fit: Annotated[str | None, typer.Option(help="Which fit, where the file has several.")] = None,
-    penalty: Annotated[
-        str | None,
-        typer.Option("--lambda", help="A number, min or 1se. Default: min, or a plain fit's last."),
-    ] = None,
-    column: Annotated[str | None, typer.Option(help="The table's column of weights.")] = None,
-    worksheet: Annotated[str | None, typer.Option(help="The worksheet. Default: the first with probe ids.")] = None,
-    intercept: Annotated[float | None, typer.Option(help="The intercept, if the table has no such row.")] = None,
-    transform: Annotated[str | None, typer.Option(help="A transform of the sum, such as horvath.")] = None,
+    flags: ImportFlags,
 ) -> None:
     """Turn a glmnet fit or a table of weights into a clock file."""
-    clock = epibridge.import_clock(
-        file,
-        name=name,
-        unit=unit,
-        fit=fit,
-        penalty=penalty,
-        column=column,
-        worksheet=worksheet,
-        intercept=intercept,
-        transform=transform,
-    )
+    clock = epibridge.import_clock(file, **vars(flags))
     epibridge.write_clock(clock, output)
     note(f"Wrote {clock.name}, with {count(len(clock.probes), 'probe')}, to {output}.")
-    if transform is None:
+    if flags.transform is None:
         note(
             "It is a plain sum of raw betas. If the model was fitted on another scale, add its transform or normalize."
         )

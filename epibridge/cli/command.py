@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin, get_type_hints
 
 import typer
+from typer.core import TyperCommand
 
-from epibridge.cli.help import GroupedHelp, heading
 from epibridge.errors import UsageError
 from epibridge.io.options import ReadOptions, SheetOptions
 from epibridge.io.write.atomic import check_folder, check_writable, together, whole_file
 from epibridge.io.write.tables import Columns, Result, check_table_path, write_delimited, write_record, write_table
-from epibridge.options import option
+from epibridge.options import MissingRule, option
 from epibridge.parallel import Workers
 from epibridge.record import recording
 
@@ -153,6 +153,16 @@ class BedOutput(Output):
             self.write(table)
 
 
+@dataclasses.dataclass(frozen=True)
+class MissingFlags:
+    """How missing values are treated."""
+
+    missing: MissingRule = "fill"
+    fill_from: Path | None = None
+    min_coverage: float = 0.7
+    partial_array: bool = False
+
+
 def command(function: Callable[..., None]) -> Callable[..., None]:
     """Make ``function`` a command that runs under one run record.
 
@@ -210,8 +220,31 @@ def _flags(group: Any, left_out: Any = object) -> list[inspect.Parameter]:
 def _option(name: str, declared: Mapping[str, Any], section: str | None = None) -> Any:
     """From what `option` ``declared``, or else with the shared help."""
     flags = declared.get("flags", [f"--{name.replace('_', '-')}"])
-    settings: dict[str, Any] = declared.get("settings") or {"help": _SHARED_HELP[name]}
-    return typer.Option(*flags, **{"rich_help_panel": section} | settings)
+    settings: Any = declared.get("settings") or {"help": _SHARED_HELP[name]}
+    return typer.Option(*flags, **{"rich_help_panel": section, **settings})
+
+
+def heading(group: type, field: str) -> str | None:
+    """The first sentence of the docstring of the class that declares ``field``. Equal headings make one section."""
+    owner = next(kind for kind in group.__mro__ if field in inspect.get_annotations(kind))
+    text = inspect.cleandoc(owner.__doc__ or "")
+    # A dataclass with no docstring is given its signature as one.
+    return None if text.startswith(f"{owner.__name__}(") else text.partition("\n")[0].partition(". ")[0].rstrip(".")
+
+
+class GroupedHelp(TyperCommand):
+    """Typer shows an option's panel only through Rich, which is slow to import. This shows it in plain text."""
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
+        for parameter in self.get_params(ctx):
+            if row := parameter.get_help_record(ctx):
+                usual = "Arguments" if parameter.param_type_name == "argument" else "Options"
+                sections.setdefault(getattr(parameter, "rich_help_panel", None) or usual, []).append(row)
+        for title, rows in sections.items():
+            if rows:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
 
 
 class _App(typer.Typer):

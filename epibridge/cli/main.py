@@ -24,10 +24,10 @@ CORE_COMMANDS = [
     Command("apply", "Score samples with epigenetic clocks.", "epibridge.cli.apply:apply"),
     Command("clocks", "List, inspect, check and import clocks.", "epibridge.cli.clocks:app"),
     Command("convert", "Write a store that is quick to analyse, or a clean table.", "epibridge.cli.convert:convert"),
-    Command("validate", "Compare each method with its R reference.", "epibridge.cli.checks:validate"),
-    Command("download", "Fetch published files into your cache.", "epibridge.cli.download:download"),
-    Command("r", "Install or diagnose R.", "epibridge.cli.checks:r_app"),
-    Command("plugins", "List or create plugins.", "epibridge.cli.plugins:app"),
+    Command("validate", "Compare each method with its R reference.", "epibridge.cli.upkeep:validate"),
+    Command("download", "Fetch published files into your cache.", "epibridge.cli.upkeep:download"),
+    Command("r", "Install or diagnose R.", "epibridge.cli.upkeep:r_app"),
+    Command("plugins", "List or create plugins.", "epibridge.cli.upkeep:plugins_app"),
 ]
 
 

@@ -36,8 +36,7 @@ from epibridge.io.write.tables import to_polars
 from epibridge.rbridge.arguments import bind
 from epibridge.record import logger
 from epibridge.registry import registry
-from epibridge.runtime.forks import check_not_forked, note_threads
-from epibridge.runtime.public import checked
+from epibridge.runtime.public import check_not_forked, checked, note_threads
 
 # Raised whenever the R package must change with this file.
 PROTOCOL = 2

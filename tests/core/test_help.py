@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from epibridge.cli.help import heading
+from epibridge.cli.command import heading
 from epibridge.options import option
 
 
@@ -16,6 +16,10 @@ from epibridge.options import option
             ["apply"],
             {
                 "--clock": "Options",
+                "--min-coverage": "How missing values are treated",
+                "--calibrate": "How clocks are computed",
+                "--controls": "How age acceleration is fitted",
+                "--subject": "What the report compares",
                 "--output": "Where results go",
                 "--report": "Where results go",
                 "--age-column": "How to read a sample sheet",

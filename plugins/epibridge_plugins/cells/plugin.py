@@ -1,14 +1,7 @@
 """What the cells plugin registers."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from epibridge import Command, hookimpl
 from epibridge.plugin import PublishedFile
-
-if TYPE_CHECKING:
-    from epibridge.plugin import CellReference, Check, ReportSection
 
 _EPIDISH = "sjczheng/EpiDISH/1b9a3e7d5d0ab82e15ca3957fa2565cefce52fd0/data"
 _PLANET = "wvictor14/planet/e0e5c23e8f788d3fe112d6d33a5c9b25a021ec23/data"
@@ -65,21 +58,15 @@ def epibridge_published_files() -> list[PublishedFile]:
 
 
 @hookimpl
-def epibridge_cell_references() -> list[CellReference]:
-    from epibridge_plugins.cells.references import REFERENCES
-
-    return REFERENCES
+def epibridge_cell_references() -> str:
+    return "epibridge_plugins.cells.references:REFERENCES"
 
 
 @hookimpl
-def epibridge_report_sections() -> list[ReportSection]:
-    from epibridge_plugins.cells.report import SECTIONS
-
-    return SECTIONS
+def epibridge_report_sections() -> str:
+    return "epibridge_plugins.cells.report:SECTIONS"
 
 
 @hookimpl
-def epibridge_checks() -> list[Check]:
-    from epibridge_plugins.cells.checks import CHECKS
-
-    return CHECKS
+def epibridge_checks() -> str:
+    return "epibridge_plugins.cells.checks:CHECKS"

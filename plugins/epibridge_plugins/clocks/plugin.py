@@ -13,8 +13,7 @@ from epibridge.plugin import ClockEntry, PublishedFile, folders_on_path
 from epibridge_plugins.clocks.files import FILES, MODEL_FILES
 
 if TYPE_CHECKING:
-    from epibridge import Clock, Transform
-    from epibridge.plugin import Check, ReportSection
+    from epibridge import Clock
 
 DATA = Path(__file__).with_name("data")
 INDEX = DATA / "index.json"
@@ -46,10 +45,8 @@ def epibridge_nested_plugins() -> list[tuple[str, str, object]]:
 
 
 @hookimpl
-def epibridge_transforms() -> list[Transform]:
-    from epibridge_plugins.clocks.transforms import TRANSFORMS
-
-    return TRANSFORMS
+def epibridge_transforms() -> str:
+    return "epibridge_plugins.clocks.transforms:TRANSFORMS"
 
 
 @hookimpl
@@ -63,14 +60,10 @@ def epibridge_commands() -> list[Command]:
 
 
 @hookimpl
-def epibridge_report_sections() -> list[ReportSection]:
-    from epibridge_plugins.clocks.report import SECTIONS
-
-    return SECTIONS
+def epibridge_report_sections() -> str:
+    return "epibridge_plugins.clocks.report:SECTIONS"
 
 
 @hookimpl
-def epibridge_checks() -> list[Check]:
-    from epibridge_plugins.clocks import checks, model_checks
-
-    return [*checks.CHECKS, *model_checks.CHECKS]
+def epibridge_checks() -> str:
+    return "epibridge_plugins.clocks.checks:CHECKS"

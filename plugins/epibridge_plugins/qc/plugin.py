@@ -1,14 +1,7 @@
 """What the qc plugin registers."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from epibridge import Command, hookimpl
 from epibridge.plugin import PublishedFile
-
-if TYPE_CHECKING:
-    from epibridge.plugin import ReportSection
 
 
 @hookimpl
@@ -24,7 +17,5 @@ def epibridge_published_files() -> list[PublishedFile]:
 
 
 @hookimpl
-def epibridge_report_sections() -> list[ReportSection]:
-    from epibridge_plugins.qc.report import SECTIONS
-
-    return SECTIONS
+def epibridge_report_sections() -> str:
+    return "epibridge_plugins.qc.report:SECTIONS"

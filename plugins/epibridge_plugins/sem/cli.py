@@ -69,6 +69,9 @@ class PairFlags:
     """How replicates are found and compared."""
 
     samples: Path | None = option(None, "A sample sheet, joined by id.")
+    subject: str | None = option(
+        None, "The column that replicates share. Default: subject, participant_id or the like.", metavar="COLUMN"
+    )
     replicate: str | None = option(
         None, "The column that orders a subject's samples. Default: replicate, if any.", metavar="COLUMN"
     )
@@ -76,46 +79,28 @@ class PairFlags:
     cells: str | None = option(None, f"{_CELLS_HELP} Default: blood, if its probes are there; none for none.")
 
 
-Subject = Annotated[
-    str | None,
-    typer.Option(
-        help="The column that replicates share. Default: subject, participant_id or the like.", metavar="COLUMN"
-    ),
-]
+@dataclass(frozen=True)
+class CountFlags:
+    """Which calls are counted."""
+
+    subtypes: bool = option(False, "Also count by probe class.", "--subtypes")
+    calls: Path | None = option(None, "Also write each call, with its deltaIQR, to this table.")
+    filter: Path | None = option(None, "Keep the calls that this trained filter finds reliable.")
+    cells: str | None = option(None, f"{_CELLS_HELP} Default: the filter's own.")
+    samples: Path | None = option(None, "A sample sheet with ages, for the report.")
+    seed: int = 0
 
 
 @app.command()
 @command
 def detect(
-    betas: Betas,
-    subtypes: Annotated[bool, typer.Option("--subtypes", help="Also count by probe class.")] = False,
-    calls: Annotated[Path | None, typer.Option(help="Also write each call, with its deltaIQR, to this table.")] = None,
-    filter: Annotated[Path | None, typer.Option(help="Keep the calls that this trained filter finds reliable.")] = None,
-    cells: Annotated[str | None, typer.Option(help=f"{_CELLS_HELP} Default: the filter's own.")] = None,
-    samples: Annotated[Path | None, typer.Option(help="A sample sheet with ages, for the report.")] = None,
-    seed: int = 0,
-    *,
-    calling: CallFlags,
-    output: ReportOutput,
-    reading: ReadOptions,
-    workers: Workers,
+    betas: Betas, counting: CountFlags, calling: CallFlags, output: ReportOutput, reading: ReadOptions, workers: Workers
 ) -> None:
     """Count each sample's hypo- and hyperSEMs."""
-
     with together():
-        table = sem.detect.as_columns(
-            betas,
-            subtypes=subtypes,
-            calls=calls,
-            filter=filter,
-            cells=cells,
-            samples=samples,
-            seed=seed,
-            reading=reading,
-            **calling.arguments(),
-        )
-        if calls:
-            write_record(calls)
+        table = sem.detect.as_columns(betas, reading=reading, **vars(counting), **calling.arguments())
+        if counting.calls:
+            write_record(counting.calls)
         output.write(table)
 
 
@@ -152,7 +137,6 @@ def reference(
 @command
 def reliability(
     betas: Betas,
-    subject: Subject = None,
     filter: Annotated[Path | None, typer.Option(help="Test this filter, which was trained on other pairs.")] = None,
     pairs: Annotated[Path | None, typer.Option(help="Also write each subject's counts to this table.")] = None,
     calls: Annotated[Path | None, typer.Option(help="Also write each call's concordance to this table.")] = None,
@@ -190,7 +174,6 @@ def reliability(
         raise UsageError("--sizes is only used by --by-size and --report.")
     result = sem.reliability(
         betas,
-        subject=subject,
         filter=filter,
         trait=split_commas(trait),
         features=bool(features or output.reported),
@@ -204,21 +187,25 @@ def reliability(
     output.write(result.summary, *((extra, getattr(result, name)) for name, extra in extras.items()))
 
 
+@dataclass(frozen=True)
+class ForestFlags:
+    """How the forests are grown."""
+
+    select: Literal["paper", "data"] = option("paper", "Use the paper's features, or choose them from your data.")
+    folds: int = option(5, "Folds of subjects, for testing and for tuning.")
+    trees: int = option(200, "The most trees in a forest.")
+    seed: int = 0
+
+
 @app.command()
 @command
 def train_filter(
     betas: Betas,
     output: Annotated[Path, typer.Option("--output", "-o", help="The file to save, such as filter.npz.")],
-    subject: Subject = None,
     summary: Annotated[Path | None, typer.Option(help="Write the held-out results here, not to the screen.")] = None,
     importance: Annotated[Path | None, typer.Option(help="Also write each feature's importance to this table.")] = None,
-    select: Annotated[
-        Literal["paper", "data"], typer.Option(help="Use the paper's features, or choose them from your data.")
-    ] = "paper",
-    folds: Annotated[int, typer.Option(help="Folds of subjects, for testing and for tuning.")] = 5,
-    trees: Annotated[int, typer.Option(help="The most trees in a forest.")] = 200,
-    seed: int = 0,
     *,
+    growing: ForestFlags,
     pairing: PairFlags,
     calling: CallFlags,
     reporting: Annotated[ReportOutput, Output],
@@ -228,17 +215,7 @@ def train_filter(
     """Train a reliability filter on your replicates. The paper's own forests are not included."""
     _check_archive(output)
     results, extra = replace(reporting, output=summary), Output(importance)
-    trained = sem.train_filter(
-        betas,
-        subject=subject,
-        select=select,
-        folds=folds,
-        trees=trees,
-        seed=seed,
-        reading=reading,
-        **vars(pairing),
-        **calling.arguments(),
-    )
+    trained = sem.train_filter(betas, reading=reading, **vars(growing), **vars(pairing), **calling.arguments())
     with together():
         sem.write_filter(trained.filter, output)
         write_record(output)

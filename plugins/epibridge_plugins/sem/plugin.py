@@ -1,13 +1,6 @@
 """What the SEM plugin registers."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from epibridge import Command, hookimpl
-
-if TYPE_CHECKING:
-    from epibridge.plugin import Check, ReportSection
 
 
 @hookimpl
@@ -16,14 +9,10 @@ def epibridge_commands() -> list[Command]:
 
 
 @hookimpl
-def epibridge_report_sections() -> list[ReportSection]:
-    from epibridge_plugins.sem.report import SECTIONS
-
-    return SECTIONS
+def epibridge_report_sections() -> str:
+    return "epibridge_plugins.sem.report:SECTIONS"
 
 
 @hookimpl
-def epibridge_checks() -> list[Check]:
-    from epibridge_plugins.sem.checks import CHECKS
-
-    return CHECKS
+def epibridge_checks() -> str:
+    return "epibridge_plugins.sem.checks:CHECKS"

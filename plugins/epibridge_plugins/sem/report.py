@@ -1,32 +1,26 @@
-"""The report sections of the ``sem`` commands. Every report loads this module, so it imports little at the top."""
+"""The report sections of the ``sem`` commands."""
 
-from __future__ import annotations
+import pandas as pd
 
-from typing import TYPE_CHECKING
-
-from epibridge.plugin import Plot, ReportSection, Section, count, some
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from epibridge.plugin import Floats, Ints, RunRecord
+from epibridge.plugin import Floats, Ints, Plot, ReportSection, RunRecord, Section, count, some
+from epibridge_plugins.sem import figures
+from epibridge_plugins.sem.calling import LOG_SUFFIX, MAIN_LOADS, SUBTYPE_LOADS
+from epibridge_plugins.sem.features import STRONG_ASSOCIATION
+from epibridge_plugins.sem.paragraph import sentences
+from epibridge_plugins.sem.references.building import ADVISED_SAMPLES
 
 _MOST_FEATURES = 9
 _FEWEST_AGES = 4
 
 
 def _loads(result: pd.DataFrame, record: RunRecord) -> Section:
-    from epibridge_plugins.sem.calling import MAIN_LOADS
-    from epibridge_plugins.sem.figures import plot_loads
-    from epibridge_plugins.sem.references.building import ADVISED_SAMPLES
-
     introduction = (
         f"A stochastic epigenetic mutation (SEM) is a value far below (hypo) or above (hyper) its probe's quartiles "
         f"in the reference, here {record['details']['reference samples']:,} samples. A load is a sample's number of "
         f"SEMs among {record['details']['probes']['tested']:,} probes. Compare loads only between runs with the "
         "same probes, reference and options."
     )
-    figure = Plot(plot_loads(result), "Log loads. A sample far to the right may be a poor array.")
+    figure = Plot(figures.plot_loads(result), "Log loads. A sample far to the right may be a poor array.")
     hypo, hyper = result[["hypoSEM", "hyperSEM"]].median()
     found = f"The median sample has {hypo:,.0f} hypoSEMs and {hyper:,.0f} hyperSEMs."
     failed = list(result["sample"][result["qc"].notna()]) if "qc" in result else []
@@ -43,10 +37,7 @@ def _spread(result: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
 
 def age_correlations(loads: pd.DataFrame, ages: Floats, people: Ints) -> pd.DataFrame:
     """Each log load's Pearson correlation with age. Visits are not independent, so a person counts once, by means."""
-    import pandas as pd
     from scipy.stats import pearsonr
-
-    from epibridge_plugins.sem.calling import LOG_SUFFIX
 
     rows = []
     for column in (name for name in loads if name.endswith(LOG_SUFFIX)):
@@ -58,16 +49,12 @@ def age_correlations(loads: pd.DataFrame, ages: Floats, people: Ints) -> pd.Data
 
 
 def _age(result: pd.DataFrame, record: RunRecord) -> Section | None:
-    import pandas as pd
-
-    from epibridge_plugins.sem.figures import plot_load_by_age
-
     if record.kept.get("sem ages") is None:
         return None
     ages, subjects = record.kept["sem ages"]
     people = pd.factorize(pd.Series([name or row for row, name in enumerate(subjects)], dtype=object))[0]
     table = age_correlations(result, ages, people)
-    figure = Plot(plot_load_by_age(result, ages), "Log loads against age, with the least-squares line.")
+    figure = Plot(figures.plot_load_by_age(result, ages), "Log loads against age, with the least-squares line.")
     total = table[table["load"] == "totalSEM_log10p1"].itertuples()
     found = [f"The total log load correlates with age at r = {row.r:.2f} (p = {row.p:.2g})." for row in total]
     parts: list[str | pd.DataFrame] = ["Pearson correlations with age:", table] if len(table) else []
@@ -75,21 +62,16 @@ def _age(result: pd.DataFrame, record: RunRecord) -> Section | None:
 
 
 def _subtypes(result: pd.DataFrame, record: RunRecord) -> Section | None:
-    from epibridge_plugins.sem.calling import SUBTYPE_LOADS
-    from epibridge_plugins.sem.figures import plot_subtypes
-
     if not set(SUBTYPE_LOADS) <= set(result):
         return None
     table = _spread(result, list(SUBTYPE_LOADS))
     table["% of direction"] = [
         100 * result[name].sum() / max(1, result[name.split("_")[0]].sum()) for name in table["count"]
     ]
-    return Section("Subtypes", [Plot(plot_subtypes(result), "Log loads by the class of the probe."), table])
+    return Section("Subtypes", [Plot(figures.plot_subtypes(result), "Log loads by the class of the probe."), table])
 
 
 def _agreement(result: pd.DataFrame, record: RunRecord) -> Section:
-    from epibridge_plugins.sem.figures import plot_mixture
-
     tables, deltas, cutoff = record.kept["sem reliability"]
     summary = tables.summary
     percentages = [name for name in summary if name.endswith("shared_percent")]
@@ -105,7 +87,7 @@ def _agreement(result: pd.DataFrame, record: RunRecord) -> Section:
             _worded(summary[["load", "pairs", *iccs]]),
             *([] if "kept_percent" in summary else _agreement_plots(summary, tables.pairs)),
             Plot(
-                plot_mixture(deltas, summary, cutoff),
+                figures.plot_mixture(deltas, summary, cutoff),
                 "The solid line is the cutoff in use; the dashed one is where a mixture of two Gaussians splits.",
             ),
         ],
@@ -117,12 +99,10 @@ def _agreement(result: pd.DataFrame, record: RunRecord) -> Section:
 
 
 def _agreement_plots(summary: pd.DataFrame, pairs: pd.DataFrame) -> list[Plot]:
-    from epibridge_plugins.sem.figures import plot_agreement, plot_icc, plot_shared
-
     return [
-        Plot(plot_agreement(pairs), "Each point is a subject. The line is equality.", pairs),
-        Plot(plot_shared(pairs), "How many of each sample's calls its replicate has too.", pairs),
-        Plot(plot_icc(summary), "The agreement of each log load, with 95% intervals.", summary),
+        Plot(figures.plot_agreement(pairs), "Each point is a subject. The line is equality.", pairs),
+        Plot(figures.plot_shared(pairs), "How many of each sample's calls its replicate has too.", pairs),
+        Plot(figures.plot_icc(summary), "The agreement of each log load, with 95% intervals.", summary),
     ]
 
 
@@ -152,9 +132,6 @@ def _worded(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _features(result: pd.DataFrame, record: RunRecord) -> Section:
-    from epibridge_plugins.sem.features import STRONG_ASSOCIATION
-    from epibridge_plugins.sem.figures import plot_features
-
     features, profiles = record.kept["sem reliability"][0].features, record.kept["sem features"]
     strong = features[features["association"].abs() > STRONG_ASSOCIATION]
     text = (
@@ -164,21 +141,17 @@ def _features(result: pd.DataFrame, record: RunRecord) -> Section:
     ranked = strong.sort_values("association", key=abs, ascending=False).sort_values("direction", kind="stable")
     names = list(features.dropna(subset="p").sort_values("p")["feature"].drop_duplicates()[:_MOST_FEATURES])
     caption = "The features with the smallest p, across calls: percentiles 5, 25, 50, 75 and 95, or shares of levels."
-    plots = [Plot(plot_features(profiles, names), caption, profiles)] if names else []
+    plots = [Plot(figures.plot_features(profiles, names), caption, profiles)] if names else []
     return Section("What goes with unreliability", [text, _worded(ranked.drop(columns="p")), *plots])
 
 
 def _size(result: pd.DataFrame, record: RunRecord) -> Section | None:
-    from epibridge_plugins.sem.figures import plot_reference_size
-
     by_size = record.kept["sem reliability"][0].by_size
     caption = "Each point is a random subset of the reference; the lines join the means."
-    return None if by_size.empty else Section("Reference size", [Plot(plot_reference_size(by_size), caption)])
+    return None if by_size.empty else Section("Reference size", [Plot(figures.plot_reference_size(by_size), caption)])
 
 
 def _filter(result: pd.DataFrame, record: RunRecord) -> Section:
-    from epibridge_plugins.sem.figures import plot_importance, plot_roc
-
     training, curves = record.kept["sem training"]
     return Section(
         "Reliability filter",
@@ -186,15 +159,15 @@ def _filter(result: pd.DataFrame, record: RunRecord) -> Section:
             "Every figure comes from subjects that the forests had not seen, in training or in tuning. These forests "
             "were trained on your replicates and are not those of Markov, Levine and Higgins-Chen (2024).",
             _worded(training.summary.set_index("load")).T.reset_index(names="figure"),
-            Plot(plot_roc(curves), "ROC curves of the held-out votes."),
-            Plot(plot_importance(training.importance), "Importance in the saved forests, grown on all subjects."),
+            Plot(figures.plot_roc(curves), "ROC curves of the held-out votes."),
+            Plot(
+                figures.plot_importance(training.importance), "Importance in the saved forests, grown on all subjects."
+            ),
         ],
     )
 
 
 def _paragraph(result: pd.DataFrame, record: RunRecord) -> Section:
-    from epibridge_plugins.sem.paragraph import sentences
-
     return Section("Methods", [" ".join(sentences(record))])
 
 

@@ -136,7 +136,10 @@ def measure_effects(
             f"The age groups overlap: --young {limits[0]:g} is the oldest age of the young group, so it must be "
             f"below --old {limits[1]:g}, the youngest of the old."
         )
-    name, probes, mitotic = (None, None, False) if like is None else _probes_of(like)
+    sites = None if like is None else read_sites(like, "the list")
+    if sites and not sites.probes:
+        raise InputError(f"--like: {sites.name} holds no CpG ids such as cg00075967.")
+    name, probes, clock = (sites.name, sites.probes, sites.clock) if sites else (None, None, None)
     groups = _age_groups(betas, samples, limits, probes, options.controls, reading)
     if probes is None:
         probes = _changing_most(groups, top or 0, keep_xy)
@@ -152,16 +155,7 @@ def measure_effects(
         raise InputError(f"Too few CpGs: {changing} differ between the age groups, and {_FEWEST_PROBES} are needed.")
     if (smaller := min(effects.groups.young.sum(), effects.groups.old.sum())) < _FEW_SAMPLES:
         note(f"One age group has only {smaller} samples, so much of each effect is noise.")
-    return replace(effects, mitotic=mitotic)
-
-
-def _probes_of(like: Like) -> tuple[str, list[str], bool]:
-    """A name for ``like``, its distinct probes, and whether it is a mitotic clock."""
-    sites = read_sites(like, "the list")
-    if not sites.probes:
-        raise InputError(f"--like: {sites.name} holds no CpG ids such as cg00075967.")
-    mitotic = sites.clock is not None and sites.clock.kind == "mitotic"
-    return sites.name, sites.probes, mitotic
+    return replace(effects, mitotic=clock is not None and clock.kind == "mitotic")
 
 
 def _age_groups(

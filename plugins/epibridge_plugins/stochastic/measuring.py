@@ -22,6 +22,7 @@ from epibridge.plugin import (
     MissingRule,
     Preset,
     TableLike,
+    as_list,
     by_preset,
     check_choice,
     check_range,
@@ -113,7 +114,7 @@ def rr2(
     cluster = by_preset(preset, cluster, default=None, paper="none")
     check_choice("model", model, TraitModel)
     check_choice("alternative", alternative, Alternative)
-    trait, adjust, reference = ([names] if isinstance(names, str) else names for names in (trait, adjust, reference))
+    trait, adjust, reference = map(as_list, (trait, adjust, reference))
     check_range("resamples", resamples, 100, 100_000)
     check_range("min_coverage", min_coverage, 0, 1)
     if not trait and (adjust or reference or cells is not None):

@@ -1,14 +1,12 @@
 """The sections of the reports on ``stochastic fit``, ``build`` and ``rr2``."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
 
 import pandas as pd
 
 from epibridge.plugin import Plot, ReportSection, RunRecord, Section, count
-from epibridge_plugins import stochastic
+from epibridge_plugins.stochastic import figures
 from epibridge_plugins.stochastic.paragraph import process_sentences, rr2_sentences
 
 _FIT, _BUILD, _RR2 = "stochastic fit", "stochastic build", "stochastic rr2"
@@ -24,12 +22,10 @@ def _fit(result: pd.DataFrame, record: RunRecord) -> Section:
     )
     found = f"Random change meets the old group's means to a median of {facts['median_error']:.2g} in beta."
     caption = "The best fit at each gamma, with the chosen one in orange; and each CpG's change from young to old."
-    return Section("The fitted process", [summary, Plot(stochastic.plot_fit(fit), caption), fit.profile], [found])
+    return Section("The fitted process", [summary, Plot(figures.plot_fit(fit), caption), fit.profile], [found])
 
 
 def _cpgs(result: pd.DataFrame, record: RunRecord) -> Section:
-    from epibridge_plugins.stochastic.figures import plot_one_cpg
-
     fit = record.kept["stochastic fit"]
     chances = fit.effects["chance"]
     spread = (chances @ (1 - chances)) ** 0.5
@@ -39,14 +35,14 @@ def _cpgs(result: pd.DataFrame, record: RunRecord) -> Section:
     )
     caption = "Each CpG's means, effect and modelled changes. In the last panel the model is orange."
     plots = [
-        Plot(stochastic.plot_cpgs(fit), caption, fit.effects),
-        Plot(plot_one_cpg(*record.kept["stochastic strongest"]), "The CpG with the largest effect."),
+        Plot(figures.plot_cpgs(fit), caption, fit.effects),
+        Plot(figures.plot_one_cpg(*record.kept["stochastic strongest"]), "The CpG with the largest effect."),
     ]
     return Section("Each CpG", [text, *plots])
 
 
 def _cell(result: pd.DataFrame, record: RunRecord) -> Section:
-    return Section("One CpG", [Plot(stochastic.plot_cell(result), "Methylation at each step.", result)])
+    return Section("One CpG", [Plot(figures.plot_cell(result), "Methylation at each step.", result)])
 
 
 def _twin(result: pd.DataFrame, record: RunRecord) -> Section:
@@ -55,8 +51,8 @@ def _twin(result: pd.DataFrame, record: RunRecord) -> Section:
         f"{twin.clock.name} uses {count(len(twin.clock.probes), 'CpG')}. The simulated cohorts share their starting "
         "profiles, so only the real test samples, where there are any, say how it will do on real data."
     )
-    scatter = Plot(stochastic.plot_predictions(twin), "Predicted against true age.")
-    path = Plot(stochastic.plot_path(twin), "The elastic net's path, with the chosen lambda in orange.")
+    scatter = Plot(figures.plot_predictions(twin), "Predicted against true age.")
+    path = Plot(figures.plot_path(twin), "The elastic net's path, with the chosen lambda in orange.")
     parts = [caution, twin.accuracy, scatter, path]
     if len(twin.builds) > 1:
         parts += [
@@ -73,8 +69,8 @@ def _rr2(result: pd.DataFrame, record: RunRecord) -> Section:
     run = record.kept["stochastic rr2"]
     parts: list[str | pd.DataFrame | Plot] = [
         "RR2 is the R² of the stochastic clock with age, divided by that of the original. It can exceed 1.",
-        Plot(stochastic.plot_rr2(run), "RR2 with its bootstrap 95% interval. Dashed lines are means over cohorts."),
-        Plot(stochastic.plot_r2(run), "The two R² of each ratio."),
+        Plot(figures.plot_rr2(run), "RR2 with its bootstrap 95% interval. Dashed lines are means over cohorts."),
+        Plot(figures.plot_r2(run), "The two R² of each ratio."),
         run.table.dropna(axis=1, how="all"),
     ]
     attention = []
@@ -84,7 +80,7 @@ def _rr2(result: pd.DataFrame, record: RunRecord) -> Section:
         caption = (
             "If a twin explained only what its original misses, its points would lie on a line through the origin."
         )
-        parts += ["Across cohorts:", run.summary.dropna(axis=1, how="all"), Plot(stochastic.plot_control(run), caption)]
+        parts += ["Across cohorts:", run.summary.dropna(axis=1, how="all"), Plot(figures.plot_control(run), caption)]
     if len(run.tests):
         parts += ["One-sided tests that the first pair has a higher RR2 than the second:", run.tests]
     found = [
@@ -95,12 +91,12 @@ def _rr2(result: pd.DataFrame, record: RunRecord) -> Section:
 
 
 def _scatters(result: pd.DataFrame, record: RunRecord) -> Section:
-    from epibridge_plugins.stochastic.figures import MOST_SCATTERS
-
     run = record.kept["stochastic rr2"]
     caption = "Each original clock (blue) and its twin (orange) against age."
-    caption += f" The first {MOST_SCATTERS} rows of the table are drawn." * (len(run.table) > MOST_SCATTERS)
-    return Section("Scores against age", [Plot(stochastic.plot_predictions(run), caption)])
+    caption += f" The first {figures.MOST_SCATTERS} rows of the table are drawn." * (
+        len(run.table) > figures.MOST_SCATTERS
+    )
+    return Section("Scores against age", [Plot(figures.plot_predictions(run), caption)])
 
 
 def _associations(result: pd.DataFrame, record: RunRecord) -> Section | None:
@@ -115,9 +111,9 @@ def _associations(result: pd.DataFrame, record: RunRecord) -> Section | None:
         reading += "seen_in names one clock alone only if they do, and is otherwise undecided."
     plots = []
     if run.associations["seen_in"].notna().any():
-        plots.append(Plot(stochastic.plot_associations(run), "Inside the grey band p is above 0.05."))
+        plots.append(Plot(figures.plot_associations(run), "Inside the grey band p is above 0.05."))
         if run.table["rr2"].notna().groupby(run.table["cohort"]).any().sum() > 1:
-            plots.append(Plot(stochastic.plot_associations(run, by_cohort=True), "The same in each cohort."))
+            plots.append(Plot(figures.plot_associations(run, by_cohort=True), "The same in each cohort."))
     if "estimate_build_sd" in run.associations:
         reading += " estimate_build_sd is the SD of the estimate between the single builds whose mean a twin is."
     table = run.associations.drop(columns=["model", "se_original", "se_stochastic"])

@@ -23,36 +23,18 @@ _SEEN_IN = {(True, True): "both", (True, False): "original", (False, True): "sto
 
 def sheet_variable(cohorts: Cohorts, column: str) -> pd.Series:
     """A column of the sheets as floats or categories, missing in a cohort whose sheet lacks it."""
-    if not cohorts.find(column):
-        cohorts.text(column)
+    words = cohorts.text(column, in_all=False)
     if column.lower() in ("sex", "gender"):
         # Cohorts spell sexes differently.
-        return (
-            pd.Series(cohorts.numbers(Sheet.females), dtype=float)
-            .reindex(range(len(cohorts.samples)))
-            .map({1: "female", 0: "male"})
-            .astype("category")
-        )
+        females = pd.Series(cohorts.numbers(Sheet.females), range(len(words)), float)
+        return females.map({1: "female", 0: "male"}).astype("category")
     try:
         numbers = cohorts.numbers(lambda sheet: sheet.numbers(column) if sheet.find(column) else None)
     except InputError:
-        return variable(column, _words(cohorts, column))
+        return variable(column, pd.Series(words, dtype=object))
     if numbers is None:
         raise InputError(f"Column {column} is empty.")
     return variable(column, pd.Series(numbers))
-
-
-def _words(cohorts: Cohorts, name: str) -> pd.Series:
-    """Each sample's entry in the column ``name`` of its sheet, or else missing."""
-    labels: dict[str, int] = {}
-
-    def coded(sheet: Sheet) -> Floats | None:
-        if (column := sheet.find(name)) is None:
-            return None
-        return np.array([labels.setdefault(word, len(labels)) if word else np.nan for word in sheet.words(column)])
-
-    codes = pd.Series(cohorts.numbers(coded), range(len(cohorts.samples)), float)
-    return codes.map({code: word for word, code in labels.items()}).astype(object)
 
 
 def cluster_numbers(cohorts: Cohorts, cluster: str | None) -> tuple[str | None, Floats | None]:
@@ -62,13 +44,8 @@ def cluster_numbers(cohorts: Cohorts, cluster: str | None) -> tuple[str | None, 
     """
     if cluster is not None and cluster.lower() == "none":
         return None, None
-    if cluster is not None and not cohorts.find(cluster):
-        cohorts.text(cluster)
-    words = (
-        _words(cohorts, cluster)
-        if cluster
-        else pd.Series(cohorts.role("subject")[1], range(len(cohorts.samples)), object)
-    )
+    given = cohorts.text(cluster, in_all=False) if cluster else cohorts.role("subject")[1]
+    words = pd.Series(given, range(len(cohorts.samples)), object)
     numbers = np.where(words.isna(), -1.0 - np.arange(len(words)), pd.factorize(words)[0])
     # Two matrices may both have a subject 1.
     if not pd.DataFrame({"cohort": cohorts.labels(), "cluster": numbers}).duplicated().any():

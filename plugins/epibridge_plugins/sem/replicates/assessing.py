@@ -20,6 +20,7 @@ from epibridge.plugin import (
     Ints,
     MatrixLike,
     TableLike,
+    as_list,
     check_range,
     count,
     keep,
@@ -109,7 +110,9 @@ def reliability(
     see `CallOptions`. Markov, Levine and Higgins-Chen 2024 (doi:10.1007/s11357-024-01191-3).
     """
     check_cutoff(cutoff)
-    check_sizes(sizes, draws)
+    # Fewer samples have no quartiles.
+    check_range("sizes", min(sizes or SIZES), 2)
+    check_range("draws", draws, 0)
     paper, model = options.get("preset") == "paper", None
     matrix, source = open_inputs(betas, options, reading)
     pairs = find_pairs(matrix, samples, subject, replicate)
@@ -119,9 +122,7 @@ def reliability(
         model = load_filter(filter, options)
         pairs = pairs if paper else unseen_pairs(matrix, pairs, model.fingerprints, model.name)
     ages = pairs.sheet.ages()
-    by_subject = (
-        subject_features(matrix, pairs, [trait] if isinstance(trait, str) else trait, cells) if features else {}
-    )
+    by_subject = subject_features(matrix, pairs, as_list(trait), cells) if features else {}
     moments = model is not None or (features and not isinstance(source, Reference))
     plan = plan_calls(matrix, source, options, seed, classes=True, moments=moments)
     if model:
@@ -170,12 +171,6 @@ def _call_rows(calls: pd.DataFrame, pairs: Pairs, samples: list[str]) -> pd.Data
             **{name: calls[name] for name in ("vote", "kept") if name in calls},
         }
     )
-
-
-def check_sizes(sizes: Sequence[int] | None, draws: int) -> None:
-    """Refuse sizes that have no quartiles."""
-    check_range("sizes", min(sizes or SIZES), 2)
-    check_range("draws", draws, 0)
 
 
 def by_reference_size(
