@@ -68,7 +68,7 @@ def model(name, samples=5000, scores=50, repeats=2):
             np.testing.assert_allclose(pd.read_csv(ours)["estimate"], pd.read_csv(theirs).iloc[:, 1], atol=1e-6)
         else:
             print("The R side is skipped: Rscript is not on the PATH.")
-    row(f"associate, {name}, {scores} scores × {samples:,} samples, whole process", cost, "R loop", peer, "2×")
+    row(f"associate, {name}, {scores} scores × {samples:,} samples, whole process", cost, "R loop", peer, "2×, 500 MB")
 
 
 def designs():
@@ -79,7 +79,7 @@ def designs():
                 associate(folder, 20_000, 200, options, 1)[0],
                 None,
                 None,
-                "",
+                "500 MB",
             )
 
 

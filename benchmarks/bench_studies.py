@@ -20,7 +20,7 @@ from epibridge.simulated.studies import simulate_survey, simulate_trial
 from epibridge_plugins import cohort
 from harness import EPIBRIDGE, Cost, row
 
-SAMPLES, SCORES, R_SCORES = 5000, 200, int(os.environ.get("R_SCORES", 200))
+SAMPLES, SCORES, R_SCORES = 5000, 200, int(os.environ.get("R_SCORES", 40))
 R_LOOP = """
 files <- commandArgs(TRUE); suppressMessages({{ {setup} }})
 scores <- read.csv(files[1]); d <- merge(scores, read.csv(files[2]), by = "sample"); {prepare}
@@ -95,7 +95,7 @@ def job(name):
         study.to_csv(sheet, index=False)
         flags = [f"--{option.replace('_', '-')}={value}" for option, value in options.items()]
         cost = harness.process(
-            *EPIBRIDGE, command, table, "--samples", sheet, "--score=clock*", *flags, "-o", ours, repeats=1
+            *EPIBRIDGE, command, table, "--samples", sheet, "--score=clock*", *flags, "-o", ours, repeats=2
         )
         script.write_text(R_LOOP.format(setup=setup, prepare=prepare, fit=fit, count=R_SCORES))
         peer = harness.process("Rscript", script, table, sheet, theirs, repeats=1)

@@ -1,8 +1,9 @@
 """The elastic net beside glmnet, mutual information beside scikit-learn, the streamed screen beside polars, and
 the other commands at size.
 
-glmnet is timed inside R, on data that it already holds, at its default threshold. Both sides take the same steps,
-so their weights are required to agree. ``accuracy`` needs EPIBRIDGE_REFERENCE_DATA.
+glmnet is timed inside R, on data that it already holds, at its default threshold. ``defaults`` has ours at its own,
+and requires it to be as near to the optimum. Elsewhere ours has glmnet's, and must agree with it.
+``accuracy`` needs EPIBRIDGE_REFERENCE_DATA.
 """
 
 import os
@@ -19,6 +20,7 @@ import inputs
 from epibridge import RError, Workers, convert, read_clock
 from epibridge.rbridge.session import RSessions
 from epibridge.stats.elastic_net import assign_folds, cross_validate, elastic_net_path
+from epibridge.stats.elastic_net.path import GLMNET_THRESHOLD
 from epibridge_plugins import training
 from epibridge_plugins.training.screening.information import mutual_information
 from epibridge_r import script
@@ -52,7 +54,7 @@ def glmnet():
         yield None
         return
     with sessions:
-        yield lambda function, **given: session.call(script("training"), function, alpha=0.5, threshold=1e-7, **given)
+        yield partial(session.call, script("training"), alpha=0.5, threshold=GLMNET_THRESHOLD)
 
 
 def timed(function, repeats):
@@ -71,10 +73,37 @@ def compare_paths(samples, sites, repeats, with_factors):
             fits = [r("glmnet_path", x=x, y=y, **{"penalty.factor": penalties}) for _ in range(repeats)]
             peer, expected = Cost(min(fit["seconds"][0] for fit in fits)), fits[0]["weights"]
             for values in x, x.astype(float):
-                ours, path = timed(partial(elastic_net_path, values, y, penalty_factors=penalties), repeats)
+                ours, path = timed(
+                    partial(elastic_net_path, values, y, penalty_factors=penalties, threshold=GLMNET_THRESHOLD), repeats
+                )
                 weights = path.weights()[:, fits[0]["used"].astype(int)]
                 np.testing.assert_allclose(weights, expected, atol=1e-4 * np.abs(expected).max())
                 row(f"elastic net path, {samples:,} × {sites:,}, {values.dtype}{label}", ours, "glmnet", peer, "2×")
+
+
+def compare_defaults(samples=800, sites=30_000):
+    """Each side at its default threshold, with its furthest distance from the converged weights at any lambda."""
+    x, y = cohort(samples, sites)
+    x = x.astype(float)
+    converged = elastic_net_path(x, y, threshold=1e-14)
+    lone = converged.lambdas[[85]]
+    cases = [
+        ("path", {}, {}, converged.weights()),
+        ("one lambda", {"lambdas": lone}, {"lambda": lone}, converged.weights()[[85]]),
+    ]
+    with glmnet() as r:
+        for label, ours, theirs, optimum in cases if r else []:
+            cost, path = timed(partial(elastic_net_path, x, y, **ours), 3)
+            fit, weights = r("glmnet_path", x=x, y=y, **theirs), np.zeros_like(optimum)
+            weights[:, fit["used"].astype(int)] = fit["weights"]
+            used = optimum.any(axis=1)
+            own, peer = (
+                (np.linalg.norm((found - optimum)[used], axis=1) / np.linalg.norm(optimum[used], axis=1)).max()
+                for found in (path.weights(), weights)
+            )
+            assert own <= peer
+            job = f"elastic net, {label}, {samples:,} × {sites:,}, {own:.1%} from converged"
+            row(job, cost, f"glmnet, {peer:.1%} from converged", Cost(fit["seconds"][0]), "2×" * (label == "path"))
 
 
 def compare_cross_validation(samples, sites, jobs):
@@ -85,7 +114,7 @@ def compare_cross_validation(samples, sites, jobs):
         expected = r and r("glmnet_cv", x=x, y=y, folds=folds + 1)
     for threads in jobs if r else []:
         with Workers(jobs=threads):
-            ours, result = timed(partial(cross_validate, x, y, folds), 1)
+            ours, result = timed(partial(cross_validate, x, y, folds, threshold=GLMNET_THRESHOLD), 1)
         np.testing.assert_allclose(result.error, expected["error"], rtol=1e-3)
         job = f"10-fold cross-validation, {samples:,} × {sites:,}{', one thread' if threads else ''}"
         row(job, ours, "cv.glmnet", Cost(expected["seconds"][0]), "2×")
@@ -206,12 +235,16 @@ def accuracy():
 
 
 JOBS = {
+    "defaults": compare_defaults,
     "path": partial(compare_paths, *SMALL, 1, [False, True]),
-    "large-path": partial(compare_paths, *LARGE, 1, [False]),
     "cv": partial(compare_cross_validation, *SMALL, [None, 1]),
     "memory": partial(commands, *LARGE, "train fit"),
     "information": information,
     "screen": screen,
+}
+# These take a minute or more, or are no timing, and so run only by name.
+BY_NAME = {
+    "large-path": partial(compare_paths, *LARGE, 1, [False]),
     "whole-array": partial(
         commands,
         *WHOLE_ARRAY,
@@ -222,9 +255,6 @@ JOBS = {
     "many-samples": partial(
         commands, *MANY_SAMPLES, "train fit", "train causal", "train screen --tissue tissue", "train trajectories"
     ),
-}
-# These take a minute or more, or are no timing, and so run only by name.
-BY_NAME = {
     "large-path-factors": partial(compare_paths, *LARGE, 1, [True]),
     "large-cv": partial(compare_cross_validation, *LARGE, [None]),
     "many-samples-more": partial(

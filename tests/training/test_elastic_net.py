@@ -98,7 +98,21 @@ def test_early_stopping_down_to_lambda_zero_takes_the_steps_of_glmnet(r_with):
     fit = r_with("glmnet").call(
         script("training"), "glmnet_path", x=x, y=y, alpha=0.5, threshold=1e-7, **{"lambda": grid}
     )
-    np.testing.assert_allclose(elastic_net_path(x, y, lambdas=grid).weights(), fit["weights"], atol=1e-7)
+    np.testing.assert_allclose(
+        elastic_net_path(x, y, lambdas=grid, threshold=1e-7).weights(), fit["weights"], atol=1e-7
+    )
+
+
+@pytest.mark.parametrize("grid", [[0.3], np.geomspace(20, 0.3, 30)], ids=["one lambda", "path"])
+def test_the_default_ends_nearer_to_the_optimum_than_glmnets(r_with, grid):
+    x, y = correlated(80, 1500, 6)
+    ours = elastic_net_path(x, y, lambdas=grid).weights(-1)
+    theirs, optimum = np.zeros((2, x.shape[1]))
+    for weights, threshold in (theirs, 1e-7), (optimum, 1e-16):
+        settings = {"alpha": 0.5, "threshold": threshold, "lambda": np.array(grid)}
+        fit = r_with("glmnet").call(script("training"), "glmnet_path", x=x, y=y, **settings)
+        weights[fit["used"].astype(int)] = np.atleast_2d(fit["weights"])[-1]
+    assert np.linalg.norm(ours - optimum) < 0.7 * np.linalg.norm(theirs - optimum)
 
 
 def test_small_folds_match_glmnet(r_with):

@@ -11,8 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from epibridge.arrays import Floats
 from epibridge.errors import InputError
 from epibridge.stats.elastic_net.cross_validation import cross_validate
-from epibridge.stats.elastic_net.path import elastic_net_path
-from epibridge.stats.elastic_net.problem import THRESHOLD
+from epibridge.stats.elastic_net.path import THRESHOLD, elastic_net_path
 from epibridge.stats.folds import assign_folds
 
 _FLOATS = [np.float64, np.float32]

@@ -9,9 +9,11 @@ from numpy.typing import ArrayLike
 from epibridge.arrays import Floats, Ints
 from epibridge.errors import InputError
 from epibridge.stats.elastic_net.kernels import CENTRE, INVERSE_SCALE, LOWER, UPPER
-from epibridge.stats.elastic_net.problem import THRESHOLD, Problem, pose
+from epibridge.stats.elastic_net.problem import Problem, pose
 from epibridge.stats.elastic_net.solver import Solution, Solver
 
+# At glmnet's threshold, a fit at a lone lambda can end further from the optimum than glmnet's does.
+THRESHOLD, GLMNET_THRESHOLD = 1e-8, 1e-7
 _FEWEST_LAMBDAS, _SATURATED_R2, _LEAST_GAIN = 5, 0.999, 1e-5
 _FEATURES_AT_ONCE = 2048
 
@@ -79,7 +81,8 @@ def elastic_net_path(
     starting from the last; 0 is allowed. Otherwise ``lambda_count`` values fall to ``lambda_ratio`` of the largest
     useful one (0.01 with more features than samples, else 1e-4), and the path ends early once R² stops rising.
     ``penalty_factors`` (0 is unpenalised, infinity excluded) and the limits on the weights are one number or one
-    per feature. Descent stops when no squared change in a sweep reaches ``threshold`` times the variance of ``y``.
+    per feature. Descent stops when no squared change in a sweep reaches ``threshold`` times the variance of ``y``;
+    glmnet's default is ten times ours.
 
     A column-major ``x`` of float32 or float64 is never copied. Weights are computed in float64 either way.
     """

@@ -10,7 +10,6 @@ from epibridge.arrays import Bools, Floats
 from epibridge.errors import InputError
 from epibridge.stats.elastic_net.kernels import CENTRE, INVERSE_SCALE, LOWER, PENALTY, UPPER, VARIANCE, moments
 
-THRESHOLD = 1e-7
 _TILE = 256
 
 

@@ -28,7 +28,7 @@ from epibridge.plugin import (
     recorded,
 )
 from epibridge.stats.accuracy import accuracy, correlation
-from epibridge.stats.elastic_net import THRESHOLD, elastic_net_path
+from epibridge.stats.elastic_net.path import GLMNET_THRESHOLD, elastic_net_path
 from epibridge.stats.gaps import fill_gaps
 from epibridge_plugins.stochastic import lineage
 from epibridge_plugins.stochastic.effects import Effects, Like, measure_effects
@@ -123,7 +123,14 @@ def build(
     singles = _each_build(fits, cohorts.get("real test", cohorts["simulated test"]))
     penalty = float(singles["lambda"].median())
     used = measured.groups.young | measured.groups.old | real.get("real selection", False)
-    settings = {"top": top, "per_age": per_age, "exact": exact, "seed": seed, "alpha": alpha, "threshold": THRESHOLD}
+    settings = {
+        "top": top,
+        "per_age": per_age,
+        "exact": exact,
+        "seed": seed,
+        "alpha": alpha,
+        "threshold": GLMNET_THRESHOLD,
+    }
     settings |= {"lambda": penalty, "selected_in": select, "builds": builds}  # type: ignore[dict-item]
     means = (measured.young + measured.old) / 2
     provenance = _provenance(measured, fit, options, settings, figures, used)
@@ -170,7 +177,7 @@ def _real_cohorts(measured: Effects, split_seed: np.random.SeedSequence | None) 
 
 def _train(training: tuple[Floats, Floats], selection: tuple[Floats, Floats], alpha: float) -> _Build:
     """The weights and intercept with the least error in ``selection``, and the whole path."""
-    path = elastic_net_path(training[0].T, training[1], alpha=alpha, lambdas=LAMBDAS)
+    path = elastic_net_path(training[0].T, training[1], alpha=alpha, lambdas=LAMBDAS, threshold=GLMNET_THRESHOLD)
     errors = np.sqrt(((path.predict(selection[0].T) - selection[1][:, None]) ** 2).mean(axis=0))
     best = int(errors.argmin())
     if not path.nonzero[best]:

@@ -82,7 +82,9 @@ class Model:
     alpha: float = option(0.5, "The lasso's share of the penalty: 1 is the lasso and 0 is ridge.")
     penalty: float | None = option(None, "glmnet's lambda. Default: chosen by cross-validation.", "--lambda")
     rule: Rule = option("min", "The lambda of least error, or the largest within one SE of it.")
-    threshold: float = option(1e-7, "glmnet's convergence threshold. With 1e-14 the weights are converged.")
+    threshold: float | None = option(
+        None, "The convergence threshold; with 1e-14 the weights are converged. Default: 1e-8; paper: glmnet's 1e-7."
+    )
     folds: int = option(10, "The number of cross-validation folds.")
     group: str | None = option(
         None, "Also keep samples with one value of this column, such as a study, in one fold.", metavar="COLUMN"

@@ -65,6 +65,7 @@ def _clocks(options: _Facts, details: _Facts) -> Iterator[str]:
         yield f"Each clock drew {details['subsample']:.0%} of the training samples."
     chosen = f"chosen by {model.folds}-fold cross-validation (rule {model.rule})"
     yield f"Alpha was {model.alpha:g}, and lambda was {chosen if model.penalty is None else f'{model.penalty:g}'}."
+    yield f"The convergence threshold was {details['threshold']:g}."
     if options["holdout"]:
         yield f"About {options['holdout']:.0%} of the samples were held out for testing (seed {options['seed']})."
     if batches := details.get("confounding"):

@@ -19,11 +19,13 @@ from epibridge.plugin import (
     Sheet,
     SitesLike,
     TableLike,
+    by_preset,
     detail,
     note,
     read_sites,
     some,
 )
+from epibridge.stats.elastic_net.path import GLMNET_THRESHOLD, THRESHOLD
 from epibridge.stats.folds import assign_folds
 from epibridge.stats.variables import variable
 from epibridge_plugins.training.options import Model, Preparation
@@ -145,6 +147,8 @@ def open_study(
 ) -> Study:
     """Join the sheet and check it, before the whole matrix is read. Without a ``target``, it is age."""
     model, preparation, reading = model or Model(), preparation or Preparation(), reading or ReadOptions()
+    model = replace(model, threshold=by_preset(preset, model.threshold, default=THRESHOLD, paper=GLMNET_THRESHOLD))
+    detail("threshold", model.threshold)
     sites = None if probes is None else read_sites(probes, "the list of probes")
     matrix, sheet = open_with_sheet(betas, samples, reading)
     name = target or "age"
