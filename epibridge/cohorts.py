@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from epibridge.arrays import Floats
+from epibridge.arrays import Floats, Ints
+from epibridge.clocks.tissues import tissue_groups, tissues_in
 from epibridge.errors import InputError, UsageError, count, some
 from epibridge.io.matrix.blocks import MOST_THREADS, Matrix, MatrixLike
 from epibridge.io.matrix.formats.raw import are_samples, include_genotypes, raw_failures, raw_measures, raw_methods
@@ -125,6 +126,14 @@ class Cohorts:
     def verdicts(self) -> Verdicts:
         """What the quality checks found, once the matrices have been read."""
         return Verdicts.joined(matrix.verdicts for matrix in self.matrices)
+
+    def tissue_groups(self) -> Ints:
+        """A number for each sample's tissue in the sheets, however it is spelled."""
+        return tissue_groups(self.role("tissue")[1] or [None] * len(self.samples))
+
+    def of_tissue(self, tissue: str) -> list[bool]:
+        """Whether the sheets give each sample this tissue, as ``PBMC`` does ``blood``."""
+        return [tissue in tissues_in(text) for text in self.role("tissue")[1] or [None] * len(self.samples)]
 
     def raw_measures(self) -> dict[str, list[Any]]:
         """Columns of each sample's intensities, controls or depth, once raw data have been read."""

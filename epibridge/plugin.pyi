@@ -1,13 +1,11 @@
 # ruff: noqa: I001
 
-# Commands. Annotations: `Seed`, `MatrixReading` (no sheet), `Names` (one or several). `FIGURES_HELP` is a help text.
+# Commands. Annotations: `MatrixReading` (no sheet), `Names` (one or several), `Preset` and `MissingRule`.
 from .cli.command import command as command, group as group, Output as Output, ReportOutput as ReportOutput
-from .cli.command import MatrixReading as MatrixReading, split_commas as split_commas
+from .cli.command import ClockOutput as ClockOutput, MatrixReading as MatrixReading, split_commas as split_commas
 from .options import option as option, Names as Names, as_list as as_list
+from .options import Preset as Preset, by_preset as by_preset, MissingRule as MissingRule
 from .runtime.public import attach as attach, checked as checked
-
-# Presets. `Preset` annotates `--preset`, and `PRESET_HELP` is its help.
-from .options import Preset as Preset, MissingRule as MissingRule, by_preset as by_preset
 
 # Messages. Raise `epibridge.InputError` for bad data, and `epibridge.UsageError` for a bad option.
 from .errors import check_choice as check_choice, check_range as check_range, count as count, some as some
@@ -15,8 +13,7 @@ from .errors import suggestion as suggestion
 
 # The run record.
 from .record import recorded as recorded, note as note, detail as detail, keep as keep, RunRecord as RunRecord
-from .record import record_input as record_input
-from .record import collecting_notes as collecting_notes
+from .record import record_input as record_input, collecting_notes as collecting_notes
 
 # Reports. `COLOURS` and `GREY` are the palette.
 from .report.content import ReportSection as ReportSection, Section as Section, Plot as Plot
@@ -46,9 +43,9 @@ from .study import Study as Study
 from .io.r.values import RValue as RValue, read_r_file as read_r_file
 from .io.files import text_lines as text_lines, read_part as read_part
 
-# Probes and their places. `SitesLike` is whatever `read_sites` takes.
+# Probes and their places. `SitesLike` is whatever `SiteList.read` takes.
 from .io.probes import canonical as canonical, encode as encode, ProbeIndex as ProbeIndex
-from .sites import read_sites as read_sites, SiteList as SiteList, SitesLike as SitesLike
+from .sites import SiteList as SiteList, SitesLike as SitesLike
 from .io.tables.manifests import Manifest as Manifest, base_pairs as base_pairs
 from .io.tables.manifests import chromosome_numbers as chromosome_numbers, parse_build as parse_build
 from .io.bed import Regions as Regions
@@ -68,20 +65,18 @@ from .parallel import parallel_map as parallel_map, on_cluster as on_cluster, on
 from .runtime.progress import progress as progress
 from .runtime.compiling import kernel as kernel
 
-# Clocks. Annotations: `ClockLike`, `MissingRule`, `Missing`, `MinCoverage`, `PartialArray`. `bmiq` calibrates.
+# Clocks. `ClockLike` is whatever `epibridge.load_clock` takes, and `bmiq` calibrates.
 from .clocks.loading import ClockLike as ClockLike
 from .clocks.catalogue import ClockEntry as ClockEntry, folders_on_path as folders_on_path
-from .cli.command import ClockOutput as ClockOutput
 from .clocks.apply import Applied as Applied
 from .clocks.acceleration import Lines as Lines
 from .clocks.engine import bmiq as bmiq
-from .clocks.tissues import tissue_groups as tissue_groups, tissues_in as tissues_in
 
 # Cell fractions. `CellsLike` is whatever `--cells` takes.
 from .cells import CellReference as CellReference, CellsLike as CellsLike, plan_cells as plan_cells
 from .cells import Deconvolution as Deconvolution
 
-# Quality. `LEAST_CONTRAST` fails a sample, `ONE_X_BELOW` tells its sex, and `METRICS` are an array's controls.
+# Quality. `LEAST_CONTRAST` fails a sample, and `METRICS` are an array's controls.
 from .quality import LEAST_CONTRAST as LEAST_CONTRAST
 from .known_probes.sex_check import SexSignals as SexSignals
 from .io.matrix.formats.idat.controls import METRICS as METRICS

@@ -39,31 +39,31 @@ class SiteList:
         """The ids of Illumina probes among them, once each and in order."""
         return list(dict.fromkeys(filter(is_probe, self.ids)))
 
-
-def read_sites(sites: SitesLike, name: str = "the set") -> SiteList:
-    """The sites of a clock (its name, file or object), a table (its file or a data frame), or a list of ids."""
-    if isinstance(sites, str) and is_probe(sites.partition(",")[0].strip()):
-        sites = [site for site in sites.split(",") if site.strip()]
-    elif isinstance(sites, str | os.PathLike) and _is_clock(sites):
-        sites = load_clock(sites)
-    if isinstance(sites, Clock):
-        return SiteList(sites.name, sites.probes, clock=sites)
-    if not (isinstance(sites, str | os.PathLike | Mapping) or hasattr(sites, "columns")):
-        found = SiteList(name, canonical([str(site).strip() for site in sites]))
-    else:
-        table = read_table(sites, name)
-        ids, title = table.site_ids(), table.id_column()
-        unnamed = table.columns == [title] and not table.find(*Table.ID_COLUMNS)
-        # A plain list has no header, so its first line holds sites too.
-        firsts = list(filter(is_probe, table.columns))
-        if firsts or (unnamed and not any(map(is_probe, ids[: Table.ROWS_TO_JUDGE]))):
-            listed = [site for first in firsts or [title] for site in (first, *table.typed(first)) if site]
-            found = SiteList(table.name, canonical(listed))
+    @staticmethod
+    def read(sites: SitesLike, name: str = "the set") -> SiteList:
+        """The sites of a clock (its name, file or object), a table (its file or a data frame), or a list of ids."""
+        if isinstance(sites, str) and is_probe(sites.partition(",")[0].strip()):
+            sites = [site for site in sites.split(",") if site.strip()]
+        elif isinstance(sites, str | os.PathLike) and _is_clock(sites):
+            sites = load_clock(sites)
+        if isinstance(sites, Clock):
+            return SiteList(sites.name, sites.probes, clock=sites)
+        if not (isinstance(sites, str | os.PathLike | Mapping) or hasattr(sites, "columns")):
+            found = SiteList(name, canonical([str(site).strip() for site in sites]))
         else:
-            found = SiteList(table.name, ids, table)
-    if not any(found.ids):
-        raise InputError(f"{found.name} lists no sites.")
-    return found
+            table = read_table(sites, name)
+            ids, title = table.site_ids(), table.id_column()
+            unnamed = table.columns == [title] and not table.find(*Table.ID_COLUMNS)
+            # A plain list has no header, so its first line holds sites too.
+            firsts = list(filter(is_probe, table.columns))
+            if firsts or (unnamed and not any(map(is_probe, ids[: Table.ROWS_TO_JUDGE]))):
+                listed = [site for first in firsts or [title] for site in (first, *table.typed(first)) if site]
+                found = SiteList(table.name, canonical(listed))
+            else:
+                found = SiteList(table.name, ids, table)
+        if not any(found.ids):
+            raise InputError(f"{found.name} lists no sites.")
+        return found
 
 
 def _is_clock(name: str | os.PathLike[str]) -> bool:

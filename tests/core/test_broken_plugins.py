@@ -26,3 +26,10 @@ def test_a_broken_report_section_is_named_and_the_results_are_kept(cli, tmp_path
     assert outcome.table["n"][0] == 4
     assert "section mine is broken" in outcome.err
     assert "Forest plots" in (tmp_path / "r.html").read_text()
+
+
+def test_a_hook_that_names_a_missing_list_is_skipped():
+    others = registry().items("checks")
+    with registry().including(SimpleNamespace(epibridge_checks=hookimpl(lambda: "no_such_lab:CHECKS")), "mine"):
+        assert others and registry().items("checks") == others
+        assert "no_such_lab" in registry().failures["mine"]

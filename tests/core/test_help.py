@@ -2,11 +2,14 @@
 
 import re
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import pytest
 
-from epibridge.cli.command import heading
+from epibridge import Command, hookimpl
+from epibridge.cli.command import command, heading
 from epibridge.options import option
+from epibridge.registry import registry
 
 
 @pytest.mark.parametrize(
@@ -38,6 +41,18 @@ def test_each_option_stands_under_its_heading(cli, command, expected):
         for flag in re.findall(r"(?m)^  (?:-\w, )?(--[\w-]+)", rows)
     }
     assert {flag: found[flag] for flag in expected} == expected
+
+
+def test_a_shared_option_needs_no_help_of_its_own(cli):
+    @command
+    def mine(seed: int = 0, partial_array: bool = False):
+        """Mine."""
+        print(seed, partial_array)
+
+    plugin = SimpleNamespace(epibridge_commands=hookimpl(lambda: [Command("mine", "Mine.", mine)]))
+    with registry().including(plugin, "mine"):
+        assert "Seed for everything random." in cli("mine", "--help").out
+        assert cli("mine", "--seed", 3, "--partial-array").out == "3 True\n"
 
 
 def test_a_group_with_no_docstring_has_no_heading():

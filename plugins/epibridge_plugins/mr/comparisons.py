@@ -5,7 +5,7 @@ import itertools
 import polars as pl
 
 from epibridge import InputError
-from epibridge.plugin import Ints, SitesLike, read_sites
+from epibridge.plugin import Ints, SiteList, SitesLike
 from epibridge.stats.multiple_testing import bonferroni
 from epibridge_plugins.mr.files.values import SITE, numbers
 from epibridge_plugins.mr.methods.ranks import LOCUS_WIDTH, rank_correlation, roc_area
@@ -40,7 +40,7 @@ def effect_correlations(outcomes: dict[str, pl.DataFrame]) -> pl.DataFrame:
 
 def known_cpgs(known: SitesLike, cpgs: pl.Series) -> pl.Series:
     """Whether each of ``cpgs`` is in the set ``known``."""
-    sites = read_sites(known, "the known CpGs")
+    sites = SiteList.read(known, "the known CpGs")
     listed = cpgs.is_in(list(sites.distinct))
     if listed.all() or not listed.any():
         share = "all" if listed.any() else "none"

@@ -29,8 +29,6 @@ from epibridge.plugin import (
     qc_column,
     recorded,
     some,
-    tissue_groups,
-    tissues_in,
 )
 from epibridge.stats.acceleration import doubt_ages
 from epibridge_plugins.qc.identity import CONTAMINATED, FEWEST_SNPS, conflicts, find_donors
@@ -85,7 +83,7 @@ def check(
         betas, samples, reading, pool=False, any_features=False, expected=None, keep_failed=True, genotypes=True
     )
     names, ages, females = cohorts.samples, cohorts.numbers(lambda sheet: sheet.ages()), cohorts.females()[0]
-    subjects, tissues = cohorts.role("subject", subject)[1], cohorts.role("tissue")[1] or [None] * len(names)
+    subjects = cohorts.role("subject", subject)[1]
     labels = dict(pair for pair in (cohorts.role("batch", batch), cohorts.role("group", group)) if pair[0])
     plan = plan_cells("blood" if cells is None else cells)
     if not isinstance(plan, Deconvolution):
@@ -113,10 +111,10 @@ def check(
         f"stated {a}, but looks {b}" if a and b and a != b else None for a, b in zip(stated, predicted, strict=True)
     ]
     identity, mix_ups = _identity(cohorts, profiles, usable, subjects)
-    placed = components(profiles, usable, tissue_groups(tissues))
+    placed = components(profiles, usable, cohorts.tissue_groups())
     predicted_ages = _ages(clocks, profiles, usable)
     doubt = None if ages is None else doubt_ages(predicted_ages, ages)
-    errors, misfits = _cell_fit(plan, profiles, cohorts, cells is not None, tissues)
+    errors, misfits = _cell_fit(plan, profiles, cohorts, cells is not None)
 
     doubts = qc_column(gaps, wrong_sex, misfits, *mix_ups).get("qc", [None] * len(names))
     reasons = [failure or other for failure, other in zip(failures, doubts, strict=True)]
@@ -173,9 +171,7 @@ def _ages(clocks: list[epibridge.Clock], profiles: Profiles, usable: Bools) -> d
     return ages
 
 
-def _cell_fit(
-    plan: Deconvolution, profiles: Profiles, cohorts: Cohorts, asked: bool, tissues: Reasons
-) -> tuple[Floats, Reasons]:
+def _cell_fit(plan: Deconvolution, profiles: Profiles, cohorts: Cohorts, asked: bool) -> tuple[Floats, Reasons]:
     """Each sample's error. A large one counts against it only where the reference is meant for its tissue."""
     try:
         with collecting_notes():
@@ -183,9 +179,9 @@ def _cell_fit(
     except Deconvolution.TooFewProbes:
         if asked:
             raise
-    misfits = zip(plan.reasons(cohorts.samples), tissues, strict=True)
+    misfits = zip(plan.reasons(cohorts.samples), cohorts.of_tissue("blood"), strict=True)
     errors = np.array([plan.errors.get(name, np.nan) for name in cohorts.samples])
-    return errors, [reason if asked or "blood" in tissues_in(tissue) else None for reason, tissue in misfits]
+    return errors, [reason if asked or is_blood else None for reason, is_blood in misfits]
 
 
 def _tell(table: pd.DataFrame, doubt: str | None) -> None:

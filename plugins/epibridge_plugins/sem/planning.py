@@ -22,6 +22,7 @@ from epibridge.plugin import (
     MatrixLike,
     Preset,
     ProbeIndex,
+    SiteList,
     by_preset,
     check_choice,
     check_range,
@@ -290,6 +291,5 @@ def _selection(options: CallOptions) -> tuple[ProbeIndex | None, ProbeIndex | No
 def _listed(source: ProbeList | None) -> list[str] | None:
     if source is None:
         return None
-    from epibridge.plugin import read_sites
 
-    return read_sites(source, "the list of probes").ids
+    return SiteList.read(source, "the list of probes").ids

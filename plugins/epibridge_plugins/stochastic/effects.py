@@ -23,13 +23,13 @@ from epibridge.plugin import (
     Matrix,
     MatrixLike,
     Preset,
+    SiteList,
     TableLike,
     by_preset,
     check_range,
     count,
     note,
     on_sex_chromosomes,
-    read_sites,
     some,
     unlisted_sex_probes,
 )
@@ -136,7 +136,7 @@ def measure_effects(
             f"The age groups overlap: --young {limits[0]:g} is the oldest age of the young group, so it must be "
             f"below --old {limits[1]:g}, the youngest of the old."
         )
-    sites = None if like is None else read_sites(like, "the list")
+    sites = None if like is None else SiteList.read(like, "the list")
     if sites and not sites.probes:
         raise InputError(f"--like: {sites.name} holds no CpG ids such as cg00075967.")
     name, probes, clock = (sites.name, sites.probes, sites.clock) if sites else (None, None, None)

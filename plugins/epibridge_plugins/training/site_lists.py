@@ -51,11 +51,10 @@ def significant(sites: SiteList, fdr: float, outcome: str | None = None) -> tupl
 
 def marked_sets(sets: Any) -> dict[str, frozenset[str]]:
     """The members of one set or several, by the name of their column, such as ``in_Horvath``."""
-    from epibridge.plugin import read_sites
 
     marked: dict[str, frozenset[str]] = {}
     for number, source in enumerate(sets if isinstance(sets, list | tuple) else [sets], 1):
-        sites = read_sites(source, f"set {number}")
+        sites = SiteList.read(source, f"set {number}")
         name = f"in_{sites.name}" + f" {number}" * (f"in_{sites.name}" in marked)
         marked[name] = frozenset(compress(sites.ids, significant(sites, 0.05)[0]))
     return marked

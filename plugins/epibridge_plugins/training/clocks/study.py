@@ -17,12 +17,12 @@ from epibridge.plugin import (
     MatrixLike,
     Preset,
     Sheet,
+    SiteList,
     SitesLike,
     TableLike,
     by_preset,
     detail,
     note,
-    read_sites,
     some,
 )
 from epibridge.stats.elastic_net.path import GLMNET_THRESHOLD, THRESHOLD
@@ -149,7 +149,7 @@ def open_study(
     model, preparation, reading = model or Model(), preparation or Preparation(), reading or ReadOptions()
     model = replace(model, threshold=by_preset(preset, model.threshold, default=THRESHOLD, paper=GLMNET_THRESHOLD))
     detail("threshold", model.threshold)
-    sites = None if probes is None else read_sites(probes, "the list of probes")
+    sites = None if probes is None else SiteList.read(probes, "the list of probes")
     matrix, sheet = open_with_sheet(betas, samples, reading)
     name = target or "age"
     if not target or (sheet.find(target) and target.lower() == (reading.age_column or "age").lower()):

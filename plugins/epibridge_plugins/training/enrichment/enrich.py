@@ -29,7 +29,6 @@ from epibridge.plugin import (
     count,
     keep,
     note,
-    read_sites,
     recorded,
     some,
     together,
@@ -120,7 +119,7 @@ def enrich(
     for path in exports:
         check_writable(Path(path))
 
-    chosen, others, numeric = read_sites(sites), _other_sets(against), _several(numeric)
+    chosen, others, numeric = SiteList.read(sites), _other_sets(against), _several(numeric)
     if outcome and not any(one.table and one.table.find("outcome") for one in (chosen, *others)):
         raise UsageError("--outcome needs a table of `mr` results, with a column outcome, as the set or in --against.")
     members, tested = significant(chosen, fdr, outcome)
@@ -196,7 +195,7 @@ def _background(
     if background is not None and betas is not None:
         raise UsageError("Give --background or --background-betas, not both.")
     if background is not None:
-        stated = read_sites(background, "the background").ids
+        stated = SiteList.read(background, "the background").ids
     elif betas is not None:
         stated = open_matrix(betas, reading, any_features=True).probes()
     elif tested is not None:
@@ -222,9 +221,9 @@ def _within(members: set[str], universe: pd.Index, name: str) -> Bools:
 
 def _other_sets(against: Sequence[SitesLike] | Mapping[str, SitesLike]) -> list[SiteList]:
     if isinstance(against, Mapping):
-        lists = {name: read_sites(sites, name) for name, sites in against.items()}
+        lists = {name: SiteList.read(sites, name) for name, sites in against.items()}
         return [SiteList(name, found.ids, found.table) for name, found in lists.items()]
-    return [read_sites(sites, f"set {number}") for number, sites in enumerate(_several(against), 1)]
+    return [SiteList.read(sites, f"set {number}") for number, sites in enumerate(_several(against), 1)]
 
 
 def _set_rows(other: SiteList, universe: pd.Index, tester: Tester, fdr: float, outcome: str | None) -> Iterator[_Row]:

@@ -18,6 +18,7 @@ from epibridge.plugin import (
     Ints,
     MatrixLike,
     Preset,
+    SiteList,
     check_range,
     keep,
     kernel,
@@ -81,9 +82,7 @@ def trajectories(
     if probes is None:
         table, examples = matrix.scan(work.in_parts, _gather)
     else:
-        from epibridge.plugin import read_sites
-
-        block = matrix.select(wanted := read_sites(probes, "the list of probes").distinct)
+        block = matrix.select(wanted := SiteList.read(probes, "the list of probes").distinct)
         check_present(matrix, wanted, block.probes)
         table, examples = _gather([work.in_parts(block)])
     keep("trajectories", (work.ages, work.grid, examples))
