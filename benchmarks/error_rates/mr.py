@@ -15,6 +15,7 @@ from error_rates._genetics import Genome, Region, genotypes
 
 N_MEQTL, N_EQTL, N_OUTCOME = 27_750, 30_000, 500_000
 EXPLAINED = (0.02, 0.4)
+DIAGNOSTICS = ("gEgger intercept", "egger_int_p"), ("Cochran's Q", "ivw_q_p"), ("Rücker's Q", "egger_q_p")
 Z = norm.isf(0.025)
 
 
@@ -23,14 +24,14 @@ def simulated_regions(random):
 
 
 @contextmanager
-def simulated_genome(random, loci, most_meqtls=3):
+def simulated_genome(random, loci, most_meqtls=3, explained=EXPLAINED):
     """A genome, and the true effects of its SNPs on methylation."""
     with TemporaryDirectory() as folder:
         genome = Genome(random, Path(folder), simulated_regions(random), max(round(loci), 10))
-        yield genome, genome.each(lambda region: region.qtl(random, EXPLAINED, most_meqtls))
+        yield genome, genome.each(lambda region: region.qtl(random, explained, most_meqtls))
 
 
-def run(genome, methylation, outcomes, **options):
+def run(genome, methylation, outcomes, people=N_MEQTL, **options):
     """The results for each of ``outcomes``, which are true effects or studies."""
     studies = [
         mr.Study(genome.study(outcome, N_OUTCOME), type="quant", name=str(number))
@@ -38,7 +39,7 @@ def run(genome, methylation, outcomes, **options):
         else mr.Study(outcome, name=str(number))
         for number, outcome in enumerate(outcomes)
     ]
-    meqtl = genome.study(methylation, N_MEQTL, "cpg")
+    meqtl = genome.study(methylation, people, "cpg")
     results = mr.run(meqtl, genome.cpgs, studies, genome.panel, **options).results
     return [rows.sort_values("cpg") for _, rows in results.groupby("outcome", sort=False)]
 
@@ -56,7 +57,7 @@ def estimates(random, effort):
     for name, prefix in ("gEgger slope", "egger"), ("Weighted median", "median"):
         yield null_rate("mr run", name, null[f"{prefix}_p"])
         yield interval("mr run", f"{name}, effect 0.2", true[f"{prefix}_b"], true[f"{prefix}_se"], 0.2)
-    for name, column in ("gEgger intercept", "egger_int_p"), ("Cochran's Q", "ivw_q_p"), ("Rücker's Q", "egger_q_p"):
+    for name, column in DIAGNOSTICS:
         yield null_rate("mr run", f"{name}, no effect", null[column])
         yield null_rate("mr run", f"{name}, effect 0.2", true[column])
     yield null_rate("mr run", "Steiger, equal r²", tied["steiger_p"])
@@ -66,14 +67,15 @@ def estimates(random, effort):
 
 
 def small_study(random, effort):
-    """meQTLs from 2,000 people, many of which only just pass the threshold."""
-    with simulated_genome(random, 1500 * effort) as (genome, meqtls):
-        outcomes = [mr.Study(genome.study(b * meqtls, N_OUTCOME), type="quant", name=str(b)) for b in (0, 0.05)]
-        results = mr.run(genome.study(meqtls, 2000, "cpg"), genome.cpgs, outcomes, genome.panel).results
-    null, true = (rows for _, rows in results.groupby("outcome"))
-    yield null_rate("mr run", "2,000 people for meQTLs", null["p"])
-    yield coverage("mr run", "The same, effect 0.05", true["lower"], true["upper"], 0.05)
-    yield null_rate("mr run", "The same, Cochran's Q", true["ivw_q_p"])
+    """meQTLs from 1,000 people, many of which only just pass the threshold. Their errors outweigh the outcome's."""
+    with simulated_genome(random, 3000 * effort, explained=(0.05, 0.5)) as (genome, meqtls):
+        null, true = run(genome, meqtls, [0 * meqtls, 0.2 * meqtls], 1000, options=mr.RunOptions(median_draws=200))
+    yield null_rate("mr run", "1,000 people for meQTLs", null["p"])
+    yield coverage("mr run", "The same, effect 0.2", true["lower"], true["upper"], 0.2)
+    for name, prefix in ("gEgger slope", "egger"), ("weighted median", "median"):
+        yield interval("mr run", f"The same, {name}", true[f"{prefix}_b"], true[f"{prefix}_se"], 0.2)
+    for name, column in DIAGNOSTICS:
+        yield null_rate("mr run", f"The same, {name}", true[column])
 
 
 def across_cpgs(random, effort):
@@ -208,6 +210,16 @@ def mediation(random, effort):
     )
 
 
+def small_mediation(random, effort):
+    """meQTLs from 1,000 people. The CpG acts directly by 0.1, and changes a transcript that does not act."""
+    with simulated_genome(random, 1000 * effort, explained=(0.1, 0.5)) as (genome, meqtls):
+        expression = 0.5 * meqtls + genome.each(lambda region: region.qtl(random, (0.03, 0.1)))
+        meqtl, eqtl = genome.study(meqtls, 1000, "cpg"), genome.study(expression, N_EQTL, "gene")
+        outcome, genes = genome.study(0.1 * meqtls, N_OUTCOME), genome.cpgs.rename({"cpg": "gene"})
+        found = mr.mediate(meqtl, genome.cpgs, eqtl, outcome, genome.panel, genes=genes).results
+    yield interval("mr mediate", "1,000 people for meQTLs, direct effect", found["b_direct"], found["se_direct"], 0.1)
+
+
 def single_transcripts(random, effort):
     """A CpG changes two transcripts by 0.5. One carries all of its effect of 0.1, and the other none."""
     with simulated_genome(random, 400 * effort) as (genome, meqtls):
@@ -260,6 +272,7 @@ SIMULATIONS = [
     second_signals,
     cumulative,
     mediation,
+    small_mediation,
     single_transcripts,
     correlation,
 ]

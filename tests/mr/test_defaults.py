@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy.optimize import minimize_scalar
+from scipy.optimize import minimize, minimize_scalar
 from scipy.stats import norm
 
 from epibridge import run_record
@@ -152,3 +152,39 @@ def test_the_winners_curse_widens_only_a_marginal_instrument():
     se = mr.estimate(z, z * 0 + 1, z, z * 0 + 1e-6, least_z=5.45)["se"]
     true = minimize_scalar(lambda mean: np.log(norm.sf(5.45 - mean)) - norm.logpdf(6 - mean), bounds=(2, 6)).x
     assert_allclose(se, [np.hypot(1, 6 - true) / 6] * 2 + [1 / 20], rtol=1e-3)
+
+
+def test_cochrans_q_holds_for_instruments_that_only_just_passed():
+    random, least = np.random.default_rng(3), 5.45
+    true = random.uniform(2, 7, 100_000)
+    seen = true + random.standard_normal(len(true))
+    x, true = (values[seen > least][:24_000].reshape(-1, 4) for values in (seen, true))
+    ones = np.ones(x.shape)
+    # One strong SNP settles the effect.
+    true[:, 0], x[:, 0] = 40, random.normal(40, 1, len(x))
+    y = 5 * true + random.standard_normal(x.shape)
+    chosen, blind = (mr.estimate(x, ones, y, ones, least_z=z) for z in (least, 0))
+    assert 0.035 < np.mean(chosen["ivw_q_p"] < 0.05) < 0.06 and np.mean(chosen["egger_int_p"] < 0.05) < 0.06
+    assert chosen["ivw_q"].mean() == pytest.approx(3, abs=0.2) and np.mean(blind["ivw_q_p"] < 0.05) > 0.065
+
+
+def test_cochrans_q_does_not_depend_on_the_order_or_the_alleles_of_the_snps():
+    x, y = np.array([5.45, -9, 6, 7]), np.array([8.0, -20, 9, 15])
+    ld, ones = 0.8 * np.eye(4) + 0.2, np.ones(4)
+    order, signs = [2, 0, 3, 1], np.array([1, -1, -1, 1])
+    first = mr.estimate(x, ones, y, ones, ld, least_z=5.45)
+    turned = (ld * np.outer(signs, signs))[np.ix_(order, order)]
+    second = mr.estimate((x * signs)[order], ones, (y * signs)[order], ones, turned, least_z=5.45)
+    for name in ("ivw_q", "egger_int_se"):
+        assert first[name] == pytest.approx(second[name])
+
+
+def test_noisy_exposures_do_not_dilute_their_direct_effects():
+    random = np.random.default_rng(4)
+    true, sx = random.normal(0, 1, (400, 2)), np.tile([0.4, 0.01], (400, 1))
+    x, sy = true + sx * random.standard_normal(true.shape), np.full(400, 0.05)
+    y = true @ [1, 0.5] + sy * random.standard_normal(400)
+    least = minimize(lambda b: np.sum((y - x @ b) ** 2 / (sy**2 + sx**2 @ b**2)), [1, 0.5])
+    fit = mr.multivariable_ivw(x, y, sy, sx=sx)
+    assert_allclose([*fit["b"], fit["q"]], [*least.x, least.fun], rtol=1e-3)
+    assert abs(fit["b"][0] - 1) < 2 * fit["se"][0] < 1 - mr.multivariable_ivw(x, y, sy)["b"][0]

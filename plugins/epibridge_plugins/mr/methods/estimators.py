@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import ndtr, ndtri
+from scipy.special import log_ndtr, ndtr, ndtri, ndtri_exp
 
 from epibridge import InputError
 from epibridge.plugin import Bools, Floats, Preset, by_preset
@@ -23,6 +23,7 @@ from epibridge_plugins.mr.options import SIGNIFICANCE
 Estimates = dict[str, NDArray[Any]]
 
 _MOST_SNPS_FOR_FIXED_EFFECT = 3
+_LEAST_MARGIN = 0.05
 IVW = ("ivw_b", "ivw_se", "ivw_p", "ivw_q", "ivw_q_p")
 EGGER = ("egger_b", "egger_se", "egger_p", "egger_int", "egger_int_se", "egger_int_p", "egger_q", "egger_q_p")
 
@@ -50,7 +51,8 @@ def estimate(
     positive definite.
 
     The weights allow for the error of ``x`` at a first estimate of the effect, which is larger if the SNPs were chosen
-    for an |x / sx| above ``least_z``. The paper's do not; ``second_order`` adds the plain error to its Wald SE.
+    for an |x / sx| above ``least_z``; Cochran's Q is conditional on that choice. The paper's weights do not allow for
+    it; ``second_order`` adds the plain error to its Wald SE.
     ``old_egger_se`` scales the Egger SEs as versions 0.2.2 to 0.6.0 of the R package did for correlated instruments.
     """
     arrays = effects(x=x, sx=sx, y=y, sy=sy)
@@ -58,15 +60,14 @@ def estimate(
     count, k = x.shape
     matrices = None if ld is None else correlations(ld, count, k)
     intercept_p = by_preset(preset, intercept_p, default=0, paper=SIGNIFICANCE)
-    effect = np.zeros((count, 1))
-    luck = sx * winners_curse(x / sx, 0 if preset == "paper" else least_z)
+    stated_sy = sy
     if preset != "paper" or (second_order and k == 1):
         first = _whitened(np.stack([x, y], axis=1) / sy[:, None], matrices)
         effect = np.nan_to_num(least_squares(first[:, :1], first[:, 1]).b)
-        sy = np.hypot(sy, effect * np.hypot(sx, luck))
+        sy = np.hypot(sy, effect * error_when_chosen(x, sx, 0 if preset == "paper" else least_z))
     widening = _panel_widening(None if preset == "paper" else panel_size, k)
     # Turning each SNP to a positive x, and its LD with it, is the same as using sign(x) for the intercept.
-    white = _whitened(np.stack([np.sign(x) / sy, x / sy, y / sy, x / sx, effect * luck / sy], axis=1), matrices)
+    white = _whitened(np.stack([np.sign(x) / sy, x / sy, y / sy, x / sx], axis=1), matrices)
     found: Estimates = {name: np.full(count, np.nan) for name in IVW + EGGER}
     if k == 1:
         divisor = np.where(x == 0, np.nan, x)
@@ -75,15 +76,16 @@ def estimate(
     else:
         fit = _fit(white[:, 1:2], white[:, 2], widening)
         b, se = fit.b[:, 0], _ivw_se(fit, k)[:, 0]
-        found.update(zip(IVW, (b, se, p_value(b / se), fit.q, fit.q_p), strict=True))
+        fair = white if preset == "paper" else _given_choice(x, sx, y, stated_sy, matrices, fit.b, least_z)
+        spread = _fit(fair[:, 1:2], fair[:, 2], widening)
+        found.update(zip(IVW, (b, se, p_value(b / se), spread.q, spread.q_p), strict=True))
         if k >= 3:
-            bias = least_squares(white[:, :2], white[:, 4]).b[:, 0]
-            found |= _egger(_fit(white[:, :2], white[:, 2], widening), old_egger_se, bias)
+            found |= _egger(*(_fit(part[:, :2], part[:, 2], widening) for part in (white, fair)), old_se=old_egger_se)
         for row in np.flatnonzero((x == 0).any(axis=1) & (x != 0).any(axis=1)):
             # A SNP without effect has no orientation, so Egger regression leaves it out.
             used = x[row] != 0
             part = None if matrices is None else matrices[row][np.ix_(used, used)]
-            rest = x[row, used], sx[row, used], y[row, used], np.atleast_2d(arrays[3])[row, used], part
+            rest = x[row, used], sx[row, used], y[row, used], stated_sy[row, used], part
             alone = estimate(*rest, panel_size=panel_size, least_z=least_z, preset=preset, old_egger_se=old_egger_se)
             for name in EGGER:
                 found[name][row] = alone[name]
@@ -103,19 +105,46 @@ def estimate(
     return found if arrays[0].ndim == 2 else {name: values[0] for name, values in found.items()}
 
 
-def winners_curse(z: Floats, least_z: float) -> Floats:
-    """How far each of ``z``, chosen for |z| > ``least_z``, lies beyond its true value.
+def error_when_chosen(x: Floats, sx: Floats, least_z: float) -> Floats:
+    """``sx`` with the winner's curse added: how far each ``x``, chosen for |z| > ``least_z``, exceeds its true value.
 
     That value is the conditional maximum-likelihood one (Ghosh, Zou and Wright 2008, Am J Hum Genet 82:1064): the
     one whose z-scores, when they pass the threshold, have this one as their mean.
     """
     if not least_z:
-        return np.zeros(z.shape)
+        return sx
     true = np.linspace(0, least_z + 9, 1000)
     above, below = true - least_z, -true - least_z
     excess = (np.exp(-(above**2) / 2) - np.exp(-(below**2) / 2)) / np.sqrt(2 * np.pi)
     excess /= np.maximum(ndtr(above) + ndtr(below), np.finfo(float).tiny)
-    return np.asarray(np.sign(z) * np.interp(np.abs(z), true + excess, excess, right=0))
+    return np.asarray(np.hypot(sx, sx * np.interp(np.abs(x / sx), true + excess, excess, right=0)))
+
+
+def _given_choice(x: Floats, sx: Floats, y: Floats, sy: Floats, ld: Floats | None, b: Floats, least_z: float) -> Floats:
+    """Whitened columns (n, 3, k) of intercept, exposure and residual, free of the errors and the choice of ``x``.
+
+    If the effect is ``b`` (n, 1), the residual y − bx is independent of the estimate of the true x from both studies,
+    which as a regressor gives the exact weights of Bowden et al. (2019, Int J Epidemiol 48:728). Given that estimate,
+    a SNP passed the threshold only if its residual lay to one side of a bound. So the residual is a truncated normal
+    (Lee et al. 2016, Ann Stat 44:907), and its quantile turns it into a whole one.
+    """
+    # The weakest SNPs are whitened last, so that their bounds do not bear on the others' residuals.
+    rows, order = np.arange(len(x))[:, None], np.argsort(-np.abs(x / sx), axis=1, kind="stable")
+    x, sx, y, sy = (values[rows, order] for values in (x, sx, y, sy))
+    ld = None if ld is None else ld[rows[:, None], order[:, :, None], order[:, None, :]]
+    se = np.hypot(sy, b * sx)
+    residual, pull = (y - b * x) / se, -b * sx / se
+    white = _whitened(np.stack([np.sign(x) / se, (x - sx * pull * residual) / se, residual], axis=1), ld)
+    if least_z:
+        unshared = 1 if ld is None else np.einsum("nii->ni", whiten(ld, ld))
+        side = np.where(pull * x < 0, -1, 1)
+        # The FDR rule, or rounding, can put a SNP on the threshold itself, where its quantile would be 0.
+        margin = np.maximum(np.abs(x / sx) - least_z, _LEAST_MARGIN)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            luck = side * white[:, 2]
+            whole = -side * ndtri_exp(log_ndtr(-luck) - log_ndtr(margin / np.abs(pull * unshared) - luck))
+        white[:, 2] = np.where(np.isfinite(whole), whole, white[:, 2])
+    return white
 
 
 def multivariable_ivw(
@@ -130,8 +159,9 @@ def multivariable_ivw(
     """The direct effects of m exposures, from ``x`` (k, m), ``y`` and ``sy`` (k,) and ``ld`` (k, k), with k > m.
 
     Returns ``b``, ``se`` and ``p`` of shape (m,), and the scalars ``q`` and ``q_p``; all NaN if ``ld`` is not
-    positive definite or the exposures are collinear. With ``sx`` (k, m), from separate samples, the weights allow
-    for the errors of ``x``, and ``conditional_f`` (m,) is the instruments' strength for each exposure given the others.
+    positive definite or the exposures are collinear. With ``sx`` (k, m), from separate samples, the errors of ``x``
+    neither narrow the SEs nor dilute the effects (Sanderson et al. 2021, Stat Med 40:5434), and ``conditional_f`` (m,)
+    is the instruments' strength for each exposure given the others.
     """
     (x,), (y, sy) = effects(x=x), effects(y=y, sy=sy)
     if x.ndim != 2 or y.shape != x.shape[:1] or x.shape[0] <= x.shape[1]:
@@ -139,19 +169,23 @@ def multivariable_ivw(
     (k, m), errors = x.shape, np.zeros(x.shape) if sx is None else effects(x=x, sx=sx)[1]
     matrices = None if ld is None else correlations(ld, 1, k)
 
-    def regress(columns: Bools, response: Floats, se: Floats) -> Fit:
-        b, vectors = np.zeros(columns.sum()), np.vstack([x.T[columns], response])
-        for _ in range(2):
-            white = _whitened(vectors[None] / np.sqrt(se**2 + errors[:, columns] ** 2 @ b**2), matrices)
-            fit = _fit(white[:, :-1], white[:, -1], _panel_widening(panel_size, k))
+    def regress(columns: Bools, response: Floats, se: Floats, steps: int) -> Fit:
+        """Steps towards the least Q, each with the regressors of `_given_choice` at the last estimate."""
+        b, given, variances = np.zeros(columns.sum()), x[:, columns], errors[:, columns] ** 2
+        for _ in range(steps):
+            variance, residual = se**2 + variances @ b**2, response - given @ b
+            vectors = np.vstack([given.T + (variances * b).T * residual / variance, residual])
+            white = _whitened(vectors[None] / np.sqrt(variance), matrices)
+            step = _fit(white[:, :-1], white[:, -1], _panel_widening(panel_size, k))
+            fit = replace(step, b=b + step.b)
             b = np.nan_to_num(fit.b[0])
         return fit
 
-    fit = regress(np.ones(m, bool), y, sy)
+    fit = regress(np.ones(m, bool), y, sy, 1 if sx is None else 4)
     b, se = fit.b[0], _ivw_se(fit, k)[0]
     found = {"b": b, "se": se, "p": p_value(b / se), "q": fit.q[0], "q_p": fit.q_p[0]}
     if sx is not None:
-        unexplained = [regress(np.arange(m) != j, x[:, j], errors[:, j]).q[0] for j in range(m)]
+        unexplained = [regress(np.arange(m) != j, x[:, j], errors[:, j], 2).q[0] for j in range(m)]
         found["conditional_f"] = np.array(unexplained) / (k - m + 1)
     return found
 
@@ -220,10 +254,13 @@ def _ivw_se(fit: Fit, k: int) -> Floats:
     return fit.fixed_se if k <= _MOST_SNPS_FOR_FIXED_EFFECT else fit.random_se
 
 
-def _egger(fit: Fit, old_se: bool, bias: Floats) -> Estimates:
-    """``bias`` is the intercept that the choice of instruments alone may give, which must not pass for pleiotropy."""
-    se = fit.fixed_se * np.maximum(np.sqrt(fit.sigma), 1 / fit.sigma)[:, None] if old_se else fit.random_se
-    se[:, 0] = np.hypot(se[:, 0], bias)
+def _egger(fit: Fit, fair: Fit, *, old_se: bool) -> Estimates:
+    """``fair`` is free of the errors and the choice of x. What they add to the intercept is no pleiotropy."""
+    se, fair_se = (
+        one.fixed_se * np.maximum(np.sqrt(one.sigma), 1 / one.sigma)[:, None] if old_se else one.random_se
+        for one in (fit, fair)
+    )
+    se[:, 0] = np.hypot(fair_se, fit.b - fair.b)[:, 0]
     p = p_value(fit.b / se)
     figures = (fit.b[:, 1], se[:, 1], p[:, 1], fit.b[:, 0], se[:, 0], p[:, 0], fit.q, fit.q_p)
     return dict(zip(EGGER, figures, strict=True))

@@ -14,6 +14,7 @@ from epibridge_plugins.mr.files.values import numbers
 from epibridge_plugins.mr.methods.bayes import POSTERIORS
 from epibridge_plugins.mr.methods.estimators import (
     Estimates,
+    error_when_chosen,
     estimate,
     liability_sample_size,
     steiger,
@@ -117,6 +118,7 @@ class Analysis:
         chosen = locus.clump(candidates, zx, options.clump_r2)
         chosen = chosen[usable[chosen]]
 
+        errors = error_when_chosen(x, sx, 0 if paper else self.least_z)
         columns: dict[str, Floats] = defaultdict(lambda: np.full(cpgs, np.nan))
         for groups, rows in locus.stacks(chosen):
             arrays = (x[rows], sx[rows], y[rows], sy[rows])
@@ -124,7 +126,9 @@ class Analysis:
             allowed_for = None if paper else ld
             estimates = self._estimates(arrays, ld, self.least_z)
             estimates |= steiger(zx[rows], nx[rows], zy[rows], ny[rows], allowed_for)
-            estimates |= weighted_median(*arrays, allowed_for, draws=options.median_draws, seed=self.seed)
+            estimates |= weighted_median(
+                x[rows], errors[rows], y[rows], sy[rows], allowed_for, draws=options.median_draws, seed=self.seed
+            )
             for name, values in estimates.items():
                 columns[name][groups] = values
             columns["lead_pos"][groups] = positions[rows[:, 0]]
