@@ -2,6 +2,7 @@
 
 Some probes are low, and some high, in any human tissue. The first of these in a matrix are its witnesses. A sample
 whose witnesses do not differ holds no methylation profile, and an exact zero at a high one stands for a missing value.
+A matrix of clock probes has too few of them, so there a sample must agree with blood or with another sample.
 """
 
 from __future__ import annotations
@@ -39,6 +40,12 @@ _LEAST_KNOWN_SHARE = 0.1
 _FAR, _TOO_FAR = 0.2, 0.4
 _ZEROS_IN_MATRIX, _ZEROS_IN_SAMPLE, _ONES_IN_SEQUENCING = 0.002, 0.02, 0.01
 _ZEROS_TOO_FAR = 0.0002
+# On fewer probes, or on ones whose blood means have a smaller SD, real tumours and placentas agree with nothing.
+_FEWEST_TO_AGREE, _FEWEST_TO_AGREE_ALONE, _LEAST_SPREAD = 40, 200, 0.22
+_ALIKE, _INVERTED = 0.5, -0.6
+# Nine in ten of a clock's probes are steady, and under three in ten of a study's most variable ones.
+_LEAST_STEADY = 1 / 3
+_MOST_PEERS = _SAMPLES_AT_ONCE = 500
 _SKIP = "If you are sure of the data, --no-qc turns this check off."
 
 
@@ -90,7 +97,9 @@ def choose_witnesses(probes: Iterable[str], samples: int) -> tuple[dict[str, flo
         ids, means = ids + more, np.append(means, _cpg_means(more))
     if (~np.isnan(means)).sum() <= _LEAST_KNOWN_SHARE * len(ids):
         return {}, means
-    kinds = [(means < _LOW, most), (means > _HIGH, most), ((means >= _LOW) & (means <= _HIGH), _MIDDLE_WITNESSES)]
+    low, high = means < _LOW, means > _HIGH
+    middling = most if min(low.sum(), high.sum()) < _FEWEST_WITNESSES else _MIDDLE_WITNESSES
+    kinds = [(low, most), (high, most), ((means >= _LOW) & (means <= _HIGH), middling)]
     return {ids[row]: means[row] for kind, limit in kinds for row in np.flatnonzero(kind)[:limit].tolist()}, means
 
 
@@ -173,6 +182,7 @@ class Inspection:
         # Most matrices are precise, and taking that for granted spares them a second start.
         self.screen = Screen(0, nothing, nothing, nothing | bool(self._means), frozenset(self._means))
         self._zeros_are_real, self._rounded = ~nothing, nothing
+        self._doubted, self._unjudged = nothing, nothing
 
     def start(self, scale: str, *, alone: bool) -> Screen:
         """Begin a read of values stored on ``scale``. Unless ``alone``, a lone sample fails and is not refused."""
@@ -203,15 +213,18 @@ class Inspection:
             note(f"{self._name} has exact zeros where no array gives them, so zeros{where} were read as missing.")
         if lone := int(self._zeros[2, self.screen.precise & ~self.verdicts.zeros_missing].sum()):
             note(f"{self._name}: {count(lone, 'exact zero')} at methylated probes counted as missing.")
-        if unsure := list(compress(self._samples, (self.verdicts.contrasts < LEAST_CONTRAST) & ~self.verdicts.failed)):
+        if doubted := list(compress(self._samples, self._doubted)):
             note(
-                f"{self._name}: {count(len(unsure), 'sample')} may have failed ({some(unsure)}), with a contrast under "
-                f"{LEAST_CONTRAST}. Tumours can do that on so few probes, so they were kept. A whole array would tell."
+                f"{self._name}: {count(len(doubted), 'sample')} may have failed ({some(doubted)}), with little of the "
+                "usual pattern of high and low probes. Tumours can do that on so few probes, so they were kept. "
+                "A whole array would tell."
             )
+        if self._unjudged.all():
+            note(f"{self._name} has too few probes, or ones too much alike, to tell whether a sample failed.")
         if failed := list(compress(self._samples, self.verdicts.failed)):
             note(
-                f"{self._name}: {count(len(failed), 'sample')} failed the quality check ({some(failed)}), with a "
-                f"contrast under {LEAST_CONTRAST} between probes that are always high and always low."
+                f"{self._name}: {count(len(failed), 'sample')} failed the quality check ({some(failed)}), without the "
+                "pattern of high and low probes that every tissue has."
                 + ("" if self._keep_failed else f" Their values were not used. {_SKIP}")
             )
         return False
@@ -238,6 +251,17 @@ class Inspection:
                 f"{_likely_cause(stored, np.median(known), self._scale)} {_SKIP}"
             )
         reasons = [_reason(contrast) if bad else None for contrast, bad in zip(contrasts, failed, strict=True)]
+        self._doubted = contrasts < LEAST_CONTRAST
+        # A median of few probes can also pass by chance.
+        if (unsure := ~failed & (self._doubted | (_fewer_kind(values, means) < _FEWEST_FOR_SAMPLE))).any():
+            with_blood, suspects, strays = _strays(values, means, one_of_several=len(failed) == 1 and not self._alone)
+            for at in np.flatnonzero(unsure & strays).tolist():
+                failed[at], reasons[at] = True, _reason(with_blood[at], "correlation with blood", _INVERTED)
+            if failed.all() and (self._alone or len(failed) > 1):
+                raise InputError(f"No sample of {self._name} can be used. The first has {reasons[0]}. {_SKIP}")
+            self._doubted |= unsure & suspects
+            self._unjudged = unsure & np.isnan(with_blood) & np.isnan(contrasts)
+        self._doubted &= ~failed
         self.verdicts = self.verdicts._replace(contrasts=contrasts, reasons=reasons)
         self.screen = replace(self.screen, blanked=failed & (not self._keep_failed), witnesses=frozenset())
         return zeros_changed or bool(self.screen.blanked.any())
@@ -301,11 +325,55 @@ def refuse_if_all_failed(name: str, verdicts: Verdicts) -> None:
 
 def _contrasts(values: NDArray[Any], means: Floats, fewest: int) -> Floats:
     """Each sample's median at the high probes less that at the low; NaN unless it has ``fewest`` of each."""
-    kinds = [values[kind].T for kind in (means > _HIGH, means < _LOW)]
-    if min(kind.shape[1] for kind in kinds) < fewest:
+    if not (enough := _fewer_kind(values, means) >= fewest).any():
         return np.full(values.shape[1], np.nan)
-    enough = np.minimum(*((~np.isnan(kind)).sum(axis=1) for kind in kinds)) >= fewest
-    return np.where(enough, np.subtract(*(_quantiles(kind, 0.5)[0] for kind in kinds)), np.nan)
+    high, low = (_quantiles(values[kind].T, 0.5)[0] for kind in (means > _HIGH, means < _LOW))
+    return np.where(enough, high - low, np.nan)
+
+
+def _fewer_kind(values: NDArray[Any], means: Floats) -> Ints:
+    """How many high probes each sample has, or low ones if those are fewer."""
+    measured = ~np.isnan(values)
+    counts: Ints = np.minimum(measured[means > _HIGH].sum(axis=0), measured[means < _LOW].sum(axis=0))
+    return counts
+
+
+def _strays(values: NDArray[Any], means: Floats, *, one_of_several: bool) -> tuple[Floats, Bools, Bools]:
+    """Each sample's correlation with blood, NaN where that tells nothing; where chance could give it; and which fail.
+
+    A suspect fails unless it is like another sample, as tumours are; or the matrix is cut to its variable probes; or
+    it is unlike blood throughout, as a simulation may be. A file that is ``one_of_several`` needs many probes instead.
+    """
+    measured = ~np.isnan(values)
+    counts = np.maximum(measured.sum(axis=0), 1)
+    centre, square = (np.einsum("p,ps->s", power, measured) / counts for power in (means, means**2))
+    judged = (counts >= _FEWEST_TO_AGREE) & (square - centre**2 >= _LEAST_SPREAD**2)
+    with_blood = np.where(judged, _correlations(values, means[:, None])[:, 0], np.nan)
+    # Three SDs of a correlation by chance, within limits.
+    suspects, strays = with_blood < (3 / np.sqrt(counts)).clip(0.2, 0.3), with_blood < _INVERTED
+    if one_of_several or not suspects.any():
+        return with_blood, suspects, strays | (suspects & (counts >= _FEWEST_TO_AGREE_ALONE))
+    flat = _iqr(values.T) < _FLAT_IQR
+    if (~flat).sum() >= _FEWEST_FOR_IQR and (_iqr(values[:, ~flat]) < _STEADY_IQR).mean() < _LEAST_STEADY:
+        return with_blood, suspects, suspects & flat
+    if np.quantile(with_blood[judged], 0.75) > _ALIKE:
+        own, peers = np.flatnonzero(suspects), np.argsort(with_blood, kind="stable")[:_MOST_PEERS]
+        alike = (_correlations(values[:, own], values[:, peers]) > _ALIKE) & (own[:, None] != peers)
+        # Columns of detection p-values can resemble each other.
+        strays[own] |= ~alike.any(axis=1) | flat[own]
+    return with_blood, suspects, strays
+
+
+def _correlations(left: NDArray[Any], right: NDArray[Any]) -> Floats:
+    """Pearson's r of each column of ``left`` with each of ``right``, over the rows that both have; 0 if one is flat."""
+    y, in_y, found = np.nan_to_num(right.astype(float)), 1.0 - np.isnan(right), []
+    for start in range(0, left.shape[1], _SAMPLES_AT_ONCE):
+        part = left[:, start : start + _SAMPLES_AT_ONCE].T
+        x, in_x = np.nan_to_num(part.astype(float)), 1.0 - np.isnan(part)
+        shared, sum_x, sum_y = np.maximum(in_x @ in_y, 1), x @ in_y, in_x @ y
+        spreads = (x**2 @ in_y - sum_x**2 / shared) * (in_x @ y**2 - sum_y**2 / shared)
+        found.append((x @ y - sum_x * sum_y / shared) / np.sqrt(np.maximum(spreads, 1e-12)))
+    return np.concatenate(found)
 
 
 def _quantiles(rows: NDArray[Any], *shares: float) -> Floats:
@@ -323,9 +391,9 @@ def _iqr(rows: NDArray[Any]) -> Floats:
     return spread
 
 
-def _reason(contrast: float) -> str:
-    cause = "inverted values, as in 1 − beta" if contrast < -LEAST_CONTRAST else "no methylation profile"
-    return f"{cause} (contrast {contrast:.2f})" if np.isfinite(contrast) else NO_VALUES
+def _reason(value: float, measure: str = "contrast", inverted: float = -LEAST_CONTRAST) -> str:
+    cause = "inverted values, as in 1 − beta" if value < inverted else "no methylation profile"
+    return f"{cause} ({measure} {value:.2f})" if np.isfinite(value) else NO_VALUES
 
 
 def _likely_cause(values: NDArray[Any], contrast: float, scale: str) -> str:

@@ -128,9 +128,85 @@ def test_columns_of_p_values_fail_however_many_they_are(betas, scramble):
     assert table["qc"].dropna().index.tolist() == [BAD, *p_values]
 
 
-def test_a_sample_that_cannot_be_judged_is_named(betas, scramble):
-    table = epibridge.apply(scramble(betas.loc[list(epibridge.load_clock("Horvath").probes)], BAD), "Horvath")
-    assert f"may have failed ({BAD})" in str(epibridge.run_record(table)["notes"])
+def of_clock(betas, clock):
+    return betas.loc[list(epibridge.load_clock(clock).probes)]
+
+
+def failures(betas):
+    matrix = epibridge.open_matrix(betas)
+    matrix.load()
+    return [name for name, failed in zip(matrix.samples, matrix.verdicts.failed, strict=True) if failed]
+
+
+@pytest.mark.parametrize("samples", [2, 3, 8])
+@pytest.mark.parametrize("clock", CLOCKS)
+@pytest.mark.parametrize("cause", ["detection p-values", "1 − beta", "wrong probe ids", "noise"])
+def test_a_failed_sample_is_withheld_from_a_matrix_of_clock_probes(betas, cause, clock, samples):
+    given = of_clock(betas, clock).iloc[:, 3 : 3 + samples].copy()
+    given[BAD] = NOT_BETAS[cause](given[BAD].to_numpy(), np.random.default_rng(0)) + 1e-6
+    table = epibridge.apply(given, clock).set_index("sample")
+    assert table["qc"].dropna().index.tolist() == [BAD]
+    without = epibridge.apply(given.drop(columns=BAD), clock).set_index("sample")
+    pd.testing.assert_series_equal(table[clock].dropna(), without[clock])
+
+
+def test_clock_probes_in_a_file_for_each_sample_are_judged_if_they_are_many(betas):
+    given = of_clock(betas, "Horvath").iloc[:, :20]
+    random = np.random.default_rng(0)
+    files = [given[[name]].apply(random.permutation) if at else given[[name]] for at, name in enumerate(given)]
+    table = epibridge.apply(files, "Horvath")
+    assert table["Horvath"].notna().tolist() == [True] + [False] * 19
+    assert "did not correlate" in clocks.methods_paragraph(table)
+
+
+def test_an_inverted_matrix_of_few_probes_is_refused(betas):
+    with pytest.raises(InputError, match=r"1 − beta.*--no-qc"):
+        epibridge.apply(1 - of_clock(betas, "Hannum"), "Hannum")
+
+
+@pytest.mark.parametrize("samples", [1, 2, 3, 8, 24])
+def test_a_simulation_that_is_nothing_like_blood_is_scored_and_named(betas, samples):
+    given = of_clock(betas, "Hannum").iloc[:, :samples] * 0
+    for values in (0.5, np.random.default_rng(0).uniform(size=given.shape)):
+        table = epibridge.apply(given + values, "Hannum")
+        assert table["Hannum"].notna().all()
+        assert "may have failed (simulated_001" in str(epibridge.run_record(table)["notes"])
+
+
+def test_samples_unlike_blood_but_like_each_other_are_kept_and_named(betas, scramble):
+    given = scramble(scramble(of_clock(betas, "Hannum"), BAD), "simulated_005")
+    table = epibridge.apply(given, "Hannum")
+    assert table["Hannum"].notna().all()
+    assert f"may have failed ({BAD}, simulated_005)" in str(epibridge.run_record(table)["notes"])
+
+
+def test_a_matrix_too_small_to_judge_says_so(betas, scramble):
+    table = epibridge.apply(scramble(of_clock(betas, "Hannum")[:30], BAD), "Hannum", min_coverage=0, missing="mean")
+    assert table["Hannum"].notna().all()
+    assert "to tell whether a sample failed" in str(epibridge.run_record(table)["notes"])
+
+
+@pytest.mark.parametrize("clock", CLOCKS)
+def test_scrambled_real_blood_fails_at_clock_probes_and_no_other_age_does(clock_data, clock):
+    blood = of_clock(pd.read_csv(clock_data / "betas/gse40279_blood.csv.gz", index_col=0), clock)
+    scrambled = blood.iloc[:, :100].apply(np.random.default_rng(0).permutation).add_prefix("x")
+    failed = failures(blood.join(scrambled))
+    assert set(failed) <= set(scrambled)
+    assert len(failed) >= 97
+
+
+@pytest.mark.parametrize("file", ["horvath55_brain.csv.gz", "knight_cord.csv.gz", "lunginv.csv.gz", "plBetas.rda"])
+def test_one_sample_of_another_tissue_passes_among_blood_at_clock_probes(clock_data, file):
+    matrix = epibridge.open_matrix(next(clock_data.glob(f"*/{file}")))
+    block, random = matrix.load(), np.random.default_rng(0)
+    other = pd.DataFrame(block.values, block.probes, matrix.samples)
+    for clock in epibridge.load_clocks(["Horvath", "Lin", "DamAge", "RepliTali", "epiTOC1", "CHIP_ASXL1"]):
+        own = other.loc[other.index.intersection(clock.probes)]
+        if len(own) > 1:
+            means = blood_means(list(own.index))
+            blood = pd.DataFrame(means[:, None] + random.normal(0, 0.02, (len(own), 7)), own.index).clip(0.001, 0.999)
+            least_alike = own.corrwith(pd.Series(means, own.index)).idxmin()
+            assert not failures(blood.add_prefix("blood").join(own[least_alike]))
 
 
 @pytest.mark.parametrize("missing", ["fill", "mean", "error"])
@@ -178,7 +254,7 @@ def test_no_real_sample_fails(file, clock_data):
     assert not matrix.verdicts.zeros_missing.any()
 
 
-@pytest.mark.parametrize("probes", [500, 1000, 2000])
+@pytest.mark.parametrize("probes", [100, 500, 1000, 2000])
 def test_tumours_cut_to_their_most_variable_probes_pass(clock_data, probes):
     lung = pd.read_csv(clock_data / "betas/lunginv.csv.gz", index_col=0)
     matrix = epibridge.open_matrix(lung.loc[lung.var(axis=1).nlargest(probes).index])

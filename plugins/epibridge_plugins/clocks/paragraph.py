@@ -57,9 +57,11 @@ def _scores(result: pd.DataFrame, record: RunRecord) -> str:
 def _quality(result: pd.DataFrame) -> list[str]:
     verdicts, sentences = run_of(result).cohorts.verdicts, []
     if failed := int(verdicts.failed.sum()) - run_of(result).cohorts.raw_failures():
+        strays = any("correlation" in reason for reason in verdicts.reasons if reason)
+        also = ", or whose betas did not correlate with reference means from blood" * strays
         sentences.append(
             f"We excluded {count(failed, 'sample')} whose median beta at usually methylated probes exceeded that at "
-            f"usually unmethylated ones by less than {LEAST_CONTRAST}."
+            f"usually unmethylated ones by less than {LEAST_CONTRAST}{also}."
         )
     if zeroed := int(verdicts.zeros_missing.sum()):
         sentences.append(f"Exact zeros were treated as missing in {count(zeroed, 'sample')}.")
