@@ -1,6 +1,6 @@
 """The error of each missing-data rule on a real matrix that has all of some clocks' probes.
 
-python benchmarks/fill_accuracy.py BETAS CLOCK... [--groups SHEET ABSENT_PROBES]
+python benchmarks/fill_accuracy.py BETAS CLOCK... [--groups SHEET ABSENT_PROBES | --halves ABSENT_PROBES]
 """
 
 import argparse
@@ -43,11 +43,27 @@ def mixed_arrays(betas, clock, sheet, dropped):
         print(f"| {name} | {' | '.join(f'{each.mean():.2f}' for each in errors)} | {covered:.0%} |")
 
 
+def halves(betas, clock, dropped, random):
+    """A random half of the samples lacks the ``dropped`` probes, and then the other half. In SDs of the score."""
+    betas = betas.dropna()
+    truth, errors, covered = epibridge.apply(betas, clock)[clock.name], {"drop": [], "fill": []}, []
+    for half in (random.permutation(len(truth)) % 2 == 0 for _ in range(10)):
+        for masked in (half, ~half):
+            given = betas.mask(np.outer(betas.index.isin(dropped), masked))
+            for rule in errors:
+                table = epibridge.apply(given, clock, missing=rule)
+                errors[rule].append((table[clock.name] - truth)[masked])
+            covered.append(errors["fill"][-1].abs() <= 2 * table[f"{clock.name}_fill_se"][masked])
+    cells = " | ".join(f"{np.mean(found) / truth.std():.3f}" for found in errors.values())
+    print(f"| {clock.name} | {cells} | {np.mean(covered):.0%} |")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("betas")
     parser.add_argument("clocks", nargs="+")
     parser.add_argument("--groups", nargs=2, metavar=("SHEET", "ABSENT_PROBES"))
+    parser.add_argument("--halves", metavar="ABSENT_PROBES")
     arguments = parser.parse_args()
     logging.getLogger("epibridge").setLevel(logging.ERROR)
     matrix, random = epibridge.open_matrix(arguments.betas), np.random.default_rng(0)
@@ -56,5 +72,7 @@ if __name__ == "__main__":
         if arguments.groups:
             sheet, dropped = (pd.read_csv(path, index_col=0, dtype={0: str}) for path in arguments.groups)
             mixed_arrays(betas, clock, sheet, dropped.index)
+        elif arguments.halves:
+            halves(betas, clock, pd.read_csv(arguments.halves, index_col=0).index, random)
         else:
             absent_probes(betas, clock, random)

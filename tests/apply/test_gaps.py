@@ -241,3 +241,53 @@ def test_scores_do_not_depend_on_the_threads_of_blas():
         with threadpool_limits(threads, "blas"):
             tables.append(epibridge.apply(betas, clocks, waive="all"))
     pd.testing.assert_frame_equal(*tables, check_exact=True)
+
+
+def summary_clock(summary):
+    """With betas that rise with a hidden age. The first 8 probes lie highest, so skipping them lowers the score."""
+    random = np.random.default_rng(0)
+    signs = np.where(np.arange(60) % 3 == 2, -1.0, 1) if summary == "contrast" else np.ones(60)
+    levels = np.sort(random.uniform(0.05, 0.5, 60))[::-1]
+    values = levels[:, None] + np.outer(signs, random.uniform(0, 0.04, 80)) + random.normal(0, 0.002, (60, 80))
+    terms = {"coefficients": dict(zip(PROBES, signs, strict=True))}
+    if summary == "decay":
+        terms = {"coefficients": dict.fromkeys(PROBES, -0.9), "baselines": dict.fromkeys(PROBES, 0.9)}
+        terms["rates"] = dict.fromkeys(PROBES, 0.999)
+    return Clock(name="Toy", unit="score", summary=summary, **terms), pd.DataFrame(values, PROBES).add_prefix("s")
+
+
+@pytest.mark.parametrize("summary", ["mean", "divisions", "contrast", "decay", "upper-quantile"])
+def test_a_summary_is_not_shifted_by_probes_that_one_array_lacks(summary):
+    clock, betas = summary_clock(summary)
+    betas = betas[betas.iloc[0].sort_values().index]
+    lacking = betas.iloc[:, 40:].drop([PROBES[0], *PROBES[7:14]])
+    truth = epibridge.apply(betas, clock)["Toy"]
+    filled, skipped = (epibridge.apply([betas.iloc[:, :40], lacking], clock, missing=rule) for rule in ("fill", "drop"))
+    np.testing.assert_allclose(filled["Toy"][:40], truth[:40], rtol=1e-13)
+    assert abs((filled["Toy"] - truth)[40:].mean()) < 0.05 * truth.std()
+    assert abs((skipped["Toy"] - truth)[40:].mean()) > 0.2 * truth.std()
+    # A probe that no sample has is left out, as the authors do.
+    np.testing.assert_allclose(epibridge.apply(lacking, clock)["Toy"], skipped["Toy"][40:], rtol=1e-13)
+
+
+@pytest.mark.parametrize("summary", ["mean", "upper-quantile"])
+def test_a_summary_learns_only_from_its_own_tissue(summary):
+    clock, blood = summary_clock(summary)
+    blood.iloc[:8, :20] = np.nan
+    brain = (1 - blood.dropna(axis=1)).add_prefix("brain")
+    sheet = pd.DataFrame({"sample": [*blood, *brain], "tissue": ["blood"] * 80 + ["brain"] * 60})
+    together = epibridge.apply([blood, brain], clock, samples=sheet)["Toy"][:80]
+    np.testing.assert_allclose(together, epibridge.apply(blood, clock)["Toy"], rtol=1e-12)
+
+
+@pytest.mark.parametrize("clock", ["epiTOC1", "EpiTOC2", "HypoClock"])
+def test_mitotic_clocks_do_not_differ_between_arrays_in_real_blood(clock_data, blood, clock):
+    betas = pd.read_csv(clock_data / "betas/gse55763_blood.csv.gz", index_col=0).dropna()
+    truth = epibridge.apply(betas, clock)[clock]
+    errors, covered = [], []
+    for masked in (np.arange(72) % 2 == side for side in (0, 1)):
+        table = epibridge.apply(betas.mask(np.outer(betas.index.isin(blood[2]), masked)), clock)
+        errors.append((table[clock] - truth)[masked])
+        covered.append(errors[-1].abs() <= 2 * table[f"{clock}_fill_se"][masked])
+    assert abs(np.mean(errors)) < 0.01 * truth.std()
+    assert np.mean(covered) >= 0.9

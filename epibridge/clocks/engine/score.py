@@ -13,7 +13,15 @@ from epibridge.clocks.engine.measure import Covariates, Measured
 from epibridge.clocks.engine.missing import LARGEST_FILL_SE_YEARS, Policy, Unscorable, reference_means
 from epibridge.clocks.engine.normalize import RELATIVE, UNDEFINED, WITHIN_COHORT, BySlab, Setting, normalizer
 from epibridge.clocks.engine.results import Scores
-from epibridge.clocks.engine.summaries import SUMMARIES, Parts, cohort_medians, skipping_error
+from epibridge.clocks.engine.summaries import (
+    SUMMARIES,
+    WITH_ERROR,
+    Parts,
+    cohort_medians,
+    linear_weights,
+    quantile_over_gaps,
+    skipping_error,
+)
 from epibridge.clocks.engine.sums import FilledSums, Filling, Predictor, learn_gaps
 from epibridge.clocks.loading import fallback_of
 from epibridge.clocks.model import Clock
@@ -53,7 +61,7 @@ def score(
     if suited is not None:
         setting.withhold(~suited, f"it was made for {clock.tissue}", OTHER_TISSUES)
     if clock.summary:
-        _summarise(setting, normalizer(setting))
+        _summarise(setting, normalizer(setting), absent)
     else:
         _weigh(setting, normalizer(setting), absent, predict)
         if clock.standardize or clock.cohort_scale:
@@ -190,26 +198,47 @@ def _known(clock: Clock, scores: Scores, covariates: Covariates, covered: Bools)
     return known
 
 
-def _summarise(setting: Setting, normalize: BySlab) -> None:
-    clock, scores = setting.clock, setting.scores
+def _summarise(setting: Setting, normalize: BySlab, absent: Bools) -> None:
+    """Skipping gaps would shift the samples of one array against another's. Absent probes shift all alike."""
+    clock, scores, fill = setting.clock, setting.scores, setting.policy.rule == "fill"
     assert clock.summary
-    slabs, errors = [], []
-    incomplete = setting.policy.rule == "fill" and (scores.absent or scores.gaps)
-    for slab in setting.slabs:
+    skipped = [(len(scores.absent), "absent probe"), (0 if fill else scores.gaps, "gap")]
+    if told := " and ".join(count(number, noun) for number, noun in skipped if number):
+        scores.notes["Missing values were skipped"] = f"{told} skipped."
+
+    def take(slab: slice) -> Floats:
         values = normalize(slab).values
         # Blanking the uncovered samples keeps them out of cohort medians.
         values[:, ~setting.covered[slab]] = np.nan
+        return values
+
+    groups: list[tuple[Bools, Filling | None]] = []
+    if fill and scores.gaps:
+        how = "filled from the other samples"
+        scores.notes[f"Gaps were {how}"] = f"{count(scores.gaps, 'gap')} {how}."
+        if clock.summary == "upper-quantile":
+            tissues = tissue_groups(setting.covariates.tissues or [None] * len(setting.covered))
+            scores.parts = {"": quantile_over_gaps(clock, take, setting.slabs, tissues)}
+            return
+        weights = dict(zip(clock.probes, linear_weights(clock, ~absent).tolist(), strict=True))
+        groups = _learn_by_tissue(setting._replace(clock=replace(clock, coefficients=weights)), normalize)[1]
+    slabs, variance = [], np.zeros(len(setting.covered))
+    for slab in setting.slabs:
+        values = take(slab)
+        for members, filling in groups:
+            if filling and filling.gaps and members[slab].any():
+                own = slice(None) if members[slab].all() else np.flatnonzero(members[slab])
+                [fit], filled = filling.gaps.values(), values[:, own]
+                variance[slab][own] = fit.fill(filled, fit.rows)
+                values[:, own] = filled
         slabs.append(SUMMARIES[clock.summary](clock, values, setting.covariates.of(slab).ages))
-        if incomplete and (error := skipping_error(clock, values)) is not None:
-            errors.append(error)
+        if fill and (scores.absent or scores.gaps) and (error := skipping_error(clock, values)) is not None:
+            variance[slab] += error**2
     scores.parts = {name: np.concatenate([parts[name] for parts in slabs]) for name in slabs[0]}
     scores.parts |= cohort_medians(scores.parts, setting.covariates.cohorts)
-    if errors:
-        scores.fill_se = np.concatenate(errors) * np.abs(Transform.named(clock.transform).slope(scores.parts[""]))
-    if scores.absent or scores.gaps:
-        scores.notes["Missing values were skipped"] = (
-            f"{count(len(scores.absent), 'absent probe')} and {count(scores.gaps, 'gap')} skipped."
-        )
+    if clock.summary in WITH_ERROR and fill and (scores.absent or scores.gaps):
+        error = np.sqrt(variance) * np.abs(Transform.named(clock.transform).slope(scores.parts[""]))
+        scores.fill_se = np.where(setting.covered, error, np.nan)
 
 
 def _weigh(setting: Setting, normalize: BySlab, absent: Bools, predict: Predictor) -> None:

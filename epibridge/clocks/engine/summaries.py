@@ -1,4 +1,4 @@
-"""Clocks that summarise whichever of their probes a sample has, and so need no filling.
+"""Clocks that summarise whichever of their probes have values, and so need no reference means.
 
 Each takes values of shape (probes, samples), NaN where missing, and gives its main output under the key ``""``.
 """
@@ -7,12 +7,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from epibridge.arrays import Floats, Ints
+from epibridge.arrays import Bools, Floats, Ints
 from epibridge.clocks.model import Clock
 from epibridge.stats.gaps import row_means
 
 Parts = dict[str, Floats]
+# The plain means over probes, which have a fill_se.
+WITH_ERROR = ("mean", "divisions")
 _FEWEST_DIVISIONS, _MOST_DIVISIONS = 10, 10_000
+_ROUNDS = 3
 
 
 def mean(clock: Clock, values: Floats, ages: Floats | None) -> Parts:
@@ -22,10 +25,35 @@ def mean(clock: Clock, values: Floats, ages: Floats | None) -> Parts:
 
 def upper_quantile(clock: Clock, values: Floats, ages: Floats | None) -> Parts:
     """The 0.95 quantile (R's type 7) of coefficient × value, after Zhu et al. 2024 (Nat Commun 15:4211)."""
-    ordered = np.sort(clock.weights[:, None] * values, axis=0)
-    position = 0.95 * np.maximum((~np.isnan(values)).sum(axis=0) - 1, 0)
+    return {"": _quantile(clock.weights[:, None] * values, np.full(values.shape, np.nan))}
+
+
+def _quantile(terms: Floats, lower: Floats) -> Floats:
+    """``lower`` is the chance that a missing term lies under the quantile; NaN to skip it."""
+    missing, ordered = np.isnan(terms), np.sort(terms, axis=0)
+    last, counted = (~missing).sum(axis=0) - 1, missing & ~np.isnan(lower)
+    position = (0.95 * (last + counted.sum(axis=0)) - lower.sum(axis=0, where=counted)).clip(0, np.maximum(last, 0))
     below, above = (ordered[rounded(position).astype(int), range(len(position))] for rounded in (np.floor, np.ceil))
-    return {"": below + position % 1 * (above - below)}
+    quantiles: Floats = below + position % 1 * (above - below)
+    return quantiles
+
+
+def quantile_over_gaps(clock: Clock, take: Callable[[slice], Floats], slabs: list[slice], tissues: Ints) -> Floats:
+    """`upper_quantile`, with each gap under it as often as its probe is in the tissue's other samples.
+
+    Filled values would scatter less than real ones, and so move the quantile. ``tissues`` has shape (samples,).
+    """
+    members = np.equal.outer(tissues, np.arange(tissues.max() + 1)).astype(float)
+    quantiles, lower = np.empty(len(tissues)), np.full((len(clock.probes), members.shape[1]), np.nan)
+    for _ in range(_ROUNDS):
+        under, counts = np.zeros((2, *lower.shape))
+        for slab in slabs:
+            terms = clock.weights[:, None] * take(slab)
+            quantiles[slab] = _quantile(terms, lower[:, tissues[slab]])
+            under += (terms < quantiles[slab]) @ members[slab]
+            counts += ~np.isnan(terms) @ members[slab]
+        lower = under / np.where(counts > 0, counts, np.nan)
+    return quantiles
 
 
 def contrast(clock: Clock, values: Floats, ages: Floats | None) -> Parts:
@@ -78,9 +106,20 @@ def _median(values: Floats) -> Floats:
     return np.full(values.shape, np.median(known) if known.size else np.nan)
 
 
+def linear_weights(clock: Clock, present: Bools) -> Floats:
+    """The weighted sum of the ``present`` probes that guides the filling of gaps, shape (probes,).
+
+    For the summaries in `WITH_ERROR` it is the summary itself, but for a constant.
+    """
+    weights = np.sign(clock.weights) if clock.summary in ("contrast", "correlation") else clock.weights
+    if clock.summary == "divisions":
+        weights = 2 / (weights * (1 - clock.own(clock.baselines)))
+    return weights / int(present.sum())
+
+
 def skipping_error(clock: Clock, values: Floats) -> Floats | None:
     """The standard error of a mean over some of the probes, as an estimate of that over all; else None."""
-    if clock.summary not in ("mean", "divisions"):
+    if clock.summary not in WITH_ERROR:
         return None
     terms = clock.weights[:, None] * values if clock.summary == "mean" else _divisions_by_probe(clock, values)
     measured = (~np.isnan(terms)).sum(axis=0)

@@ -19,6 +19,7 @@ _GAPS_FILLED = (
     "adjusted by how far the sample's other probes lay from theirs."
 )
 _GAPS_AT_MEAN = "A missing value was replaced by that probe's mean over the cohort."
+_SUMMARY_GAPS = "a value that other samples had was estimated from those samples, where the authors' code skips it"
 _NORMALIZED = {
     "array-z-score": "each sample was standardised over all the probes in the matrix",
     "cohort-z-score": "each probe was standardised over the cohort",
@@ -132,7 +133,12 @@ def _missing(result: pd.DataFrame, record: RunRecord) -> list[str]:
         counts = [f"{row['absent']:.0f} of {row['probes']:.0f} for {name}" for name, row in lacking.iterrows()]
         own = " The reference means were our own where we had them." if options["fill_from"] else ""
         sentences.append(f"Absent probes ({listed(counts)}) {_ABSENT[options['missing']]}.{own}")
-    if len(skipped := skipping[skipping["gaps"] + skipping["absent"] > 0]):
+    if options["missing"] == "fill":
+        if len(filled := skipping[skipping["gaps"] > 0]):
+            sentences.append(f"For {listed(list(filled.index))}, {_SUMMARY_GAPS}.")
+        if len(skipped := skipping[skipping["absent"] > 0]):
+            sentences.append(f"{listed(list(skipped.index))} left out the probes that no sample had.")
+    elif len(skipped := skipping[skipping["gaps"] + skipping["absent"] > 0]):
         sentences.append(f"{listed(list(skipped.index))} used each sample's measured probes only.")
     if withheld := int(result[table.index].isna().any(axis=1).sum()):
         calibrated = options["calibrate"] or any(clock.calibration for clock in clocks_of(result))
