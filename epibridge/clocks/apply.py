@@ -19,7 +19,7 @@ from epibridge.clocks.engine.in_r import r_predictor
 from epibridge.clocks.engine.measure import Covariates, Measured, measure, needs_moments
 from epibridge.clocks.engine.missing import LARGEST_FILL_SE_YEARS, Policy, users_means
 from epibridge.clocks.engine.normalize import LEAST_MEASURED_SHARE, RELATIVE, UNDEFINED
-from epibridge.clocks.engine.results import Scores
+from epibridge.clocks.engine.results import Scores, why_withheld
 from epibridge.clocks.engine.score import OUTSIDE_TRAINING_AGES
 from epibridge.clocks.engine.steps import Calibrations, waived
 from epibridge.clocks.loading import Choice, ClocksLike, choose_clocks, clock_requests, needed_probes
@@ -142,7 +142,7 @@ def apply(
         A row per sample: ``sample``; per clock ``NAME`` in the clock's unit, ``NAME_coverage``, ``NAME_fill_se`` if
         values were filled, ``NAME_depth_se`` for sequencing, further outputs as ``NAME_part``, ``NAME_EAA`` (and a
         component's ``NAME_part_EAA``) with ages, ``NAME_IAA`` with cells; and ``qc`` if a sample failed a quality
-        check. `run_record` tells what was done.
+        check or lacks a score. `run_record` tells what was done.
     """
     check_choice("engine", engine, Engine)
     check_choice("cell_method", cell_method, CellMethod)
@@ -211,9 +211,12 @@ def apply(
     give_reasons(recommended, [clock.name for clock in run.clocks])
     keep("run", run)
     table = _table(run, lines, fractions)
+    reasons = [why_withheld(cohorts.samples, run.scores)]
     if reading is None or reading.qc:
         failures = cohorts.verdicts.reasons_with(measured.betas.empty())
-        _add(table, qc_column(failures, *([plan.reasons(cohorts.samples)] if plan else []), _doubts(run, table)))
+        withheld = [None if failure else reason for failure, reason in zip(failures, reasons[0], strict=True)]
+        reasons = [failures, withheld, *([plan.reasons(cohorts.samples)] if plan else []), _doubts(run, table)]
+    _add(table, qc_column(*reasons))
     return table
 
 

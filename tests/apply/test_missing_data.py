@@ -69,6 +69,17 @@ def test_an_uncertain_score_is_withheld():
     table = epibridge.apply(frame(MEANS, MEANS + 0.25).drop(PROBES[2]), heavy)
     assert table["Toy"].isna().tolist() == [False, True]
     assert table["Toy_fill_se"][1] > 10
+    assert table["qc"].dropna().to_dict() == {1: "no Toy, as filling the missing values gives a fill_se above 10 years"}
+
+
+@pytest.mark.parametrize("checks", [True, False])
+@pytest.mark.parametrize("missing", ["fill", "mean"])
+def test_the_table_says_why_each_score_is_missing(missing, checks):
+    betas = frame(MEANS, MEANS, MEANS, MEANS)
+    betas.iloc[1:, 3] = np.nan
+    clocks, reading = [TOY, dataclasses.replace(TOY, name="Twin")], epibridge.ReadOptions(qc=checks)
+    table = epibridge.apply([betas.iloc[:, :2], betas.iloc[:, 2:]], clocks, missing=missing, reading=reading)
+    assert table["qc"].dropna().to_dict() == {3: "no Toy, Twin, as coverage is below 70%"}
 
 
 def test_an_absent_probe_with_no_mean_names_the_ways_out():

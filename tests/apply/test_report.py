@@ -115,7 +115,7 @@ def test_the_summary_says_what_was_found_and_what_needs_attention(betas, sheet, 
     epibridge.write_report(epibridge.apply(betas.assign(s03=np.nan), "Horvath", samples=sheet), tmp_path / "r.html")
     found, attention = (tmp_path / "r.html").read_text().partition("<h2")[0].split("What needs attention")
     assert "±3.7 years for Horvath" in found
-    assert "1 sample failed a check: s03" in attention
+    assert "1 sample failed a check or had a score withheld: s03" in attention
 
 
 def test_a_clock_does_not_take_the_noise_of_its_namesake(betas):

@@ -1,11 +1,16 @@
 """A clock's results in one run."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
 
+import numpy as np
+
 from epibridge.arrays import Bools, Floats
 from epibridge.errors import count, some
+
+MADE_FOR = "it was made for"
 
 
 @dataclass
@@ -50,3 +55,15 @@ class Scores:
     def reasons(self, samples: Sequence[str]) -> str:
         """Why these samples have no score."""
         return "; ".join(reason for reason, names in self.withheld.items() if not names.isdisjoint(samples))
+
+
+def why_withheld(samples: Sequence[str], runs: Sequence[tuple[slice, Mapping[str, Scores]]]) -> list[str | None]:
+    """Each sample's missing scores with their reasons. A clock for another tissue is no fault of the sample's."""
+    found: list[dict[str, list[str]]] = [defaultdict(list) for _ in samples]
+    for rows, results in runs:
+        for clock, scores in results.items():
+            reasons = {reason: names for reason, names in scores.withheld.items() if not reason.startswith(MADE_FOR)}
+            for row in rows.start + np.flatnonzero(np.isnan(scores.parts[""])) if reasons else ():
+                for reason in (reason for reason, names in reasons.items() if samples[row] in names):
+                    found[row][reason].append(clock)
+    return ["; ".join(f"no {some(clocks)}, as {reason}" for reason, clocks in own.items()) or None for own in found]

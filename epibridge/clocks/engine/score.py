@@ -12,7 +12,7 @@ from epibridge.arrays import Bools, Floats
 from epibridge.clocks.engine.measure import Covariates, Measured
 from epibridge.clocks.engine.missing import LARGEST_FILL_SE_YEARS, Policy, Unscorable, reference_means
 from epibridge.clocks.engine.normalize import RELATIVE, UNDEFINED, WITHIN_COHORT, BySlab, Setting, normalizer
-from epibridge.clocks.engine.results import Scores
+from epibridge.clocks.engine.results import MADE_FOR, Scores
 from epibridge.clocks.engine.summaries import (
     SUMMARIES,
     WITH_ERROR,
@@ -59,7 +59,7 @@ def score(
     covered &= _known(clock, scores, covariates, covered)
     setting = Setting(clock, measured, covariates, policy, scores, covered)
     if suited is not None:
-        setting.withhold(~suited, f"it was made for {clock.tissue}", OTHER_TISSUES)
+        setting.withhold(~suited, f"{MADE_FOR} {clock.tissue}", OTHER_TISSUES)
     if clock.summary:
         _summarise(setting, normalizer(setting), absent)
     else:

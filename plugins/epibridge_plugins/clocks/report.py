@@ -187,7 +187,7 @@ def _coverage(result: pd.DataFrame, record: RunRecord) -> Section:
 def _quality(result: pd.DataFrame, record: RunRecord) -> Section | None:
     if "qc" not in result or (marked := result.loc[result["qc"].notna(), ["sample", "qc"]]).empty:
         return None
-    failed = f"{count(len(marked), 'sample')} failed a check"
+    failed = f"{count(len(marked), 'sample')} failed a check or had a score withheld"
     explanation = (
         f"{failed}. One with no methylation profile has no results. One that the "
         "cell reference does not fit has no fractions and no IAA. An impossible score is kept as it came out."
