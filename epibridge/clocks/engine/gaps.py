@@ -73,23 +73,25 @@ class GapFit:
         # How far each mean would move if every sample had the probe.
         self._offsets = np.zeros(len(rows))
         self._lines = _Lines(np.zeros(len(rows), bool), self._offsets, self._offsets, self._offsets, np.ones(len(rows)))
-        self._totals = np.zeros((6, len(rows)))
+        self._totals = np.zeros((5, len(rows)))
+        self._own_squares = np.zeros(len(rows))
         # The mean `_noise` of the samples that have each probe.
         self._usual_noise = np.ones(len(rows))
 
-    def learn(self, values: Floats, *, last: bool) -> None:
+    def learn(self, values: Floats, *, first: bool, last: bool) -> None:
         """Take in some samples: ``values`` has shape (the clock's probes, samples), NaN where missing."""
         slab = _Slab(values[self.rows], self._means)
         sums, shifts, *_ = self._estimate(slab)
         self._totals[:3] += [slab.over_measured_samples(each) for each in (shifts, sums, sums**2)]
         self._totals[3] += np.einsum("ps,s->p", slab.values, sums)
-        self._totals[4] += np.einsum("ps,ps->p", slab.values, slab.values)
+        if first:
+            self._own_squares += np.einsum("ps,ps->p", slab.values, slab.values)
         if last:
-            self._totals[5] += slab.over_measured_samples(self._noise(slab, sums))
+            self._totals[4] += slab.over_measured_samples(self._noise(slab, sums))
 
     def settle(self) -> None:
         """Fit the lines to what was learnt since the last call."""
-        shifts, sums, squares, products, own_squares, noise = self._totals
+        shifts, sums, squares, products, noise = self._totals
         counts = self._counts
         self._offsets = -self._signs * shifts / counts
         self._usual_noise = noise / counts
@@ -97,7 +99,7 @@ class GapFit:
         usable = (counts >= FEWEST_FOR_LINE) & (spreads > 1e-12 * squares) & (spreads > 1e-20)
         spreads = np.where(usable, spreads, 1)
         slopes = usable * products / spreads
-        variances = np.maximum(own_squares - slopes * products, 0) / np.maximum(counts - 2, 1)
+        variances = np.maximum(self._own_squares - slopes * products, 0) / np.maximum(counts - 2, 1)
         self._lines = _Lines(usable, sums / counts, slopes, variances, spreads)
         self._totals = np.zeros_like(self._totals)
 
@@ -161,7 +163,7 @@ def fit_gaps(fits: list[GapFit], slabs: Callable[[], Iterable[Floats]]) -> None:
     for done in range(1, _ROUNDS + 1):
         for values in slabs():
             for fit in fits:
-                fit.learn(values, last=done == _ROUNDS)
+                fit.learn(values, first=done == 1, last=done == _ROUNDS)
         for fit in fits:
             fit.settle()
 
