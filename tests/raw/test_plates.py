@@ -18,6 +18,7 @@ import epibridge
 from epibridge.io.matrix import stores
 from epibridge.io.matrix.formats.idat.parser import Idat, first_addresses, read_idat
 from epibridge.io.probes import ProbeIndex
+from epibridge.io.tables import designs, manifests
 from epibridge.io.tables.designs import read_design
 from epibridge.io.tables.manifests import Manifest
 from epibridge.rbridge.arguments import bind
@@ -313,3 +314,10 @@ def test_a_false_size_is_refused_before_memory_is_taken(tiny, claim):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1_000_000
+
+
+def test_a_manifest_read_in_parts_gives_the_same_design(small_manifest, monkeypatch):
+    whole = designs._design(small_manifest, small_manifest)
+    monkeypatch.setattr(manifests, "_ROWS_AT_ONCE", 97)
+    assert all(map(np.array_equal, whole, designs._design(small_manifest, small_manifest)))
+    assert (whole.sites[:-1] < whole.sites[1:]).all() and len(whole.site) > 97

@@ -13,6 +13,7 @@ import re
 import zipfile
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -35,7 +36,6 @@ TYPE_II, GREEN, RED = 0, 1, 2
 X, Y = 23, 24
 # Part of each copy's name. Raise it when a copy's contents change.
 _FORMAT = 1
-_IDS_AT_ONCE = 50_000
 _BEAD_COLUMNS = (
     ("AddressA_ID", "AddressA", "address_u", "U"),
     ("AddressB_ID", "AddressB", "address_m", "M"),
@@ -129,33 +129,43 @@ def _compact(kind: type[Compact], identity: list[object], build: Callable[[], Co
 
 
 def _design(source: str | os.PathLike[str], controls: Path) -> Design:
-    from epibridge.io.tables.manifests import Manifest
+    from epibridge.io.tables.manifests import manifest_parts
 
-    table = Manifest(source, [name for names in _BEAD_COLUMNS for name in names])
-    first, second, colour = (table.find(*names) for names in _BEAD_COLUMNS)
+    parts = manifest_parts(source, [name for names in _BEAD_COLUMNS for name in names])
+    head = next(parts)
+    first, second, colour = (head.find(*names) for names in _BEAD_COLUMNS)
     if not (first and second and colour):
-        raise NoBeads(f"{table.name} lacks the columns AddressA_ID, AddressB_ID and Color_Channel of a manifest.")
+        raise NoBeads(f"{head.name} lacks the columns AddressA_ID, AddressB_ID and Color_Channel of a manifest.")
     addresses, labels = _controls(controls)
+    probes = (_probes(part, head.id_column(), first, second, colour) for part in chain([head], parts))
+    ids, kind, methylated, unmethylated, chromosome = map(np.concatenate, zip(*probes, strict=True))
+    controlled = _addresses(np.array(addresses))
+    if not len(ids) or min(methylated.min(), unmethylated.min(), controlled.min()) < 0:
+        raise InputError(f"{head.name}: its columns {first} and {second} do not hold bead addresses.")
+    # This takes half the memory of `np.unique`.
+    order, site = np.argsort(ids, kind="stable"), np.empty(len(ids), np.int32)
+    ids = ids[order]
+    new = np.append(True, ids[1:] != ids[:-1])
+    sites, site[order] = ids[new], np.cumsum(new) - 1
+    every = np.unique(np.concatenate([methylated, unmethylated, controlled]))
+    return Design(sites, site, kind, methylated, unmethylated, chromosome, controlled, np.array(labels), every)
+
+
+def _probes(table: Manifest, names: str, first: str, second: str, colour: str) -> list[NDArray[Any]]:
+    """The ids, kinds, methylated and unmethylated addresses and chromosomes of the rows that are probes."""
     unmethylated, methylated = table.numbers(first), table.numbers(second)
     initial = table.series(colour).str.head(1).str.to_uppercase()
     kind = np.select([~(methylated > 0), (initial == "G").to_numpy(), (initial == "R").to_numpy()], [0, 1, 2], -1)
-    names = table.series(table.id_column())
-    # All at once, as Python's strings, an EPIC array's ids would take 200 MB.
-    parts = (names[start : start + _IDS_AT_ONCE].to_list() for start in range(0, len(names), _IDS_AT_ONCE))
-    ids = np.concatenate([encode(canonical(part)) for part in parts])
+    ids = encode(canonical(table.typed(names)))
     # The MSA has a probe with two beads and no colour.
-    kept = np.flatnonzero((kind >= 0) & (unmethylated > 0) & ~np.char.startswith(ids, b"ctl"))
-    if not len(kept) or max(np.nanmax(unmethylated), np.nanmax(methylated, initial=0), max(addresses)) >= 2**31:
-        raise InputError(f"{table.name}: its columns {first} and {second} do not hold bead addresses.")
-    sites, site = np.unique(ids[kept], return_inverse=True)
-    beads = np.array([np.where(kind == TYPE_II, unmethylated, methylated), unmethylated])[:, kept].astype(np.int32)
-    chromosome = _chromosomes(table)[kept].astype(np.int8)
-    controlled = np.array(addresses, np.int32)
-    every = np.unique(np.concatenate([*beads, controlled]))
-    return Design(
-        sites, site.astype(np.int32), kind[kept].astype(np.int8), beads[0], beads[1], chromosome, controlled,
-        np.array(labels), every,
-    )  # fmt: skip
+    kept = (kind >= 0) & (unmethylated > 0) & ~np.char.startswith(ids, b"ctl")
+    beads = map(_addresses, (np.where(kind == TYPE_II, unmethylated, methylated), unmethylated))
+    return [column[kept] for column in (ids, kind.astype(np.int8), *beads, _chromosomes(table).astype(np.int8))]
+
+
+def _addresses(numbers: NDArray[Any]) -> NDArray[np.int32]:
+    """With -1 for a number that no IDAT can hold."""
+    return np.where((numbers >= 0) & (numbers < 2**31), numbers, -1).astype(np.int32)
 
 
 def _chromosomes(table: Manifest) -> NDArray[Any]:

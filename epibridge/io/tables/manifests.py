@@ -1,14 +1,15 @@
 """Array manifests and other tables with a row for each site: their ids, chromosomes, positions and genome build."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import chain
 
 import polars as pl
 
 from epibridge.errors import InputError, some
 from epibridge.io.tables.published import named_arrays, published_table
-from epibridge.io.tables.read import read_table
+from epibridge.io.tables.read import open_table, read_table
 from epibridge.io.tables.table import Table, TableLike, letters
 
 # Names of a position in order of preference, those of its chromosome, and what makes it count from 1.
@@ -20,6 +21,7 @@ _PLACES = (
     ("start", f"{_PLAIN} {_OWN}", 0),
 )
 _BUILD = "Genome_Build"
+_ROWS_AT_ONCE = 50_000
 _LONGEST_CHROMOSOME = 2**31 - 1
 _ALIASES = {"23": "X", "24": "Y", "MT": "M"} | dict.fromkeys(["", "0", "NA", "NAN", "*", "."])
 _PLINK_CODES = {"X": "23", "Y": "24", "XY": "25", "M": "26"}
@@ -35,11 +37,9 @@ class Manifest(Table):
     def __init__(
         self, source: TableLike, columns: Iterable[str] = (), kind: str = "CpG", *, name: str = "the manifest"
     ) -> None:
-        self._places = [(at.format(kind).split(), on.format(kind).split(), shift) for at, on, shift in _PLACES]
-        places = [_BUILD, *(title for at, on, _ in self._places for title in at + on)]
-        if arrays := named_arrays(source):
-            source, name = published_table(arrays), f"the manifest of {some(arrays)}"
-        vars(self).update(vars(read_table(source, name, columns=[*Table.ID_COLUMNS, *places, *columns])))
+        self._places = _place_names(kind)
+        source, name = _resolved(source, name)
+        vars(self).update(vars(read_table(source, name, columns=[*_usual_columns(kind), *columns])))
         if not len(self):
             raise InputError(f"{self.name} has a header but no rows.")
 
@@ -91,6 +91,29 @@ class Manifest(Table):
         if placed.is_empty():
             raise InputError(f"{self.name} has no row with an id, a chromosome and a position.")
         return placed.drop("probe").unique("site", keep="first", maintain_order=True)
+
+
+def manifest_parts(source: TableLike, columns: Iterable[str]) -> Iterator[Manifest]:
+    """As `Manifest`, some rows at a time: read whole, an EPIC array's takes 400 MB."""
+    stored = open_table(*_resolved(source, "the manifest"))
+    places = stored.places([*_usual_columns("CpG"), *columns])
+    titles = [stored.header[at] for at in places]
+    parts = (part for block in stored.parts(places) for part in block.iter_slices(_ROWS_AT_ONCE))
+    for part in chain([next(parts, pl.DataFrame([[]] * len(places)))], parts):
+        yield Manifest(Table(map(pl.Series.alias, part, titles), stored.name, separator=stored.separator))
+
+
+def _resolved(source: TableLike, name: str) -> tuple[TableLike, str]:
+    arrays = named_arrays(source)
+    return (published_table(arrays), f"the manifest of {some(arrays)}") if arrays else (source, name)
+
+
+def _place_names(kind: str) -> list[tuple[list[str], list[str], int]]:
+    return [(at.format(kind).split(), on.format(kind).split(), shift) for at, on, shift in _PLACES]
+
+
+def _usual_columns(kind: str) -> list[str]:
+    return [*Table.ID_COLUMNS, _BUILD, *(title for at, on, _ in _place_names(kind) for title in at + on)]
 
 
 def chromosome_names(cells: pl.Series) -> pl.Series:

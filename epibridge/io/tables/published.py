@@ -114,24 +114,27 @@ def published_table(arrays: list[str]) -> pl.DataFrame:
     """The probes of these arrays under the column names of Illumina's manifests, on hg38."""
     import polars as pl
 
-    def read(array: str, part: Part) -> pl.DataFrame:
-        return pl.read_csv(array_file(array, part), separator="\t", null_values="NA", infer_schema=False)
+    def read(array: str, part: Part, **columns: type[pl.DataType]) -> pl.DataFrame:
+        file = pl.scan_csv(array_file(array, part), separator="\t", null_values="NA", infer_schema=False, glob=False)
+        return file.select(pl.col(name).cast(kind, strict=False) for name, kind in columns.items()).collect()
 
     # The positions have no ids: they follow the addresses row for row.
     rows = pl.concat(
-        read(array, "addresses").hstack(read(array, "positions")).select("Probe_ID", "U", "M", "col", "^CpG_.*$")
+        read(array, "addresses", Probe_ID=pl.String, U=pl.Int64, M=pl.Int64, col=pl.String).hstack(
+            read(array, "positions", CpG_chrm=pl.String, CpG_beg=pl.Int64)
+        )
         for array in arrays
-    )
+    ).lazy()
     rows = rows.filter(~pl.col("Probe_ID").str.starts_with("ctl"))
     if len(arrays) > 1:
         rows = rows.drop_nulls("CpG_beg").unique("Probe_ID", keep="first", maintain_order=True)
     return rows.select(
         IlmnID="Probe_ID",
         Name=pl.col("Probe_ID").str.replace(r"_[TB][CO]\d\d+$", ""),
-        AddressA_ID=pl.col("U").cast(pl.Int64),
-        AddressB_ID=pl.col("M").cast(pl.Int64),
+        AddressA_ID="U",
+        AddressB_ID="M",
         Color_Channel=pl.col("col").replace_strict({"G": "Grn", "R": "Red"}, default=None),
         Genome_Build=pl.lit("GRCh38"),
         CHR="CpG_chrm",
-        MAPINFO=pl.col("CpG_beg").cast(pl.Int64, strict=False) + 1,
-    )
+        MAPINFO=pl.col("CpG_beg") + 1,
+    ).collect()

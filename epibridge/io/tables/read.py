@@ -10,7 +10,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from epibridge.errors import InputError
@@ -19,7 +18,7 @@ from epibridge.io.options import SheetOptions
 from epibridge.io.r.values import is_r_file, only_table, read_r_file
 from epibridge.io.tables.geo import is_series, series_columns
 from epibridge.io.tables.stored import ArrowTable, HeldTable, StoredTable, check_size
-from epibridge.io.tables.table import Table, TableLike, letters
+from epibridge.io.tables.table import Table, TableLike
 from epibridge.io.tables.text import TextTable
 from epibridge.io.tables.workbooks import workbook_columns
 from epibridge.record import note, record_input, recording
@@ -50,11 +49,9 @@ def read_table(
     stored = open_table(table, name, options, most_bytes, sought=sought)
     if columns is None and isinstance(stored, TextTable):
         check_size(_unpacked_size(stored.path, most_bytes), most_bytes, stored.path)
-    wanted = set(map(letters, columns or ()))
-    # Ids may come under any name, or after row numbers.
-    kept = [columns is None or at < 2 or letters(title) in wanted for at, title in enumerate(stored.header)]
-    unread = [title for title, keep in zip(stored.header, kept, strict=True) if not keep]
-    read = stored.read(np.flatnonzero(kept).tolist())
+    places = list(range(len(stored.header))) if columns is None else stored.places(columns)
+    unread = [stored.header[at] for at in sorted({*range(len(stored.header))}.difference(places))]
+    read = stored.read(places)
     return Table(read, stored.name, decimal=options.sheet_decimal, separator=stored.separator, unread=unread)
 
 

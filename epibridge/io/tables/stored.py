@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import shutil
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +13,8 @@ from typing import Any, TypeVar
 import polars as pl
 
 from epibridge.errors import InputError
-from epibridge.io.tables.table import as_columns
+from epibridge.io.tables.table import as_columns, letters
+from epibridge.io.temporary import check_room, needing_room, temporary_folder
 
 T = TypeVar("T")
 
@@ -35,6 +38,16 @@ class StoredTable(ABC):
     @abstractmethod
     def blocks(self, places: list[int], work: Callable[[pl.DataFrame], T]) -> Iterator[T]:
         """``work`` of each block of the columns at these rising positions, whatever names the block gives them."""
+
+    def parts(self, places: list[int]) -> Iterator[pl.DataFrame]:
+        """The cells that `read` gives, a few rows at a time."""
+        return self.blocks(places, lambda block: block)
+
+    def places(self, columns: Iterable[str]) -> list[int]:
+        """The positions of these columns, whatever their letter case and punctuation, and of the first two."""
+        wanted = set(map(letters, columns))
+        # Ids may come under any name, or after row numbers.
+        return [at for at, title in enumerate(self.header) if at < 2 or letters(title) in wanted]
 
     def map(self, columns: Iterable[str], work: Callable[[pl.DataFrame], T]) -> Iterator[T]:
         """``work`` of each block of ``columns``, in order and in bounded memory. It may run on any thread.
@@ -108,8 +121,15 @@ def check_size(size: int, most_bytes: int, path: Path) -> None:
 
 def scan_arrow(path: Path, kind: str) -> pl.LazyFrame:
     """The one file at ``path``, whatever stars or equals signs its name holds."""
-    scan = pl.scan_parquet if kind == "parquet" else pl.scan_ipc
-    return scan(path.resolve(), glob=False, hive_partitioning=False)
+    if kind == "parquet":
+        return pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
+    # polars maps feather, and a mapped file that is cut short kills the process. Nobody can cut a nameless copy.
+    # By its URI the file would not be mapped, but every read of a few columns would take them all.
+    with path.open("rb") as file, needing_room(), tempfile.TemporaryFile(dir=temporary_folder()) as copy:
+        check_room(path.stat().st_size)
+        shutil.copyfileobj(file, copy, 1 << 20)
+        copy.seek(0)
+        return pl.scan_ipc(copy)
 
 
 @contextmanager

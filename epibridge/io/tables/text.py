@@ -64,8 +64,7 @@ class TextTable(StoredTable):
 
     def read(self, places: list[int]) -> list[pl.Series]:
         parts, cells = [columns_of([], self._header, places, self.name)[0]], 0
-        # What is read stays in memory, which leaves less room for lines in waiting.
-        for block in self._blocks(places, partial(_with_numbers, self._measures(places)), BLOCK_BYTES // 4, 2):
+        for block in self.parts(places):
             self.check_cells(cells := cells + block.height * block.width)
             parts.append(block)
         whole = pl.concat(parts[len(parts) > 1 :], how="vertical_relaxed").with_columns(pl.col(pl.String).fill_null(""))
@@ -79,6 +78,10 @@ class TextTable(StoredTable):
         rows = [row.cells for row in self._header.body]
         found = (at for at in places if any(_MEASURE.fullmatch(cells[at]) for cells in rows if at < len(cells)))
         return list(map(str, found))[_MEASURES_AS_TEXT:]
+
+    def parts(self, places: list[int]) -> Iterator[pl.DataFrame]:
+        # What is read stays in memory, which leaves less room for lines in waiting.
+        return self._blocks(places, partial(_with_numbers, self._measures(places)), BLOCK_BYTES // 4, 2)
 
     def blocks(self, places: list[int], work: Callable[[pl.DataFrame], T]) -> Iterator[T]:
         def with_points(block: pl.DataFrame) -> T:

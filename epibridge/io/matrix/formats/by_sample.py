@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import ctypes
 import glob
 import os
 import re
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from itertools import compress
 from pathlib import Path
@@ -142,7 +144,7 @@ class SampleSource(Source):
         check_room(8 * len(rows) * len(self.samples) * (1 + self.has_depths))
         present, contrasts, reasons = np.zeros(len(rows), bool), list[float](), list[str | None]()
         self.measures, self.failures = [], {}
-        depths, nothing = Spill(), np.full(len(rows), np.nan)
+        depths, nothing = Spill(), np.broadcast_to(np.nan, len(rows))
 
         def columns() -> Iterator[Floats]:
             for name, sample in zip(self.samples, self._each(rows), strict=True):
@@ -156,7 +158,9 @@ class SampleSource(Source):
                     depths.add_samples((nothing if sample.depths is None else sample.depths)[:, None])
                 yield (nothing if betas is None else betas)[:, None]
 
+        _release_memory()
         spill = Spill.of_samples(columns())
+        _release_memory()
         self._verdicts = self._verdicts._replace(contrasts=np.array(contrasts), reasons=reasons)
         self._tell()
         ids = ProbeIndex(self.sites.ids[rows])
@@ -219,6 +223,12 @@ class _Present(Source):
             elif kept.any():
                 values = rows.values(np.flatnonzero(kept).tolist())
                 yield ArrayPiece(list(compress(rows.ids, kept)), values, piece.done or 0)
+
+
+def _release_memory() -> None:
+    """glibc keeps what a thread has freed, such as a parsed manifest's 80 MB, and no other thread can use it."""
+    with suppress(AttributeError, OSError, TypeError):
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _surviving(read: Callable[[Any], Sample], files: Any) -> Sample:

@@ -47,7 +47,7 @@ class Layout:
         probes = np.argsort(groups.astype(np.int64) << 32 | design.unmethylated)
         methylated, unmethylated = rows(design.methylated[probes]), rows(design.unmethylated[probes])
         found = (methylated >= 0) & (unmethylated >= 0)
-        self.probes = probes[found]
+        self.probes = probes[found].astype(np.int32)
         self.kind = design.kind[self.probes]
         self.methylated = methylated[found] + self.size * (self.kind == RED)
         self.unmethylated = unmethylated[found] + self.size * (self.kind != GREEN)
@@ -139,9 +139,11 @@ class Signals:
     def betas(self, probes: Ints, *, noob: bool) -> Floats:
         """M / (M + U) at these places among the layout's probes. SNP probes are always raw, as M / (M + U + 100)."""
         raw = self.methylated[probes], self.unmethylated[probes]
-        m, u = self._corrected(*raw, self.layout.kind[probes]) if noob else (raw[0], raw[1].astype(float))
+        betas, total = self._corrected(*raw, self.layout.kind[probes]) if noob else (x.astype(float) for x in raw)
+        # In place, since each array of a whole chip takes 8 MB on each thread.
+        total += betas
         with np.errstate(invalid="ignore"):
-            betas: Floats = m / (m + u)
+            betas /= total
         snps = np.flatnonzero(probes >= self.layout.cpgs.stop)
         betas[snps] = raw[0][snps] / (self.total[probes[snps]] + _SNP_OFFSET)
         return betas
@@ -152,10 +154,14 @@ class Signals:
         if not (len(in_green) and len(in_red)):
             raise InputError("its files have none of the normalisation controls that noob needs.")
         dye = green.corrected(self.green[in_green]).mean() / red.corrected(self.red[in_red]).mean()
-        values, is_red = np.maximum(np.concatenate([m, u]), 1), np.concatenate([kind == RED, kind != GREEN])
-        corrected = np.empty(len(values))
-        corrected[~is_red], corrected[is_red] = green.corrected(values[~is_red]), dye * red.corrected(values[is_red])
-        return corrected[: len(m)], corrected[len(m) :]
+
+        def corrected(raw: Intensities, is_red: Bools) -> Floats:
+            values, signal = np.maximum(raw, 1), np.empty(len(raw))
+            signal[~is_red] = green.corrected(values[~is_red])
+            signal[is_red] = red.corrected(values[is_red])
+            return np.multiply(signal, dye, out=signal, where=is_red)
+
+        return corrected(m, kind == RED), corrected(u, kind != GREEN)
 
 
 def median_intensity(values: Intensities) -> float:

@@ -107,9 +107,9 @@ class _Plan:
         listed = np.flatnonzero(design.sites[in_design] == wanted.ids)
         probes, rows = [], []
         for sites, places in (in_design[listed], listed), (witnesses, len(wanted) + np.arange(len(witnesses))):
-            row_of = np.full(len(design.sites), -1)
+            row_of = np.full(len(design.sites), -1, np.int32)
             row_of[sites] = places
-            probes.append(np.flatnonzero(row_of[site] >= 0))
+            probes.append(np.flatnonzero(row_of[site] >= 0).astype(np.int32))
             rows.append(row_of[site[probes[-1]]])
         self.probes, self._rows, self._wanted = np.concatenate(probes), np.concatenate(rows), len(wanted)
         self.present = np.bincount(rows[0], minlength=len(wanted)) > 0
@@ -117,9 +117,10 @@ class _Plan:
     def averaged(self, betas: Floats) -> list[Floats]:
         """The wanted sites and the witnesses, from the betas of ``probes``."""
         measured, size = ~np.isnan(betas), self._wanted + len(self.means)
-        rows = self._rows[measured]
+        rows = self._rows[measured].astype(np.intp)
+        means = np.bincount(rows, betas[measured], size).astype(float, copy=False)
         with np.errstate(invalid="ignore"):
-            means = np.bincount(rows, betas[measured], size) / np.bincount(rows, minlength=size)
+            means /= np.bincount(rows, minlength=size)
         return np.split(means, [self._wanted])
 
 
