@@ -4,10 +4,12 @@ import os
 import resource
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 import epibridge
@@ -150,3 +152,16 @@ def test_rows_are_read_in_any_order(tmp_path):
     for number in (0, 1, 7, 6000):
         rows = random.integers(5000, size=number, dtype=np.uint32)
         assert np.array_equal(read_rows(path, 3, 301, rows), stored[rows])
+
+
+@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs Linux's list of mapped files")
+def test_a_feather_file_is_never_mapped(tmp_path):
+    """A mapped file that is cut short kills the process."""
+    frame = pl.DataFrame(np.random.default_rng(0).random((300, 2000)))
+    frame = frame.with_columns(id=pl.Series([f"cg{90_000_000 + row}" for row in range(300)]))
+    frame.write_ipc(path := tmp_path / "betas.feather")
+    with ThreadPoolExecutor(1) as pool:
+        reading = pool.submit(lambda: (epibridge.open_matrix(path).load().values, len(epibridge.read_table(path))))
+        while not reading.done():
+            assert str(path) not in Path("/proc/self/maps").read_text()
+    assert np.array_equal(reading.result()[0], frame.drop("id").to_numpy()) and reading.result()[1] == 300

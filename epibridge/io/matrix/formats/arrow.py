@@ -125,7 +125,10 @@ def file_source(path: Path, kind: str) -> Source:
         schema = file.frame.collect_schema()
     unnamed = {key: "" for key in schema if key.startswith(_UNNAMED_INDEX)}
     index = [key for key in schema if key in named or key in unnamed]
-    return _source(_Frame(path.name, file, unnamed), schema, index)
+    source = _source(_Frame(path.name, file, unnamed), schema, index)
+    # Each worker would make its own copy of a feather file.
+    source.shareable &= kind == "parquet"
+    return source
 
 
 def polars_source(frame: pl.DataFrame | pl.LazyFrame) -> Source:
