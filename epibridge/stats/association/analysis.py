@@ -216,7 +216,7 @@ class Analysis:
             if self.design.score_as_outcome and self.trait.others is not None:
                 others = terms_of(self._covariates[self.trait.name][subset.rows])
             added, predictor = products(term, modifier, predictor, others)
-            subset = subset.with_terms(added)
+            subset = subset.with_terms(added, "the interaction")
         subset.check_predictor(predictor, self.trait.name if self.design.score_as_outcome else "the score")
         estimate = subset.regress(self.model, outcome, predictor)
         if self.model != "linear":

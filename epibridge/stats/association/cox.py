@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
 from epibridge.arrays import Bools, Floats, Ints
 from epibridge.stats.association.regression import DIVERGING, group_means, independent_columns, maximise
@@ -204,7 +205,7 @@ def time_ranks(time: Floats, entry: Floats | None) -> tuple[Ints, Ints]:
     return (np.zeros_like(ranks), ranks) if entry is None else (ranks[len(time) :], ranks[: len(time)])
 
 
-def _tile_runs(first: Ints, end: Ints, times: int) -> tuple[sparse.csr_array, sparse.csr_array]:
+def _tile_runs(first: Ints, end: Ints, times: int) -> tuple[Any, Any]:
     """Runs × tiles and tiles × times, whose product marks the times from ``first`` up to but not including ``end``.
 
     The tiles are the nodes of a binary tree over the times. Differences of cumulative sums would be simpler, but lose
@@ -227,5 +228,7 @@ def _tile_runs(first: Ints, end: Ints, times: int) -> tuple[sparse.csr_array, sp
     )
 
 
-def _ones_at(rows: Ints, columns: Ints, shape: tuple[int, int]) -> sparse.csr_array:
+def _ones_at(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Any:
+    from scipy import sparse
+
     return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=shape)

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from epibridge.arrays import Floats, Ints
 from epibridge.stats.association.regression import (
@@ -34,6 +34,8 @@ _NO_VARIATION = "no variation within groups: the outcome (almost) never differs 
 
 def linear_mixed(y: Floats, x: Floats, groups: Ints, clusterings: Sequence[Ints | None] = ()) -> Estimate:
     """The REML fit, with the degrees of freedom of nlme's ``lme``. ``extras`` has the intercepts' ``group_sd``."""
+    from scipy import optimize
+
     design, unit = standard_design(x)
     data = np.column_stack([design, (y - y.mean()) / y.std()])
     if not independent_columns(data)[-1]:

@@ -15,6 +15,8 @@ from epibridge.arrays import Floats, Ints
 from epibridge.errors import some
 from epibridge.stats import group_tests
 from epibridge.stats.association import regression
+from epibridge.stats.association.cox import RiskSets, cox, survey_cox
+from epibridge.stats.association.random_intercepts import linear_mixed, logistic_mixed
 from epibridge.stats.association.sandwich import group_sums
 from epibridge.stats.association.survey import Domain
 from epibridge.stats.estimates import Estimate, NotEstimable
@@ -22,8 +24,6 @@ from epibridge.stats.variables import Trait
 
 if TYPE_CHECKING:
     from epibridge.stats.association.analysis import Design
-    from epibridge.stats.association.cox import RiskSets
-
 GROUP_TESTS = {"welch": group_tests.welch, "ranksum": group_tests.rank_sum}
 PAIRED_TESTS = {"sign": group_tests.sign_test, "signrank": group_tests.signed_rank}
 _FEW_CLUSTERS = 30
@@ -39,7 +39,8 @@ class Subset:
         self.rows, self._robust, self._checks = rows, design.robust, design.check_hazards
         self.clusters, self.groups = codes(design.cluster, rows), codes(design.random_intercept, rows)
         self._strata, self._pairs = codes(design.strata, rows), codes(design.pair, rows)
-        self._risk_sets = cache(partial(_risk_sets, trait, rows, self._strata))
+        time, entry = (None if times is None else times[rows] for times in (trait.time, trait.entry))
+        self._risk_sets = cache(partial(RiskSets, np.asarray(time), trait.values[rows] == 1, entry, self._strata))
         lone = self._robust and self.clusters is not None and self.clusters.max() + 1 == len(rows)
         self._clusters = None if lone else self.clusters
         self.domain = design.survey and Domain(design.survey, rows, robust=design.robust)
@@ -67,27 +68,23 @@ class Subset:
         if len(self._terms) + _term_count(column) + 2 >= len(column):
             self.notes.append(f"too few samples to adjust for {name}")
             return
-        terms = np.vstack([self._terms, terms_of(column)])
-        if not (adjustment := regression.Adjustment(terms.T, self._strata)).independent.all():
-            terms = terms[adjustment.independent]
-            adjustment = regression.Adjustment(terms.T, self._strata)
-        if len(terms) == len(self._terms):
+        wider = self.with_terms(terms_of(column), name)
+        if len(wider._terms) == len(self._terms):
             return
-        if adjustment.residuals(trait) is not None:
-            self._names += [name] * (len(terms) - len(self._terms))
-            self._terms, self.adjustment = terms, adjustment
+        if wider.adjustment.residuals(trait) is not None:
+            self._names, self._terms, self.adjustment = wider._names, wider._terms, wider.adjustment
             self.added.append(name)
         elif name == "cohort":
             self.notes.append("the trait coincides with cohort, so the effect includes any difference between batches")
 
-    def with_terms(self, added: Floats) -> Subset:
+    def with_terms(self, added: Floats, name: str) -> Subset:
         """A copy with those of the terms ``added``, shape (terms, samples), that are new."""
         wider, terms = copy(self), np.vstack([self._terms, added])
         wider.adjustment = regression.Adjustment(terms.T, self._strata)
         kept = wider.adjustment.independent | (np.arange(len(terms)) < len(self._terms))
         if not kept.all():
             wider.adjustment = regression.Adjustment(terms[kept].T, self._strata)
-        wider._terms, wider._names = terms[kept], self._names + ["the interaction"] * (kept.sum() - len(self._terms))
+        wider._terms, wider._names = terms[kept], self._names + [name] * (kept.sum() - len(self._terms))
         if (needed := len(wider._terms) + 2) >= len(self.rows):
             raise NotEstimable(f"too few samples: {len(self.rows)}, for {needed} terms")
         return wider
@@ -125,8 +122,6 @@ class Subset:
         """The effect of ``predictor`` on ``y``."""
         clusters, groups, robust = self._clusters, self.groups, self._robust
         if groups is not None:
-            from epibridge.stats.association.random_intercepts import linear_mixed, logistic_mixed
-
             if not 1 < groups.max() + 1 < len(groups):
                 raise NotEstimable("too few groups or repeats: random intercepts need several groups, and a repeat")
             mixed = linear_mixed if model == "linear" else logistic_mixed
@@ -136,8 +131,11 @@ class Subset:
             within = groups.max() < _FEW_CLUSTERS and between < _MOSTLY_WITHIN
             clusterings = [clusters] if within else [groups] if clusters is None else [groups, clusters]
             return mixed(y, self._x(predictor), groups, clusterings if robust else [])
+        if self.domain and model == "cox":
+            return survey_cox(self._risk_sets(), self._x(predictor), self.domain)
         if self.domain:
-            return self._surveyed(model, y, self._x(predictor), self.domain)
+            surveyed = regression.survey_linear if model == "linear" else regression.survey_logistic
+            return surveyed(y, self._x(predictor), self.domain)
         if clusters is not None and clusters.max() < 2:
             raise NotEstimable("too few clusters: robust errors need at least three")
         if model == "linear":
@@ -145,21 +143,12 @@ class Subset:
         elif model == "logistic":
             estimate = regression.logistic(y, self._x(predictor), clusters, robust=robust)
         else:
-            from epibridge.stats.association.cox import cox
-
             estimate = cox(self._risk_sets(), self._x(predictor), clusters, robust=robust, check_hazards=self._checks)
         if robust or clusters is None:
             return estimate
         if clusters.max() + 1 < _FEW_CLUSTERS:
             estimate = estimate.noting(f"with under {_FEW_CLUSTERS} clusters, robust errors tend to be too small")
         return replace(estimate, errors="plain sandwich")
-
-    def _surveyed(self, model: str, y: Floats, x: Floats, domain: Domain) -> Estimate:
-        if model != "cox":
-            return (regression.survey_linear if model == "linear" else regression.survey_logistic)(y, x, domain)
-        from epibridge.stats.association.cox import survey_cox
-
-        return survey_cox(self._risk_sets(), x, domain)
 
     def compare_groups(self, model: str, score: Floats, group: Floats) -> Estimate:
         """A test of two groups. To allow for covariates or clusters it is run as a regression, on ranks if need be."""
@@ -193,13 +182,6 @@ class Subset:
 
     def _x(self, predictor: Floats) -> Floats:
         return np.vstack([self._terms, predictor]).T
-
-
-def _risk_sets(trait: Trait, rows: Ints, strata: Ints | None) -> RiskSets:
-    from epibridge.stats.association.cox import RiskSets
-
-    entry = None if trait.entry is None else trait.entry[rows]
-    return RiskSets(np.asarray(trait.time)[rows], trait.values[rows] == 1, entry, strata)
 
 
 def _by_ranks(value: float, test: Estimate) -> Estimate:

@@ -1,11 +1,11 @@
 from .associating import associate as associate
 from .changing import change as change
 from .comparing import compare as compare
-from .comparison_report import gains_plot as gains_plot
+from .figures import effects_plot as effects_plot
 from .figures import forest_plot as forest_plot
+from .figures import gains_plot as gains_plot
 from .figures import heatmap as heatmap
+from .figures import paths_plot as paths_plot
 from .figures import trait_plot as trait_plot
 from .paragraph import methods_text as methods_text
 from .replicates import reliability as reliability
-from .trial_report import effects_plot as effects_plot
-from .trial_report import paths_plot as paths_plot

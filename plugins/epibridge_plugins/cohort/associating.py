@@ -31,10 +31,9 @@ from epibridge.stats.association.survey import Survey
 from epibridge.stats.association.table import POOLED, association_table
 from epibridge.stats.estimates import Alternative
 from epibridge.stats.variables import Trait, check_references, traits_of
-from epibridge_plugins.cohort.phrases import tell_of_rows
-from epibridge_plugins.cohort.sampling import read_survey
 
 _Data = TypeVar("_Data")
+_FEW_UNITS = 10
 
 
 @dataclass(frozen=True)
@@ -52,11 +51,6 @@ def kept(result: pd.DataFrame, command: str, kind: type[_Data]) -> _Data:
     if not isinstance(data := run_record(result).kept.get(command), kind):
         raise InputError(f"Pass the table that {command} returned.")
     return data
-
-
-def tested(result: pd.DataFrame) -> Tested:
-    """The data behind a table that `associate` returned."""
-    return kept(result, "associate", Tested)
 
 
 @recorded("associate")
@@ -114,7 +108,7 @@ def associate(
     """
     score, trait, adjust, reference, strata = map(as_list, (score, trait, adjust, reference, strata))
     check_outcome(trait, time, event, entry, event_value)
-    study = Study(scores, samples, reading, as_list(categorical), as_list(numeric))
+    study = Study(scores, samples, reading, categorical, numeric)
     values = study.scores(score)
     if time is not None and event is not None:
         traits = [study.survival(time, event, entry, event_value)]
@@ -137,7 +131,8 @@ def associate(
         raise UsageError("--survey-psu names the clusters of a survey, so leave out --cluster.")
     unasked = preset != "paper" and not survey_psu and not (random_intercept and errors == "classic")
     clusters, cluster = study.clusters(cluster, unasked=unasked, besides=[pair, random_intercept])
-    survey = _survey(study, survey_weights, survey_psu, survey_strata, clusters)
+    surveyed = survey_weights or survey_psu or survey_strata
+    survey = _survey(study, survey_weights, survey_psu, survey_strata, clusters) if surveyed else None
     design = Design(
         model=model,
         alternative=alternative,
@@ -198,13 +193,45 @@ def check_outcome(
 
 def _survey(
     study: Study, weights: str | None, psu: str | None, strata: str | None, clusters: pd.Series | None
-) -> Survey | None:
-    if not (weights or psu or strata):
-        return None
-    survey = read_survey(study, weights, psu, strata, clusters)
+) -> Survey:
+    """The design of a study. Units are nested in strata; with no ``psu`` they are the ``clusters``, or the samples.
+
+    Rows of the sheet that have no scores count in the design, as they were drawn with the others.
+    """
+    values = np.ones(len(study)) if weights is None else study.numbers(weights)
+    if values is None or np.isinf(values).any():
+        raise InputError(f"Column {weights} must hold weights as finite numbers. Leave unknown ones empty.")
+    own = clusters if psu is None else study.ids(psu)
+    places = pd.DataFrame({"unit": range(len(study)) if own is None else own.astype(object)})
+    places["stratum"] = "the whole sample" if strata is None else study.categories(strata).astype(object)
+    if unplaced := int((places.isna().any(axis=1) | np.isnan(values)).sum()):
+        note(f"{count(unplaced, 'sample')} with no weight, sampling unit or stratum: left out.")
+    every = pd.concat([places, _on_the_sheet(study, places, psu, strata, related=clusters is not None)])
+    units = pd.MultiIndex.from_frame(every.dropna().drop_duplicates())
+    if units.empty:
+        raise InputError("No sample has a sampling unit and a stratum.")
+    if psu and strata is None and len(units) < _FEW_UNITS:
+        note(f"Column {psu} has only {count(len(units), 'value')}. If they repeat in strata, give --survey-strata.")
     if weights is None:
         note("With no --survey-weights, every sample stands for as many people as any other.")
-    return survey
+    in_strata = pd.Series(units.get_level_values("stratum"), dtype="category")
+    return Survey(values, units.get_indexer(pd.MultiIndex.from_frame(places)), in_strata)
+
+
+def _on_the_sheet(
+    study: Study, places: pd.DataFrame, psu: str | None, strata: str | None, related: bool
+) -> pd.DataFrame:
+    """Units that the whole sheet has, among them any beyond the ``places`` of the samples with scores."""
+    sheet = study.whole_sheet
+    if related or not all(sheet.find(column) for column in (psu, strata) if column):
+        return places[:0]
+    stratum = pd.Series(sheet.words(strata) if strata else ["the whole sample"] * len(sheet), dtype=object)
+    spelling = {name.lower(): name for name in places["stratum"].dropna().unique()}
+    stratum = stratum.map(lambda name: spelling.get(name.lower(), name), na_action="ignore")
+    if psu:
+        return pd.DataFrame({"unit": pd.Series(sheet.words(psu), dtype=object), "stratum": stratum})
+    further = stratum.value_counts().sub(places["stratum"].value_counts(), fill_value=0).clip(lower=0).astype(int)
+    return pd.DataFrame({"unit": len(places) + np.arange(further.sum()), "stratum": further.index.repeat(further)})
 
 
 def _modifier(study: Study, column: str, references: list[str]) -> pd.Series:
@@ -295,3 +322,11 @@ def _tell(table: pd.DataFrame, data: Tested) -> None:
     tell_of_rows(table)
     if "ph_p" in table and (doubtful := int((table["ph_p"] < 0.05).sum())):
         note(f"In {count(doubtful, 'row')} the score's hazard ratio seems to change with time (ph_p < 0.05).")
+
+
+def tell_of_rows(table: pd.DataFrame) -> None:
+    """Note the commonest of a result's reasons and cautions."""
+    for reason, rows in table["reason"].value_counts().head(5).items():
+        note(f"No estimate in {count(rows, 'row')}, because of {reason}.")
+    for caution, rows in table["note"].value_counts().head(5).items():
+        note(f"In {count(rows, 'row')}: {caution}.")

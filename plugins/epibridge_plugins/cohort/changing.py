@@ -33,7 +33,7 @@ from epibridge.stats.association.origins import Origin, Partitions
 from epibridge.stats.estimates import Estimate, NotEstimable
 from epibridge.stats.multiple_testing import fdr
 from epibridge.stats.variables import MOST_LEVELS, Trait, traits_of
-from epibridge_plugins.cohort.phrases import tell_of_rows
+from epibridge_plugins.cohort.associating import tell_of_rows
 from epibridge_plugins.cohort.trial import CLEAR, LESS_TIME, Row, Trial, differences, slopes
 from epibridge_plugins.cohort.visits import Visits, one_spelling, read_visits, run_together
 

@@ -1,5 +1,7 @@
 """The commands ``associate``, ``change``, ``compare`` and ``reliability``."""
 
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +13,16 @@ from epibridge.stats.association.analysis import Errors, Model
 from epibridge.stats.estimates import Alternative
 from epibridge_plugins import cohort
 from epibridge_plugins.cohort.changing import ChangeModel
+
+
+def _passing_on(flags: Callable[..., None]) -> Callable[..., None]:
+    """A command that gives its ``flags`` to the function of the same name, and writes the table that it returns."""
+
+    @wraps(flags)
+    def run(*, output: ReportOutput, score: list[str] | None, **options: Any) -> None:
+        output.write(getattr(cohort, flags.__name__)(score=score or (), **options))
+
+    return command(run)
 
 
 def _column(text: str) -> Any:
@@ -44,7 +56,7 @@ EventValue = Annotated[str | None, typer.Option(help="Cox: the value of --event 
 Subject = Annotated[str, _column("The column that says which person a sample is from.")]
 
 
-@command
+@_passing_on
 def associate(
     scores: Scores,
     samples: Samples = None,
@@ -87,43 +99,9 @@ def associate(
     reading: SheetOptions,
 ) -> None:
     """Test scores against traits or survival, with linear, logistic and Cox models or by comparing groups."""
-    table = cohort.associate(
-        scores,
-        samples,
-        score=score or (),
-        trait=trait or (),
-        time=time,
-        event=event,
-        adjust=adjust or (),
-        by=by,
-        model=model,
-        score_as_outcome=score_as_outcome,
-        reference=reference or (),
-        categorical=categorical or (),
-        numeric=numeric or (),
-        alternative=alternative,
-        cluster=cluster,
-        random_intercept=random_intercept,
-        pair=pair,
-        strata=strata or (),
-        entry=entry,
-        event_value=event_value,
-        survey_weights=survey_weights,
-        survey_psu=survey_psu,
-        survey_strata=survey_strata,
-        interaction=interaction,
-        preset=preset,
-        errors=errors,
-        adjust_age=adjust_age,
-        adjust_cohort=adjust_cohort,
-        drop_fraction=drop_fraction,
-        hartung_knapp=hartung_knapp,
-        reading=reading,
-    )
-    output.write(table)
 
 
-@command
+@_passing_on
 def change(
     scores: Scores,
     samples: Samples = None,
@@ -149,30 +127,9 @@ def change(
     reading: SheetOptions,
 ) -> None:
     """Test whether scores moved between visits, and whether they moved more in one arm of a trial."""
-    table = cohort.change(
-        scores,
-        samples,
-        score=score or (),
-        subject=subject,
-        visit=visit,
-        baseline=baseline,
-        arm=arm,
-        reference=reference,
-        adjust=adjust or (),
-        model=model,
-        time=time,
-        in_years=in_years or (),
-        cluster=cluster,
-        categorical=categorical or (),
-        numeric=numeric or (),
-        preset=preset,
-        errors=errors,
-        reading=reading,
-    )
-    output.write(table)
 
 
-@command
+@_passing_on
 def compare(
     scores: Scores,
     samples: Samples = None,
@@ -193,27 +150,9 @@ def compare(
     reading: SheetOptions,
 ) -> None:
     """Find which score best predicts an outcome beyond age and covariates, by the C-index, AUC or R²."""
-    table = cohort.compare(
-        scores,
-        samples,
-        score=score or (),
-        trait=trait,
-        time=time,
-        event=event,
-        adjust=adjust or (),
-        reference=reference,
-        event_value=event_value,
-        cluster=cluster,
-        categorical=categorical or (),
-        numeric=numeric or (),
-        preset=preset,
-        errors=errors,
-        reading=reading,
-    )
-    output.write(table)
 
 
-@command
+@_passing_on
 def reliability(
     scores: Scores,
     samples: Samples = None,
@@ -231,16 +170,3 @@ def reliability(
     reading: SheetOptions,
 ) -> None:
     """Measure the ICC, technical SD and smallest detectable change of scores, from replicates."""
-    table = cohort.reliability(
-        scores,
-        samples,
-        score=score or (),
-        subject=subject,
-        visit=visit,
-        replicate=replicate,
-        change=change,
-        change_sd=change_sd,
-        power=power,
-        reading=reading,
-    )
-    output.write(table)

@@ -13,13 +13,13 @@ from scipy import special
 from epibridge import InputError, SheetOptions, UsageError
 from epibridge.plugin import Floats, Ints, Names, Preset, Study, TableLike, as_list, count, detail, note, recorded
 from epibridge.stats.association.analysis import Analysis, Design, Errors
+from epibridge.stats.association.cox import time_ranks
 from epibridge.stats.association.discrimination import Concordance, Measure, auc, r_squared
 from epibridge.stats.association.origins import Origin
 from epibridge.stats.estimates import Estimate, NotEstimable
 from epibridge.stats.multiple_testing import fdr
 from epibridge.stats.variables import Trait, check_references, traits_of
-from epibridge_plugins.cohort.associating import check_outcome
-from epibridge_plugins.cohort.phrases import tell_of_rows
+from epibridge_plugins.cohort.associating import check_outcome, tell_of_rows
 
 _METRICS = {"cox": "C-index", "logistic": "AUC", "linear": "R2"}
 # A score that fewer samples than this share have would cost all the others their power.
@@ -160,8 +160,6 @@ def _measured(analysis: Analysis, rows: Ints, fits: dict[str, Estimate]) -> dict
 
 def _metric(trait: Trait, rows: Ints) -> Callable[[Floats], Measure]:
     if trait.time is not None:
-        from epibridge.stats.association.cox import time_ranks
-
         return Concordance(time_ranks(trait.time[rows], None)[1], trait.values[rows] == 1)
     return partial(auc, trait.values[rows] == 1) if trait.levels else partial(r_squared, trait.values[rows])
 

@@ -1,4 +1,4 @@
-"""Figures of a table that `associate` returned."""
+"""Figures of the tables that `associate`, `change` and `compare` return."""
 
 from __future__ import annotations
 
@@ -7,18 +7,22 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from epibridge import InputError
 from epibridge.plugin import COLOURS, GREY, Floats, distributions, in_words, literal, panels, point_style, some
 from epibridge.stats.association.cox import kaplan_meier
-from epibridge.stats.variables import Trait
-from epibridge_plugins.cohort.associating import tested
-from epibridge_plugins.cohort.phrases import p_text
+from epibridge.stats.variables import MOST_LEVELS, Trait
+from epibridge_plugins.cohort.associating import Tested, kept
+from epibridge_plugins.cohort.changing import Followed
+from epibridge_plugins.cohort.paragraph import p_text
+from epibridge_plugins.cohort.replicates import DETECTABLE
 
-_RATIOS = {"logistic": "Odds ratio", "cox": "Hazard ratio"}
+RATIOS = {"logistic": "odds ratio", "cox": "hazard ratio"}
 _LONGEST_LABEL = 44
+MOST_PATHS = 150
 
 
 def forest_plot(result: pd.DataFrame, trait: str | None = None, *, per_sd: bool = True) -> Figure:
@@ -26,19 +30,19 @@ def forest_plot(result: pd.DataFrame, trait: str | None = None, *, per_sd: bool 
 
     ``result`` may be any selection of rows. Odds and hazard ratios are drawn on a log scale.
     """
-    rows = result[result["trait"] == chosen(trait, list(result["trait"]))]
+    rows = result[result["trait"] == _chosen(trait, list(result["trait"]))]
     model, suffix = rows["model"].iloc[0], "_per_sd" * per_sd
     values = rows[[f"{name}{suffix}" for name in ("estimate", "ci_low", "ci_high")]].to_numpy(dtype=float)
-    shown = np.exp(values.clip(-50, 50)) if model in _RATIOS else values
+    shown = np.exp(values.clip(-50, 50)) if model in RATIOS else values
     parts = ["score", *(name for name in ("contrast", "level", "cohort") if name in rows and rows[name].nunique() > 1)]
-    figure, panel = forest(rows, parts, shown, null=1 if model in _RATIOS else 0)
-    if model in _RATIOS:
+    figure, panel = _forest(rows, parts, shown, null=1 if model in RATIOS else 0)
+    if model in RATIOS:
         _ratio_axis(panel)
     panel.set_xlabel(_effect_label(rows.iloc[0], per_sd), fontsize=9)
     return figure
 
 
-def forest(
+def _forest(
     rows: pd.DataFrame, parts: list[str], values: Floats, *, null: float = 0, written: Floats | None = None
 ) -> tuple[Figure, Axes]:
     """A line for each of ``rows``, labelled by the columns ``parts``.
@@ -69,10 +73,10 @@ def trait_plot(result: pd.DataFrame, trait: str | None = None, scores: Sequence[
 
     Categories get box plots, a number a scatter plot, and survival Kaplan-Meier curves by third of the score.
     """
-    data = tested(result)
-    name = chosen(trait, [one.name for one in data.traits])
+    data = kept(result, "associate", Tested)
+    name = _chosen(trait, [one.name for one in data.traits])
     traits = [one for one in data.traits if one.name == name]
-    names = [chosen(score, list(data.scores)) for score in scores or dict.fromkeys(result["score"])]
+    names = [_chosen(score, list(data.scores)) for score in scores or dict.fromkeys(result["score"])]
     figure, axes = panels(len(names), columns=3)
     for panel, score in zip(axes, names, strict=True):
         values = np.where(np.isfinite(data.scores[score]), data.scores[score], np.nan)
@@ -111,7 +115,7 @@ def heatmap(result: pd.DataFrame) -> Figure:
     figure, (panel,) = panels(size=(4 + 0.55 * len(traits), 1.6 + 0.28 * len(scores)))
     panel.set_facecolor("#e4e4e4")
     panel.pcolormesh(grid, cmap="RdBu_r", vmin=-1.6, vmax=1.6)
-    printed = effects.mask(rows["model"].isin(_RATIOS), np.exp(effects.clip(-50, 50)))
+    printed = effects.mask(rows["model"].isin(RATIOS), np.exp(effects.clip(-50, 50)))
     for column, row, value in zip(x + 0.5, y + 0.5, printed, strict=True):
         panel.text(column, row, f"{value:.3g}", ha="center", va="center", fontsize=7)
     names = [_label(trait if trait == outcome else f"{trait}: {outcome}") for trait, outcome in traits]
@@ -121,7 +125,66 @@ def heatmap(result: pd.DataFrame) -> Figure:
     return figure
 
 
-def chosen(name: str | None, names: list[str]) -> str:
+def paths_plot(result: pd.DataFrame, scores: Sequence[str] | None = None) -> Figure:
+    """Each person's change from their first visit, for ``scores`` (default: all) of a table that `change` returned.
+
+    Thick lines are the arms' means, and the grey band is the change that technical noise alone can give.
+    """
+    data = kept(result, "change", Followed)
+    trial, visits = data.trial, data.trial.visits
+    names = [_chosen(score, list(data.scores)) for score in scores or dict.fromkeys(result["score"])]
+    timed = (result["model"] == "mixed").any()
+    place = np.asarray(visits.time) if timed else visits.visit
+    rows = pd.DataFrame({"person": visits.person, "visit": visits.visit, "arm": trial.arm[visits.person], "at": place})
+    figure, axes = panels(len(names), columns=3)
+    for panel, name in zip(axes, names, strict=True):
+        seen = rows.assign(score=data.scores[name])[np.isfinite(data.scores[name] + place) & (rows["arm"] >= 0)]
+        seen["moved"] = seen["score"] - seen.groupby("person")["score"].transform("first")
+        drawn = seen[seen.groupby("arm")["person"].rank(method="dense") <= MOST_PATHS]
+        for arm, label in enumerate(trial.arms or ["mean"]):
+            colour, own = COLOURS[arm % len(COLOURS)], seen[seen["arm"] == arm]
+            paths = [path[["at", "moved"]].to_numpy() for _, path in drawn[drawn["arm"] == arm].groupby("person")]
+            panel.add_collection(LineCollection(paths, colors=colour, lw=0.5, alpha=0.3))
+            steps = own["visit"] if len(visits.names) <= MOST_LEVELS else own.groupby("person").cumcount()
+            means = own.groupby(steps)[["at", "moved"]].mean()
+            panel.plot(means["at"], means["moved"], "o-", color=colour, lw=2.2, ms=4, label=literal(label), zorder=3)
+        if (noise := DETECTABLE * result.loc[result["score"] == name, "technical_sd"].max()) > 0:
+            panel.axhspan(-noise, noise, color=GREY, alpha=0.15, lw=0, zorder=0)
+        panel.set(ylabel="Change in score", xlabel=f"Time ({visits.unit}s)" if timed and visits.unit == "year" else "")
+        if not timed:
+            panel.set_xticks(range(len(visits.names)), [literal(visit[:20]) for visit in visits.names])
+        panel.set_title(literal(in_words(name)[:44]), fontsize=9)
+    axes[0].legend(frameon=False, fontsize=7)
+    return figure
+
+
+def effects_plot(result: pd.DataFrame) -> Figure:
+    """The estimates in rows of a table that `change` returned, in baseline SDs, over a bar of ± one technical SD."""
+    values = result[["estimate", "ci_low", "ci_high"]].div(result["baseline_sd"], axis=0).to_numpy(dtype=float)
+    parts = ["score", *(name for name in ("visit", "contrast") if result[name].nunique() > 1)]
+    own = result[["estimate", "ci_low", "ci_high"]].to_numpy(dtype=float)
+    figure, panel = _forest(result, parts, values, written=own)
+    noise = (result["technical_sd"] / result["baseline_sd"]).fillna(0)
+    panel.barh(range(len(result)), 2 * noise, 0.7, -noise, color=GREY, alpha=0.2, lw=0, zorder=0)
+    panel.use_sticky_edges = False
+    panel.set_xlabel("Effect, in SDs of the score at baseline", fontsize=9)
+    return figure
+
+
+def gains_plot(result: pd.DataFrame) -> Figure:
+    """Each score's gain with its 95% interval, for rows of a table that `compare` returned."""
+    parts = ["score", *(["contrast"] if "contrast" in result and result["contrast"].nunique() > 1 else [])]
+    figure, panel = _forest(result, parts, result[["gain", "gain_ci_low", "gain_ci_high"]].to_numpy(dtype=float))
+    panel.set_xlabel(f"Gain in {metric(result)} over the covariates alone", fontsize=9)
+    return figure
+
+
+def metric(result: pd.DataFrame) -> str:
+    """What a table that `compare` returned is judged by."""
+    return str(result["metric"].iloc[0]).replace("R2", "R²")
+
+
+def _chosen(name: str | None, names: list[str]) -> str:
     """``name`` if it is among ``names``, or by default the first of them."""
     if not names or (name is not None and name not in names):
         raise InputError(f"The result has no rows for {name or 'a figure'}. It has: {some(dict.fromkeys(names))}.")
@@ -142,7 +205,7 @@ def _figures_text(figures: Floats, p: float) -> str:
 def _effect_label(row: pd.Series, per_sd: bool) -> str:
     trait = _label(row["trait"])
     if row["effect"].endswith("per unit of score"):
-        effect = f"{_RATIOS[row['model']]} for" if row["model"] in _RATIOS else "Change in"
+        effect = f"{RATIOS[row['model']].capitalize()} for" if row["model"] in RATIOS else "Change in"
         return f"{effect} {trait}, per {'SD' if per_sd else 'unit'} of the score"
     return f"{row['effect'].capitalize()} ({trait})" + ", in SDs of the score" * per_sd
 

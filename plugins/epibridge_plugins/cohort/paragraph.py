@@ -1,18 +1,20 @@
-"""The methods paragraph, written from what a run did."""
+"""The methods paragraph, written from what a run did, and the phrases that reports share with it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
 from epibridge import run_record
-from epibridge.plugin import count, in_words, plain_name
-from epibridge_plugins.cohort.associating import Tested, adjusted_unasked, tested
-from epibridge_plugins.cohort.comparison_report import compare_methods
-from epibridge_plugins.cohort.phrases import CLUSTERED, FDR, listing, named, software
-from epibridge_plugins.cohort.trial_report import change_methods, reliability_methods
+from epibridge.plugin import count, in_words, listed, plain_name
+from epibridge_plugins.cohort.associating import Tested, adjusted_unasked, kept
+from epibridge_plugins.cohort.changing import Followed
 
+_MOST_NAMES = 12
+_SPELLED = {"bmi": "body mass index", "fid": "family", "died": "death", "dead": "death", "alive": "death"}
+_SPELLED |= dict.fromkeys(("event", "status", "vital status"), "the event")
 _COMPARISONS = {
     "welch": "Welch's t test",
     "ranksum": "the Wilcoxon rank-sum test",
@@ -34,18 +36,43 @@ _SAFER = {
     "interval by over 5%",
     "Meier": "The fixed effect's error allowed for estimated weights (Meier 1953)",
 }
+_METRICS = {
+    "C-index": "Cox models and Harrell's C (Harrell et al. 1982), with infinitesimal jackknife errors",
+    "AUC": "logistic models and the area under the ROC curve, with the errors of DeLong et al. (1988)",
+    "R2": "linear models and R², with errors from each sample's influence",
+}
+_CLUSTERED = "bias-reduced sandwich estimates, with Satterthwaite's degrees of freedom (Bell and McCaffrey 2002)"
+_FDR = "by the method of Benjamini and Hochberg (1995)"
 _MIXED = {"linear": "restricted maximum likelihood", "logistic": "adaptive Gauss-Hermite quadrature"}
 
 
 def methods_text(result: pd.DataFrame) -> str:
     """A paragraph for a paper's methods, on a table from `associate`, `change`, `compare` or `reliability`."""
-    writers = {"change": change_methods, "compare": compare_methods, "reliability": reliability_methods}
-    sentences = writers.get(run_record(result)["command"], _associate_methods)(result)
-    return " ".join([*filter(None, sentences), software(result)])
+    writers = {"change": _change, "compare": _compare, "reliability": _reliability}
+    record = run_record(result)
+    sentences = writers.get(record["command"], _associate)(result)
+    return " ".join([*filter(None, sentences), f"The analysis used epibridge {record['versions']['epibridge']}."])
 
 
-def _associate_methods(result: pd.DataFrame) -> Iterator[str]:
-    data = tested(result)
+def listing(items: Iterable[object]) -> str:
+    """``A, B and C``, with no repeats."""
+    return listed(dict.fromkeys(items), _MOST_NAMES)
+
+
+def named(column: str) -> str:
+    """A sheet's column for a reader: ``participant_id`` is ``participant``."""
+    if column.startswith("cells_"):
+        return "estimated cell fractions"
+    return _SPELLED.get(plain_name(column)) or re.sub(r" (id|ID)\b", "", in_words(column))
+
+
+def p_text(p: float) -> str:
+    """``p = 0.03``, or a bound for a very small one."""
+    return "p < 1e-300" if p < 1e-300 else f"p = {p:.2g}"
+
+
+def _associate(result: pd.DataFrame) -> Iterator[str]:
+    data = kept(result, "associate", Tested)
     for part in (_models, _survey, _dependence, _inference):
         yield from part(result, data)
     if data.design.preset == "paper":
@@ -115,7 +142,7 @@ def _dependence(result: pd.DataFrame, data: Tested) -> Iterator[str]:
     elif cluster and "random_intercept" in data.roles:
         yield f"Sandwich errors were also computed with clusters of {cluster}."
     elif cluster and data.design.robust:
-        yield f"Standard errors were clustered by {cluster}, as {CLUSTERED}."
+        yield f"Standard errors were clustered by {cluster}, as {_CLUSTERED}."
         errors = {kind: rows for kind, rows in errors.items() if kind != "sandwich"}
     elif cluster:
         details = "; ".join(f"{model}: {_ROBUST[model]}" for model in models if model in _ROBUST)
@@ -138,8 +165,7 @@ def _inference(result: pd.DataFrame, data: Tested) -> Iterator[str]:
     fits = fits[fits["term"] == "interaction"] if "term" in fits else fits
     estimated = fits[fits["reason"].isna()]
     if len(estimated):
-        sizes = " to ".join(dict.fromkeys(f"{n:,}" for n in (estimated["n"].min(), estimated["n"].max())))
-        yield f"Each analysis used the samples with complete data (n = {sizes})."
+        yield f"Each analysis used the samples with complete data (n = {_span(estimated['n'])})."
     if len(estimated) < len(fits):
         reasons = listing(reason.partition(":")[0] for reason in fits["reason"].dropna())
         yield f"Of {len(fits):,} planned, {len(fits) - len(estimated):,} gave no estimate ({reasons})."
@@ -160,4 +186,81 @@ def _inference(result: pd.DataFrame, data: Tested) -> Iterator[str]:
     if tests > 1 or "term" in result:
         family = "within each cohort and each pooled analysis" if by else f"over {tests:,} tests"
         family = "over the tests of interaction, and apart over the others," if "term" in result else family
-        yield f"The false discovery rate was controlled {family} {FDR}."
+        yield f"The false discovery rate was controlled {family} {_FDR}."
+
+
+def _change(result: pd.DataFrame) -> Iterator[str]:
+    data, settled = kept(result, "change", Followed), run_record(result)["details"]["settled options"]
+    trial, scores, mixed = data.trial, listing(map(in_words, result["score"])), (result["model"] == "mixed").any()
+    arms = trial.arms and f"{listing(trial.arms[1:])} with {trial.arms[0]}"
+    if mixed:
+        yield (
+            f"We modelled {scores} over all visits by linear mixed models with a random intercept for each person, "
+            f"fitted by restricted maximum likelihood, and estimated the slope per {trial.visits.unit}."
+        )
+        yield f"We compared the slopes of {arms} by the product of arm and time." if arms else ""
+    elif arms:
+        yield (
+            f"For {scores}, we compared {arms} at each later visit ({listing(trial.visits.names[1:])}) by linear "
+            "regression of the score on arm and the baseline score (Vickers and Altman 2001, BMJ 323:1123-1124)."
+        )
+    else:
+        yield f"We tested the mean change in {scores} from baseline to each later visit by paired t tests."
+    if result["contrast"].str.endswith("elapsed").any():
+        yield "For clocks in years, we also tested the change less the time elapsed."
+    if data.fixed:
+        yield f"Models were adjusted for {listing(map(named, data.fixed))} at baseline."
+    if data.varying:
+        yield f"Models allowed for changes in {listing(map(named, data.varying))}."
+    if (trial.visits.row >= 0).sum() > len(trial.visits.person):
+        yield "Technical replicates were averaged."
+    if settled["cluster"]:
+        yield f"Standard errors allowed for related people, by {_CLUSTERED}."
+    elif sandwiches := int((result["errors"] == "sandwich").sum()):
+        yield (
+            f"Where they widened the interval by over 5% ({sandwiches:,} of {result['p'].count():,} tests), "
+            f"standard errors were {_CLUSTERED}{', clustered by person' * int(mixed)}."
+        )
+    if len(sizes := result.loc[result["p"].notna(), "n"]):
+        yield f"Analyses used {'every available visit of' if mixed else 'the complete data of'} {_span(sizes)} people."
+    yield f"Tests were two-sided, and the false discovery rate was controlled {_FDR}."
+
+
+def _reliability(result: pd.DataFrame) -> Iterator[str]:
+    options, people = run_record(result)["options"], result["n"].fillna(0).max()
+    yield (
+        f"We assessed {listing(map(in_words, result['score']))} in technical replicates from {people:,} people, by "
+        "the two-way random, absolute-agreement, single-measure intraclass correlation (Shrout and Fleiss 1979). The "
+        "technical standard deviation was the root of the mean variance between replicates, and the smallest "
+        "detectable change was 1.96 × √2 times that."
+    )
+    if options["change"] is not None:
+        spread = f"true changes with a standard deviation of {options['change_sd']:g}"
+        yield (
+            f"Sample sizes give {options['power']:.0%} power for a change of {options['change']:g} in a two-sided t "
+            f"test at 0.05, assuming technical noise and {spread if options['change_sd'] else 'no other variation'}."
+        )
+
+
+def _compare(result: pd.DataFrame) -> Iterator[str]:
+    settled, first = run_record(result)["details"]["settled options"], result.iloc[0]
+    outcome = "the time to " * (first["metric"] == "C-index") + named(first["trait"])
+    yield (
+        f"We compared how well {listing(map(in_words, result['score']))} predict {outcome} in the "
+        f"{_span(result['n'])} samples with complete data, by {_METRICS[first['metric']]}."
+    )
+    base = listing(map(named, settled["adjust"])) or "no covariates"
+    yield f"Each score was added in turn to a model with {base}, and judged in the samples to which it was fitted."
+    if settled["cluster"]:
+        yield "Errors allowed for related samples."
+    yield (
+        "Whether a score adds anything was tested by its coefficient (Pepe et al. 2013, Statistics in Medicine "
+        f"32:1467-1482), and the false discovery rate was controlled {_FDR}."
+    )
+    if len(result) > 1:
+        chosen = ", corrected for the choice of the best by Bonferroni's method" * (settled["errors"] == "robust")
+        yield f"Each score was compared with the best by a paired test{chosen}."
+
+
+def _span(sizes: pd.Series) -> str:
+    return " to ".join(dict.fromkeys(f"{n:,}" for n in (sizes.min(), sizes.max())))

@@ -15,7 +15,7 @@ from epibridge.plugin import Floats, Ints, Names, Study, TableLike, check_range,
 from epibridge.stats.association.subset import is_constant
 from epibridge.stats.estimates import NotEstimable
 from epibridge.stats.icc import icc
-from epibridge_plugins.cohort.phrases import tell_of_rows
+from epibridge_plugins.cohort.associating import tell_of_rows
 from epibridge_plugins.cohort.visits import one_spelling, visit_key
 
 # Two measures of one sample differ by less than this many technical SDs, 19 times in 20.

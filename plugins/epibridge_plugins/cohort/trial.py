@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from epibridge.plugin import Bools, Floats, Ints, count, some
+from epibridge.stats.association.random_intercepts import linear_mixed
 from epibridge.stats.association.regression import independent_columns, least_squares
 from epibridge.stats.association.subset import is_constant
 from epibridge.stats.estimates import Estimate, NotEstimable
@@ -148,8 +149,6 @@ def slopes(trial: Trial, score: Floats, ages: bool) -> Iterator[Row]:
 
 
 def _mixed(trial: Trial, rows: Ints, score: Floats, arm: int) -> Estimate:
-    from epibridge.stats.association.random_intercepts import linear_mixed
-
     people, time = trial.visits.person[rows], np.asarray(trial.visits.time)[rows, None]
     _check_people(trial, people)
     persons, groups, seen = np.unique(people, return_inverse=True, return_counts=True)

@@ -21,6 +21,6 @@ from .options import AgeContrast as AgeContrast
 from .options import Model as Model
 from .options import Preparation as Preparation
 from .paragraph import methods_paragraph as methods_paragraph
+from .screening.screen import change_sizes as change_sizes
 from .screening.screen import screen as screen
-from .screening.sizes import change_sizes as change_sizes
 from .screening.trajectories import trajectories as trajectories

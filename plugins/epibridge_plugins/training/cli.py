@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -61,16 +63,39 @@ class TrainedOutput(ClockOutput):
         super().__post_init__()
         Output(self.predictions)
 
-    def save(self, trained: Trained) -> None:
+    def write(self, trained: Trained) -> None:  # type: ignore[override]
         """Write all that was asked for, or nothing."""
         with together():
             if self.predictions:
                 Output(self.predictions).write(trained.predictions)
-            self.write(trained.clock, trained.accuracy)
+            super().write(trained.clock, trained.accuracy)
+
+
+def _passing_on(flags: Callable[..., None]) -> Callable[..., None]:
+    """A command that gives its ``flags`` to the function of the same name, and writes all or none of its results."""
+
+    @wraps(flags)
+    def run(*, output: Output, workers: Workers, **options: Any) -> None:
+        function, given = getattr(training, flags.__name__), {k: v for k, v in options.items() if v is not None}
+        with together():
+            output.write(getattr(function, "as_columns", function)(**given))
+
+    return command(run)
+
+
+def _several(text: str) -> Any:
+    return typer.Option(help=f"{text} Repeat it or use commas.", callback=split_commas)
+
+
+def _taus(values: list[str] | None) -> list[float]:
+    try:
+        return [float(value) for value in split_commas(values or ["0.3"])]
+    except ValueError:
+        raise UsageError("--tau takes numbers, such as 0,0.3,1.") from None
 
 
 @app.command()
-@command
+@_passing_on
 def fit(
     betas: Betas,
     name: Name,
@@ -80,9 +105,7 @@ def fit(
     holdout: Holdout = 0.0,
     probes: Probes = None,
     penalties: PenaltyFile = None,
-    compare: Annotated[
-        list[str] | None, typer.Option(help="Also train with this --select, or none. Repeat it or use commas.")
-    ] = None,
+    compare: Annotated[list[str] | None, _several("Also train with this --select, or none.")] = None,
     save_clocks: SaveClocks = None,
     seed: int = 0,
     preset: Preset = "default",
@@ -94,17 +117,10 @@ def fit(
     workers: Workers,
 ) -> None:
     """Train an elastic-net clock and write its clock file."""
-    with together():
-        trained = training.fit(
-            betas, samples, name=name, target=target, unit=unit, holdout=holdout, probes=probes, penalties=penalties,
-            compare=split_commas(compare), save_clocks=save_clocks, model=model, preparation=preparation, seed=seed,
-            preset=preset, reading=reading,
-        )  # fmt: skip
-        output.save(trained)
 
 
 @app.command()
-@command
+@_passing_on
 def causal(
     betas: Betas,
     sites: Annotated[Path, typer.Option(help="The table of `mr classify`.")],
@@ -116,7 +132,9 @@ def causal(
     ] = "causal",
     tau: Annotated[
         list[str] | None,
-        typer.Option(help="How much causality counts. Default: 0.3. For a sweep, repeat it or use commas."),
+        typer.Option(
+            help="How much causality counts. Default: 0.3. For a sweep, repeat it or use commas.", callback=_taus
+        ),
     ] = None,
     max_error: Annotated[float, typer.Option(help="A sweep keeps the largest tau with a median error under this.")] = 5,
     choose: Annotated[
@@ -154,23 +172,10 @@ def causal(
     workers: Workers,
 ) -> None:
     """Train an age clock that favours causal sites."""
-    try:
-        taus = [float(value) for value in split_commas(tau or ["0.3"])]
-    except ValueError:
-        raise UsageError("--tau takes numbers, such as 0,0.3,1.") from None
-    with together():
-        trained = training.causal(
-            betas, samples, sites=sites, name=name, kind=kind, tau=taus, max_error=max_error, choose=choose, time=time,
-            event=event, event_value=event_value, adjust=adjust or (), covariates=covariates,
-            categorical=categorical or (), numeric=numeric or (), save_clocks=save_clocks, limits=limits, fdr=fdr,
-            outcome=outcome, holdout=holdout, penalties=penalties, model=model, preparation=preparation, seed=seed,
-            min_h4=min_h4, preset=preset, reading=reading,
-        )  # fmt: skip
-        output.save(trained)
 
 
 @app.command()
-@command
+@_passing_on
 def screen(
     betas: Betas,
     samples: Samples = None,
@@ -182,10 +187,7 @@ def screen(
     mutual_information: Annotated[
         bool, typer.Option("--mutual-information", "--mi", help="Also estimate mutual information, which is slower.")
     ] = False,
-    mark: Annotated[
-        list[str] | None,
-        typer.Option(help="A clock or set whose changes to compare with other sites'. Repeat it or use commas."),
-    ] = None,
+    mark: Annotated[list[str] | None, _several("A clock or set whose changes to compare with other sites'.")] = None,
     group: Group = None,
     seed: int = 0,
     preset: Preset = "default",
@@ -196,13 +198,6 @@ def screen(
     workers: Workers,
 ) -> None:
     """Test every site against age."""
-
-    table = training.screen.as_columns(
-        betas, samples, tissue=tissue, mutual_information=mutual_information, contrast=contrast, seed=seed,
-        adjust=adjust or (), covariates=covariates, categorical=categorical or (), numeric=numeric or (),
-        mark=split_commas(mark), group=group, preset=preset, reading=reading,
-    )  # fmt: skip
-    output.write(table)
 
 
 @app.command()
@@ -240,21 +235,16 @@ def knockout(
         holdout=holdout, checkpoint=checkpoint, probes=probes, model=model, preparation=preparation, seed=seed,
         preset=preset, reading=reading,
     )  # fmt: skip
-    with together():
-        if removed:
-            sites.write(result.sites)
-        output.write(result.clocks)
+    output.write(result.clocks, (sites, result.sites))
 
 
 @app.command()
-@command
+@_passing_on
 def transfer(
     betas: Betas,
     samples: Samples = None,
     by: Annotated[str | None, typer.Option(help="Train in each level of this column.", metavar="COLUMN")] = None,
-    windows: Annotated[
-        list[str] | None, typer.Option(help="Or in an age window such as 25-50. Repeat it or use commas.")
-    ] = None,
+    windows: Annotated[list[str] | None, _several("Or in an age window such as 25-50.")] = None,
     target: Target = None,
     holdout: Holdout = 0.25,
     probes: Probes = None,
@@ -269,16 +259,10 @@ def transfer(
     workers: Workers,
 ) -> None:
     """Train in each tissue or age window, and test in all."""
-    with together():
-        table = training.transfer(
-            betas, samples, by=by, windows=split_commas(windows), target=target, holdout=holdout, probes=probes,
-            save_clocks=save_clocks, model=model, preparation=preparation, seed=seed, preset=preset, reading=reading,
-        )  # fmt: skip
-        output.write(table)
 
 
 @app.command()
-@command
+@_passing_on
 def trajectories(
     betas: Betas,
     samples: Samples = None,
@@ -293,37 +277,27 @@ def trajectories(
 ) -> None:
     """Measure how far each site departs from a line in age."""
 
-    table = training.trajectories.as_columns(
-        betas, samples, probes=probes, span=span, group=group, preset=preset, reading=reading
-    )
-    output.write(table)
 
-
-@command
+@_passing_on
 def enrich(
     sites: Annotated[str, typer.Argument(help="A clock, a list of CpGs, or a table with a column of them.")],
     background: Annotated[
         str | None, typer.Option(help="The sites that could have been chosen: a list, a table or a manifest.")
     ] = None,
     background_betas: Annotated[str | None, typer.Option(help="Or the matrix whose probes they are.")] = None,
-    against: Annotated[list[str] | None, typer.Option(help="Another set or clock. Repeat it or use commas.")] = None,
+    against: Annotated[list[str] | None, _several("Another set or clock.")] = None,
     manifest: Annotated[Path | None, typer.Option(help="The array's manifest, or its name for hg38 positions.")] = None,
-    bed: Annotated[list[str] | None, typer.Option(help="A BED file of regions. Repeat it or use commas.")] = None,
+    bed: Annotated[list[str] | None, _several("A BED file of regions.")] = None,
     by_name: Annotated[bool, typer.Option("--by-name", help="Test each name in a BED file's fourth column.")] = False,
     islands: Annotated[Path | None, typer.Option(help="CpG islands as BED; adds shores, shelves and open sea.")] = None,
     genes: Annotated[
         Path | None, typer.Option(help="Genes as BED with strands; adds promoters and intergenic.")
     ] = None,
-    gene_sets: Annotated[
-        list[str] | None, typer.Option(help="A GMT file of gene sets, such as GO or KEGG. Repeat it or use commas.")
-    ] = None,
+    gene_sets: Annotated[list[str] | None, _several("A GMT file of gene sets, such as GO or KEGG.")] = None,
     probe_genes: Annotated[Path | None, typer.Option(help="A table of cpg and gene. Default: the manifest.")] = None,
     hits: Annotated[Path | None, typer.Option(help="A table of EWAS hits, with a row for each site and trait.")] = None,
     hits_by: Annotated[str | None, typer.Option(help="Its column of traits. Default: trait.", metavar="COLUMN")] = None,
-    numeric: Annotated[
-        list[str] | None,
-        typer.Option(help="A numeric column to compare, such as conservation. Repeat it or use commas."),
-    ] = None,
+    numeric: Annotated[list[str] | None, _several("A numeric column to compare, such as conservation.")] = None,
     annotation: Annotated[Path | None, typer.Option(help="The table of those columns. Default: the manifest.")] = None,
     fasta: Annotated[Path | None, typer.Option(help="Write the set's sequences to this file.")] = None,
     background_fasta: Annotated[Path | None, typer.Option(help="Write the background's sequences.")] = None,
@@ -345,13 +319,3 @@ def enrich(
     workers: Workers,
 ) -> None:
     """Test a set of CpGs against regions, gene sets, other sets and numeric annotations."""
-    with together():
-        table = training.enrich(
-            sites, background=background, background_betas=background_betas, against=split_commas(against),
-            manifest=manifest, bed=split_commas(bed), by_name=by_name, islands=islands, genes=genes,
-            numeric=split_commas(numeric), annotation=annotation, fasta=fasta, background_fasta=background_fasta,
-            gene_sets=split_commas(gene_sets), probe_genes=probe_genes, hits=hits, hits_by=hits_by, sign=sign,
-            effect=effect, test=test, fdr=fdr, site_class=site_class, outcome=outcome, seed=seed, preset=preset,
-            reading=reading,
-        )  # fmt: skip
-        output.write(table)

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
-import pandas as pd
 
 from epibridge import InputError, ReadOptions, UsageError
-from epibridge.plugin import Bools, Floats, Ints, Names, Sheet, Study, TableLike, count, detail, note, some
+from epibridge.plugin import Bools, Floats, Ints, Names, Sheet, Study, TableLike, as_list, count, detail, note, some
 from epibridge.stats.association.regression import independent_columns
-from epibridge_plugins.training.options import listed
+from epibridge.stats.association.subset import numbers_or_codes, terms_of
 
 
 class Covariates:
@@ -28,13 +25,13 @@ class Covariates:
         numeric: Names,
         reading: ReadOptions | None,
     ) -> None:
-        if not listed(adjust) and (table is not None or listed(categorical) or listed(numeric)):
+        if not as_list(adjust) and (table is not None or as_list(categorical) or as_list(numeric)):
             raise UsageError("--covariates, --categorical and --numeric go with --adjust.")
         further = None if table is None else sheet.join(table)
-        self.columns = Study(sheet, further, reading, listed(categorical), listed(numeric))
+        self.columns = Study(sheet, further, reading, categorical, numeric)
         age = sheet.find((reading and reading.age_column) or "age") or ""
         # Age is in every model already.
-        names = [name for name in self.columns.matching(listed(adjust)) if name != age]
+        names = [name for name in self.columns.matching(adjust) if name != age]
         self.values = self.columns.covariates(names, (), drop_fraction=True)
         self.known: Bools = np.ones(len(sheet), bool)
         for name, column in self.values.items():
@@ -49,7 +46,7 @@ class Covariates:
         """Independent, centred terms, shape (terms, samples), for ``samples`` of these ``ages`` with no gap."""
         rows, names = [np.ones(len(samples))], ["the intercept"]
         for name, column in self.values.items():
-            own = _terms(column.iloc[samples])
+            own = terms_of(numbers_or_codes(column)[samples])
             rows, names = [*rows, *own], names + [name] * len(own)
             if len(rows) + 3 > len(samples):
                 raise InputError(f"Too few samples: {len(samples)}, for {len(rows) + 1} terms up to {name}.")
@@ -58,14 +55,7 @@ class Covariates:
         independent = independent_columns(design.T)
         if not independent[-1]:
             raise InputError(f"The covariates ({some(self.values)}) determine age, so its effect cannot be told apart.")
-        kept: Sequence[str] = np.array(names)[independent[:-1]].tolist()
+        kept = np.array(names)[independent[:-1]].tolist()
         if idle := [name for name in self.values if name not in kept]:
             note(f"Constant, or determined by the other covariates, and so left out: {some(idle)}.")
         return np.asarray(design[1:-1][independent[1:-1]])
-
-
-def _terms(column: pd.Series) -> Floats:
-    if column.dtype != "category":
-        return np.asarray(column, float)[None]
-    codes = column.cat.codes.to_numpy()
-    return np.asarray(codes == np.unique(codes)[1:, None], float)

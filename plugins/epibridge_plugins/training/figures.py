@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from epibridge import run_record
 from epibridge.plugin import COLOURS, GREY, Bools, Floats, literal, panels, point_style
-from epibridge_plugins.training.screening.sizes import changes_by_set
+from epibridge_plugins.training.screening.screen import changes_by_set
 
 _MOST_BARS, _MOST_LABELLED_CELLS, _LONGEST_LABEL = 40, 144, 55
 ENRICHMENT_FDR = 0.1

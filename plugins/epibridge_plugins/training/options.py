@@ -4,17 +4,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from epibridge import UsageError
-from epibridge.plugin import Names, check_choice, check_range, option
+from epibridge.plugin import check_choice, check_range, option
 
 Imputation = Literal["mean", "knn"]
 Rule = Literal["min", "1se"]
 Selection = Literal["f", "mi", "delta-mean", "delta-variance"]
 Window = tuple[float, float]
-
-
-def listed(names: Names) -> list[str]:
-    """One name, or several, as a list."""
-    return [names] if isinstance(names, str) else list(names)
 
 
 def age_window(text: str, flag: str) -> Window:

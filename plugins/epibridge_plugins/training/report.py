@@ -8,7 +8,7 @@ from epibridge.plugin import Plot, ReportSection, RunRecord, Section, count, lis
 from epibridge.stats.accuracy import accuracy
 from epibridge_plugins.training import figures
 from epibridge_plugins.training.paragraph import OPENINGS, methods_paragraph
-from epibridge_plugins.training.screening.sizes import change_sizes
+from epibridge_plugins.training.screening.screen import change_sizes
 
 _TOP_SITES = 20
 

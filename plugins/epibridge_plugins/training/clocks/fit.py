@@ -21,6 +21,7 @@ from epibridge.plugin import (
     Preset,
     SitesLike,
     TableLike,
+    as_list,
     check_choice,
     check_folder,
     check_range,
@@ -44,7 +45,7 @@ from epibridge_plugins.training.clocks.learning import (
 )
 from epibridge_plugins.training.clocks.study import Study, open_study
 from epibridge_plugins.training.clocks.training_set import TrainingSet, load_training_sets
-from epibridge_plugins.training.options import Model, Preparation, Selection, listed
+from epibridge_plugins.training.options import Model, Preparation, Selection
 from epibridge_plugins.training.site_lists import record_arrays
 
 
@@ -93,7 +94,7 @@ def fit(
     """
     check_range("holdout", holdout, 0, 1, below=True)
     Clock.check_name(name)
-    for selection in (compared := listed(compare)):
+    for selection in (compared := as_list(compare)):
         check_choice("compare", selection, Literal[Selection, "none"])
         Clock.check_name(f"{name}_{selection}")
     if save_clocks:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -36,15 +36,16 @@ from epibridge.plugin import (
 from epibridge.stats import multiple_testing
 from epibridge.stats.clusters import site_clusters
 from epibridge_plugins.training.enrichment import gene_sets as pathways
-from epibridge_plugins.training.enrichment.manifests import SEQUENCES, positions, write_fasta
 from epibridge_plugins.training.enrichment.overlaps import Test, Tester
-from epibridge_plugins.training.enrichment.regions import gene_zones, island_zones
-from epibridge_plugins.training.enrichment.subsets import Sign, of_class, of_sign, published_hits
+from epibridge_plugins.training.enrichment.places import SEQUENCES, gene_zones, island_zones, positions, write_fasta
 from epibridge_plugins.training.site_lists import significant
 
 PathLike: TypeAlias = "str | os.PathLike[str]"
 _Row: TypeAlias = dict[str, Any]
 
+Sign = Literal["positive", "negative"]
+_EFFECTS = ("b_mr", "b", "b_age", "estimate", "effect", "logFC", "beta", "weight", "coefficient")
+_TRAITS = ("trait", "phenotype", "StudyID")
 _FIRST = ["annotation", "test", "n_set", "n_background"]
 _OVERLAP = ["n_annotated", "overlap", "expected", "fold", "odds_ratio", "odds_ratio_low", "odds_ratio_high"]
 _NUMERIC = ["median_set", "median_rest", "mean_set", "mean_rest", "auc"]
@@ -124,9 +125,9 @@ def enrich(
         raise UsageError("--outcome needs a table of `mr` results, with a column outcome, as the set or in --against.")
     members, tested = significant(chosen, fdr, outcome)
     if site_class:
-        members &= of_class(chosen, site_class)
+        members &= _of_class(chosen, site_class)
     if sign:
-        members &= of_sign(chosen, sign, effect)
+        members &= _of_sign(chosen, sign, effect)
     if not members.any():
         kind = " ".join(filter(None, (sign, site_class))) or "significant"
         raise InputError(f"{chosen.name} has no {kind} site to test. See --fdr, --class and --sign.")
@@ -147,7 +148,7 @@ def enrich(
     rows = [row for other in others for row in _set_rows(other, universe, tester, fdr, outcome)]
     if hits is not None:
         everywhere = np.ones(len(universe), bool)
-        rows += [tester.overlap(trait, found, everywhere) for trait, found in published_hits(hits, hits_by, universe)]
+        rows += [tester.overlap(trait, found, everywhere) for trait, found in _published_hits(hits, hits_by, universe)]
     if gene_sets:
         named = read_table(array if probe_genes is None else probe_genes, "the table of genes", columns=_ID_AND_GENE)
         rows += pathways.gene_set_rows(sets, pathways.probe_genes(named, universe), in_set, preset)
@@ -219,6 +220,47 @@ def _within(members: set[str], universe: pd.Index, name: str) -> Bools:
     return inside
 
 
+def _of_class(sites: SiteList, name: str) -> Bools:
+    """Which rows of a table have this ``class``."""
+    if sites.table is None:
+        raise UsageError(f"--class needs a table with a column class, which {sites.name} is not.")
+    return np.array([cell.lower() == name.lower() for cell in sites.table.typed("class")])
+
+
+def _of_sign(sites: SiteList, sign: Sign, column: str | None) -> Bools:
+    """Which of the ``sites`` have an effect, or a clock's weight, of this sign."""
+    effects: Floats
+    if sites.table is not None and (column := column or sites.table.find(*_EFFECTS)):
+        effects = sites.table.numbers(column)
+    elif not column and sites.clock:
+        clock, column = sites.clock, "weight"
+        if clock.layers or clock.summary or clock.squares or set(clock.coefficients) != set(sites.ids):
+            raise UsageError(f"--sign needs a clock with one weight for each site, which {clock.name} is not.")
+        effects = np.array([clock.coefficients[site] for site in sites.ids])
+    else:
+        raise UsageError(
+            f"--sign needs a clock, or a table with a column of effects (--effect). {sites.name} has none."
+        )
+    note(f"{sites.name}: using the sites whose {column} is {sign}.")
+    return effects > 0 if sign == "positive" else effects < 0
+
+
+def _published_hits(source: TableLike, by: str | None, universe: pd.Index) -> Iterator[tuple[str, Bools]]:
+    """Each trait of a table with a row for each site and trait, and which sites of ``universe`` are its hits."""
+    table = read_table(source, "the table of hits", columns=[*Table.ID_COLUMNS, *([by] if by else _TRAITS)])
+    column = table.find(by) if by else table.find(*_TRAITS)
+    if column is None:
+        raise InputError(f"{table.name} has no column {by or 'trait'}. Name its column of traits with --hits-by.")
+    places = pd.Series(universe.get_indexer(pd.Index(table.site_ids())), pd.Index(table.words(column), dtype=object))
+    traits = places[places >= 0].groupby(level=0)
+    if not traits.ngroups:
+        raise InputError(f"No hit of {table.name} is in the background.")
+    if absent := places.index.nunique() - traits.ngroups:
+        note(f"Left out {count(absent, 'trait')} of {table.name} with no hit in the background.")
+    for trait, rows in traits:
+        yield str(trait), np.bincount(rows, minlength=len(universe)) > 0
+
+
 def _other_sets(against: Sequence[SitesLike] | Mapping[str, SitesLike]) -> list[SiteList]:
     if isinstance(against, Mapping):
         lists = {name: SiteList.read(sites, name) for name, sites in against.items()}
@@ -232,7 +274,7 @@ def _set_rows(other: SiteList, universe: pd.Index, tester: Tester, fdr: float, o
     subsets = {other.name: members}
     if other.table and other.table.find("class"):
         for name in sorted(set(filter(None, compress(other.table.words("class"), members)))):
-            subsets[f"{other.name}: {name}"] = members & of_class(other, name)
+            subsets[f"{other.name}: {name}"] = members & _of_class(other, name)
     for name, rows in subsets.items():
         yield tester.overlap(name, universe.isin(set(compress(other.ids, rows))), scope)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -17,11 +17,13 @@ from epibridge.plugin import (
     MatrixLike,
     Names,
     Preset,
+    Store,
     detail,
     note,
     recorded,
     returning_frame,
 )
+from epibridge.stats.multiple_testing import fdr
 from epibridge_plugins.training.options import AgeContrast
 from epibridge_plugins.training.samples import open_with_sheet, require_ages, usable_samples
 from epibridge_plugins.training.screening import information
@@ -33,13 +35,15 @@ from epibridge_plugins.training.screening.linear_tests import (
     tissue_tests,
 )
 from epibridge_plugins.training.screening.robust_tests import age_fits, site_fits
-from epibridge_plugins.training.screening.site_tables import joined
 from epibridge_plugins.training.site_lists import check_present, marked_sets, record_arrays
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from epibridge.plugin import SitesLike, TableLike
 
 SIGNIFICANT = 0.05
+_TOP = 100
 
 
 @dataclass(frozen=True)
@@ -169,3 +173,48 @@ def screen(
         ageing, differs = (table[f"p_{term}_fdr"][:] < SIGNIFICANT for term in ("age", "interaction"))
         table["age_effect"] = effects[ageing.astype(np.int8) + (ageing & differs)]
     return table
+
+
+def joined(parts: Iterable[Mapping[str, Any]]) -> Columns:
+    """The blocks' columns end to end. Each p-value is followed by its FDR over all sites."""
+    sites, stored = list[str](), dict[str, Store]()
+    for part in parts:
+        sites += part["cpg"]
+        for name, column in part.items():
+            if name != "cpg":
+                stored.setdefault(name, Store(column.dtype)).write(column)
+    table = Columns({"cpg": sites})
+    for name, column in stored.items():
+        table[name] = column
+        if name.partition("_")[0] == "p":
+            table[f"{name}_fdr"] = adjusted = Store()
+            adjusted.write(fdr(column[:]))
+    return table
+
+
+def changes_by_set(table: pd.DataFrame) -> dict[str, pd.Series]:
+    """Absolute changes in beta, for each group of sites that has any, from a `screen` with ``mark``."""
+    if "age_change" not in table:
+        raise InputError("The sizes of changes need a screen with --mark.")
+    sizes, marks = table["age_change"].abs(), table.filter(regex="^in_").astype(bool)
+    others, term = ~marks.any(axis=1), "_age" * ("f_age" in table)
+    groups = {name.removeprefix("in_"): sizes[marks[name]] for name in marks}
+    groups |= {"Other sites": sizes[others], "Others, FDR < 5%": sizes[others & (table[f"p{term}_fdr"] < 0.05)]}
+    for column, label in (f"f{term}", "F"), ("mi", "MI"):
+        if column in table:
+            groups[f"Top {_TOP} by {label}"] = sizes[table[column].nlargest(_TOP).index]
+    if "tissue_range" in table:
+        groups["Tissues, FDR < 5%"] = table["tissue_range"][table["p_tissue_fdr"] < 0.05]
+    return {name: values.dropna() for name, values in groups.items() if values.count()}
+
+
+def change_sizes(table: pd.DataFrame) -> pd.DataFrame:
+    """The ``median``, 90th percentile ``p90`` and ``largest`` absolute change in beta over the cohort's ages.
+
+    ``table`` is that of `screen` with ``mark``. There is a row for each marked set, for other sites, and for the range
+    of the tissues' means where those differ (Porter et al. 2021).
+    """
+    import pandas as pd
+
+    rows = [(name, len(v), v.median(), v.quantile(0.9), v.max()) for name, v in changes_by_set(table).items()]
+    return pd.DataFrame(rows, columns=["set", "sites", "median", "p90", "largest"])

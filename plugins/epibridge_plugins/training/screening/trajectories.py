@@ -29,7 +29,7 @@ from epibridge.stats.elastic_net.kernels import products
 from epibridge_plugins.training.samples import open_with_sheet, require_ages, usable_samples
 from epibridge_plugins.training.screening.linear_tests import f_test, ratio, site_sums
 from epibridge_plugins.training.screening.robust_tests import site_fits
-from epibridge_plugins.training.screening.site_tables import joined
+from epibridge_plugins.training.screening.screen import joined
 from epibridge_plugins.training.site_lists import check_present, record_arrays
 
 if TYPE_CHECKING:

@@ -1,16 +1,18 @@
-"""Probe positions and sequences from the user's array manifest."""
+"""Where sites lie: their positions and sequences by the array's manifest, and the regions that hold them."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from epibridge import InputError
-from epibridge.plugin import Manifest, Table, count, note, some, whole_file
+from epibridge.plugin import Bools, Manifest, Regions, Table, count, note, some, whole_file
 
+FLANK = 2000
 SEQUENCES = ("SourceSeq", "sequence")
 
 
@@ -21,6 +23,23 @@ def positions(manifest: Manifest) -> pd.DataFrame:
     build = f"its build, {manifest.build}" if manifest.build else "the same build"
     note(f"Positions are {chromosome} and {place} of {manifest.name}. BED files must be on {build}.")
     return pd.DataFrame({"chromosome": chromosomes, "position": places}, sites)
+
+
+def island_zones(islands: Regions, places: pd.DataFrame) -> dict[str, Bools]:
+    """Islands, their shores (2 kb on each side), shelves (the next 2 kb) and the open sea."""
+    island, shore, shelf = (islands.widened(FLANK * step).covers(places) for step in range(3))
+    return {"island": island, "shore": shore & ~island, "shelf": shelf & ~shore, "open sea": ~shelf}
+
+
+def gene_zones(genes: Regions, places: pd.DataFrame) -> dict[str, Bools]:
+    """Promoters (2 kb upstream, by strand), gene bodies, and what is neither."""
+    intervals = genes.intervals
+    if not intervals["strand"].isin(["+", "-"]).all():
+        raise InputError(f"{genes.name}: promoters need each gene's strand, + or -, in the sixth column.")
+    starts = np.where(intervals["strand"] == "+", intervals["start"] - FLANK, intervals["end"])
+    promoter = replace(genes, intervals=intervals.assign(start=starts, end=starts + FLANK)).covers(places)
+    body = genes.covers(places)
+    return {"promoter": promoter, "gene body": body, "intergenic": ~(promoter | body)}
 
 
 def write_fasta(manifest: Table, sites: Iterable[str], path: str | os.PathLike[str]) -> None:
