@@ -71,8 +71,8 @@ def numbers_and_survival(random, effort):
         sheet = followed(random, np.full(200, 0.2))
         return sheet, random.normal(size=(200, scores)) * (1 + sheet["event"][:, None])
 
-    found = trials(both_tails, 1000, effort, **SURVIVAL)
-    yield null_rate(COMMAND, "Cox, 35 events, U-shaped hazard with no trend", found.p, at_most=None)
+    found = trials(both_tails, 4000, effort, **SURVIVAL)
+    yield null_rate(COMMAND, "Cox, 35 events, U-shaped hazard with no trend", found.p)
 
 
 def true_effects(random, effort):

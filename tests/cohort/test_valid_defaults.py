@@ -199,3 +199,24 @@ def test_a_column_that_the_model_names_is_not_also_a_cluster(people):
 def test_an_effect_within_a_few_plates_keeps_its_power(people):
     found = row(people.assign(plate=people.index % 4), trait="group", random_intercept="plate", score_as_outcome=True)
     assert found.df > 50
+
+
+def test_with_few_events_a_cox_interval_reaches_the_limit_of_the_robust_score_test():
+    random = np.random.default_rng(0)
+    time = random.exponential(5, 200)
+    scores = random.normal(size=(200, 200)) * (1 + (time < 1))[:, None]
+    study = pd.DataFrame(scores).add_prefix("x").assign(time=time.clip(max=1), event=1 * (time < 1))
+    found = cohort.associate(study, score="x*", time="time", event="event")
+    raised = found[found["errors"] == "score test"]
+    assert "Lin and Wei" in cohort.methods_text(found)
+    # Widening moves the limit to where the robust score statistic, by its textbook formula, is near to 1.96.
+    at_risk, event = time[:, None] >= time[time < 1], time < 1
+    statistics = []
+    for row in raised.itertuples():
+        x = study[row.score].to_numpy()
+        shares = at_risk * np.exp(x * (row.ci_low if row.estimate > 0 else row.ci_high))[:, None]
+        shares /= shares.sum(axis=0)
+        parts = -(shares * (x[:, None] - x @ shares)).sum(axis=1)
+        parts[event] += x[event] - x @ shares
+        statistics.append(abs(parts.sum()) / np.linalg.norm(parts))
+    assert np.median(statistics) == pytest.approx(1.96, abs=0.08)

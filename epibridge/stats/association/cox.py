@@ -35,10 +35,28 @@ def cox(
     if robust:
         sandwich = Sandwich(model.poisson_basis(), clusters)
         safer = sandwich.from_influence(estimate, influence)
-        estimate = estimate.unless_wider(safer) if clusters is None else safer
+        if clusters is not None:
+            estimate = safer
+        elif estimate.unless_wider(safer) is safer:
+            estimate = _held_to_score_test(model, safer, covariance[:, -1]) if finite else safer
     elif clusters is not None:
         estimate = replace(estimate, se=cluster_error(influence, clusters, estimate.se))
     return estimate.times(1 / x[:, -1].std())
+
+
+def _held_to_score_test(model: _PartialLikelihood, estimate: Estimate, covariance: Floats) -> Estimate:
+    """``estimate``, widened by as much as the robust score test (Lin and Wei 1989) falls short of rejecting its limit.
+
+    With few events, an estimate that is large by chance shrinks its own residuals. Those at the limit nearer to no
+    effect are not so fitted. ``covariance`` is that of each coefficient with the last, along which the others follow.
+    """
+    limit = model.coefficients - np.sign(estimate.value) * estimate.reach * covariance / covariance[-1]
+    if model(limit)[0] == -np.inf:
+        return estimate
+    parts = model.score_residuals(covariance[:, None])
+    # One sample that carries the whole score gives 1.
+    z = max(1.0, float(abs(parts.sum()) / np.linalg.norm(parts)))
+    return estimate.unless_wider(replace(estimate, se=estimate.se * special.ndtri(0.975) / z, errors="score test"))
 
 
 def survey_cox(sets: RiskSets, x: Floats, domain: Domain) -> Estimate:
@@ -83,7 +101,7 @@ class _PartialLikelihood:
         self._shared = sets.mean_over_ties(self._own)
 
     def __call__(self, coefficients: Floats) -> tuple[float, Floats, Floats]:
-        eta = self._x @ coefficients
+        self.coefficients, eta = coefficients, self._x @ coefficients
         # Any shift gives the same likelihood; this one leaves room for both very high and very low risks.
         eta -= eta.max() - min(np.ptp(eta) / 2, 600)
         self._risk = np.exp(eta)[:, None] * self._weights

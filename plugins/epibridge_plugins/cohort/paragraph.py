@@ -28,6 +28,8 @@ _ROBUST = {
 _SAFER = {
     "sandwich": "Bias-reduced sandwich errors with Satterthwaite's degrees of freedom (Bell and McCaffrey 2002) "
     "replaced the model's where they widened the interval by over 5%",
+    "score test": "Bias-reduced sandwich errors (Bell and McCaffrey 2002) were raised where the robust score test "
+    "(Lin and Wei 1989) did not reject the interval's limit nearer to no effect",
     "skewed Welch": "Where scores were skewed, the degrees of freedom were the effective number of samples",
     "Brunner-Munzel": "The test of Brunner and Munzel (2000) replaced the rank-sum test where its evidence was weaker",
     "regression": "To allow for covariates or related samples, means were compared by linear regression",
