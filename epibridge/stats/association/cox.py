@@ -113,7 +113,7 @@ class _PartialLikelihood:
         return float(value[0]), self._gradient(), self.information()
 
     def _gradient(self, weights: Floats | float = 1.0) -> Floats:
-        return np.asarray((weights * self._own).T @ self._x_of_events - (weights * self._shared).T @ self._mean)[0]
+        return np.ravel((weights * self._own).T @ self._x_of_events - (weights * self._shared).T @ self._mean)
 
     def information(self, weights: Floats | float = 1.0) -> Floats:
         """The sum over events of ``weights``, shape (events, 1), times the covariance of x in the risk set."""

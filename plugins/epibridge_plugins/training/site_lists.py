@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from epibridge import InputError, UsageError
-from epibridge.plugin import Bools, Floats, Matrix, count, detail, note, some
+from epibridge.plugin import Bools, Floats, Matrix, SiteList, count, detail, note, some
 from epibridge_plugins.training.samples import Samples
 from epibridge_plugins.training.screening.linear_tests import line_tests, site_sums
 
 if TYPE_CHECKING:
-    from epibridge.plugin import SiteList, SitesLike, Table
+    from epibridge.plugin import SitesLike, Table
 
 _SLOPES_COMPARED = 200
 
