@@ -23,7 +23,7 @@ from epibridge_plugins.mr.options import SIGNIFICANCE
 Estimates = dict[str, NDArray[Any]]
 
 _MOST_SNPS_FOR_FIXED_EFFECT = 3
-_LEAST_MARGIN = 0.05
+_LEAST_MARGIN = 0.005
 IVW = ("ivw_b", "ivw_se", "ivw_p", "ivw_q", "ivw_q_p")
 EGGER = ("egger_b", "egger_se", "egger_p", "egger_int", "egger_int_se", "egger_int_p", "egger_q", "egger_q_p")
 
