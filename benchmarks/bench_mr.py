@@ -62,7 +62,7 @@ def estimators():
 
 
 def colocalisation():
-    data, calls = simulated_region(2000), 50
+    data, calls = simulated_region(2000), 200
     del data["maf"]
     with RSessions() as sessions:
         if not (session := sessions.find("coloc")):

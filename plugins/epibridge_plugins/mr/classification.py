@@ -1,6 +1,5 @@
 """``mr classify``: whether the change of a CpG with age protects or damages (Ying et al. 2024)."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -26,7 +25,7 @@ from epibridge.plugin import (
 from epibridge.stats.clusters import site_clusters
 from epibridge_plugins.mr.comparisons import age_correlations
 from epibridge_plugins.mr.files.columns import find_column, need_columns
-from epibridge_plugins.mr.files.values import numbers, parsed_blocks
+from epibridge_plugins.mr.files.values import numbers, parse_roles, parse_text
 from epibridge_plugins.mr.frames import to_pandas
 from epibridge_plugins.mr.methods.cumulative import cumulative_effect
 from epibridge_plugins.mr.options import COLOCALISED, ScoreFrom
@@ -82,12 +81,11 @@ def classify(
     check_range("permutations", permutations, 1)
     table, ages_table = open_table(results, "the MR results"), open_table(age_effects, "the age effects")
     optional = ["outcome", "status", "se", "p", "chr", "pos", "lead_effect", "PP.H4", score_from]
-    blocks = _read(table, ["cpg", "b", "p_fdr"], optional)
-    effects = _one_outcome(blocks, outcome, table.name).filter(pl.col("b").is_not_null())
+    effects = _read(table, ["cpg", "b", "p_fdr"], optional, outcome).drop_nulls("b")
     if set_aside := len(effects.filter(pl.col("status") != "ok")):
         note(f"Left out {count(set_aside, 'CpG')} whose status is not ok.")
     effects = effects.filter(pl.col("status").fill_null("ok") == "ok")
-    ages = pl.concat(_read(ages_table, ["cpg", "b_age", "sd"], []))
+    ages = _read(ages_table, ["cpg", "b_age", "sd"], [])
     for rows, name in ((effects, table.name), (ages, ages_table.name)):
         if len(repeated := rows.filter(pl.col("cpg").is_duplicated())["cpg"].unique().sort()):
             raise InputError(f"{name} has more than one row for {some(repeated.to_list())}.")
@@ -172,23 +170,22 @@ def _by_sign(value: pl.Expr, positive: str, negative: str) -> pl.Expr:
     return pl.when(value > 0).then(pl.lit(positive)).when(value < 0).then(pl.lit(negative))
 
 
-def _read(table: StoredTable, needed: list[str], optional: list[str]) -> Iterator[pl.DataFrame]:
-    """Blocks of the named columns; optional ones that the table lacks are null."""
+def _read(table: StoredTable, needed: list[str], optional: list[str], outcome: str | None = None) -> pl.DataFrame:
+    """The named columns of the rows for ``outcome``; optional ones that the table lacks are null."""
     roles = need_columns(table, **{name: name for name in needed})
     roles |= {name: column for name in optional if (column := find_column(table, name.lower().replace(".", "_")))}
     kinds = {name: pl.String if name in ("outcome", "status") else pl.Float64 for name in optional if name not in roles}
-    blanks = [pl.lit(None, kind).alias(name) for name, kind in kinds.items()]
-    return (block.drop_nulls("cpg").with_columns(blanks) for block in parsed_blocks(table, roles))
 
+    def parse(block: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+        names = parse_text(block[roles["outcome"]]) if "outcome" in roles else pl.Series(dtype=pl.String)
+        block = block.filter(names == outcome) if outcome is not None and len(names) else block
+        return parse_roles(block, roles, table.name), names.drop_nulls().unique(maintain_order=True).to_list()
 
-def _one_outcome(blocks: Iterator[pl.DataFrame], outcome: str | None, name: str) -> pl.DataFrame:
-    known: dict[str, None] = {}
-    kept = []
-    for block in blocks:
-        known |= dict.fromkeys(block["outcome"].drop_nulls().unique(maintain_order=True))
-        kept.append(block if outcome is None else block.filter(outcome=outcome))
+    blocks, listed = zip(*table.map(roles.values(), parse), strict=True)
+    known = dict.fromkeys(name for names in listed for name in names)
     if outcome is None and len(known) > 1:
-        raise UsageError(f"{name} holds several outcomes ({some(known, 10)}). Choose one with --outcome.")
+        raise UsageError(f"{table.name} holds several outcomes ({some(known, 10)}). Choose one with --outcome.")
     if outcome is not None and outcome not in known:
-        raise InputError(f"{name} has no outcome {outcome}. It has {some(known, 10) or 'no outcome column'}.")
-    return pl.concat(kept, rechunk=True)
+        raise InputError(f"{table.name} has no outcome {outcome}. It has {some(known, 10) or 'no outcome column'}.")
+    rows = pl.concat(blocks, rechunk=True).drop_nulls("cpg")
+    return rows.with_columns(pl.lit(None, kind).alias(name) for name, kind in kinds.items())

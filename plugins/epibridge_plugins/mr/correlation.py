@@ -74,7 +74,7 @@ def rg(
         scores = scores.join(_read_scores(weights)[0].select("snp", weight="score"), on="snp")
     scores = scores.sort("chr", "pos", "snp")
     scored = Lookup(scores.select("snp"), "snp")
-    traits = [_read_trait(study, scored, min_info, min_maf) for study in studies]
+    traits = [_read_trait(study, scored, len(scores), min_info, min_maf) for study in studies]
     # Data frames, and files from different folders, can share a name.
     labels = [study.label for study in studies]
     labels = [f"{label} {at + 1}" if labels.count(label) > 1 else label for at, label in enumerate(labels)]
@@ -100,39 +100,47 @@ def rg(
 
 
 def _shared(first: pl.DataFrame, second: pl.DataFrame) -> tuple[Ints, Floats, Floats, Floats, Floats]:
-    """The ``row`` of the SNPs whose alleles match, then each trait's z and n, for the first's effect allele."""
-    places = first["row"].to_numpy(), second["row"].to_numpy()
-    rows, ours, theirs = np.intersect1d(*places, assume_unique=True, return_indices=True)
-    signs = allele_relations(first["ea", "oa"][ours], second["ea", "oa"][theirs])[:, 0]
-    rows, ours, theirs, signs = (values[signs != 0] for values in (rows, ours, theirs, signs))
-    z1, n1, z2, n2 = (numbers(trait, name)[at] for trait, at in ((first, ours), (second, theirs)) for name in "zn")
-    return rows, z1, n1, z2 * signs, n2
+    """The rows of the SNPs whose alleles match, then each trait's z and n, for the first's effect allele."""
+    same, turned = (
+        ((first["ea"] == second[ea]) & (first["oa"] == second[oa])).fill_null(False).to_numpy()
+        for ea, oa in (("ea", "oa"), ("oa", "ea"))
+    )
+    signs = same.astype(np.int8) - turned
+    others = np.flatnonzero((first["z"].is_not_null() & second["z"].is_not_null()).to_numpy() & (signs == 0))
+    signs[others] = allele_relations(first["ea", "oa"][others], second["ea", "oa"][others])[:, 0]
+    rows = np.flatnonzero(signs)
+    z1, n1, z2, n2 = (numbers(trait, name)[rows] for trait in (first, second) for name in "zn")
+    return rows, z1, n1, z2 * signs[rows], n2
 
 
-def _read_trait(study: Statistics, scored: Lookup, min_info: float, min_maf: float) -> pl.DataFrame:
-    """``z``, ``n`` and the alleles of the usable SNPs, by their ``row`` among the LD scores."""
-    eaf = pl.col("eaf")
+def _read_trait(study: Statistics, scored: Lookup, snps: int, min_info: float, min_maf: float) -> pl.DataFrame:
+    """``z``, ``n`` and the alleles for each of the ``snps`` that have LD scores; null for those that are not usable."""
+    eaf, ea, oa = pl.col("eaf"), pl.col("ea"), pl.col("oa")
     faults = {
         "no_ld_score": pl.col("row").is_null(),
         "no_sample_size": pl.col("n").is_null(),
         "low_info": pl.col("info") < min_info,
         "rare": pl.min_horizontal(eaf, 1 - eaf) < min_maf,
-        "no_other_allele": pl.col("oa").is_null(),
-        "ambiguous_strand": pl.concat_str("ea", "oa").is_in(["AT", "TA", "CG", "GC"]),
+        "no_other_allele": oa.is_null(),
+        "ambiguous_strand": pl.any_horizontal((ea == one) & (oa == other) for one, other in ("AT", "TA", "CG", "GC")),
     }
 
     def sift(block: pl.DataFrame) -> tuple[pl.DataFrame, Counter[str]]:
         dropped: Counter[str] = Counter()
-        rows = without(block.with_columns(row=scored.places(block["snp"])), faults, dropped)
-        alleles = pl.col("ea", "oa").cast(pl.Categorical)
-        return rows.select("row", "n", alleles, z=pl.col("beta") / pl.col("se")), dropped
+        alleles, z = pl.col("ea", "oa").cast(pl.Categorical), pl.col("beta") / pl.col("se")
+        rows = block.select("n", "info", "eaf", alleles, z=z, row=scored.places(block["snp"]))
+        return without(rows, faults, dropped).drop("info", "eaf"), dropped
 
-    rows = without(study.sift(sift).sort("row"), {"repeated": pl.col("row").is_duplicated()}, study.dropped)
+    rows = study.sift(sift)
+    places = rows["row"].to_numpy()
+    rows = without(rows, {"repeated": pl.lit(pl.Series(np.bincount(places)[places] > 1))}, study.dropped)
     if rows.is_empty():
         remedies = "".join(f" {remedy}" for reason, remedy in _REMEDIES.items() if study.dropped[reason])
         remedies = remedies or " It needs the same ids."
         raise InputError(f"{study.name} has no usable SNP with an LD score ({study.losses()}).{remedies}")
-    return rows
+    order = np.full(snps, np.nan)
+    order[rows["row"].to_numpy()] = np.arange(len(rows))
+    return rows.drop("row").select(pl.all().gather(pl.Series(order, nan_to_null=True).cast(pl.UInt32)))
 
 
 def _read_scores(prefix: str | os.PathLike[str]) -> tuple[pl.DataFrame, list[str]]:
@@ -142,7 +150,10 @@ def _read_scores(prefix: str | os.PathLike[str]) -> tuple[pl.DataFrame, list[str
     tables = (open_table(stem + extension) for stem in stems)
     names = {"snp": "snp", "chr": "chr", "pos": "bp", "score": "l2"}
     scores = pl.concat(block for table in tables for block in parsed_blocks(table, need_columns(table, **names)))
-    return scores.drop_nulls().filter(pl.col("snp").is_unique()), stems
+    scores = scores.drop_nulls().rechunk()
+    # Sorting hashes shows that no id repeats, as is usual, far sooner than grouping the ids does.
+    distinct = np.diff(np.sort(scores["snp"].hash().to_numpy())).all()
+    return scores if distinct else scores.filter(pl.col("snp").is_unique()), stems
 
 
 def _snp_count(stem: str) -> float:

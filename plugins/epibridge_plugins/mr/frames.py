@@ -11,7 +11,8 @@ def to_pandas(frame: pl.DataFrame) -> pd.DataFrame:
 
     def convert(column: pl.Series) -> Any:
         if column.null_count() and (column.dtype == pl.Boolean or column.dtype.is_integer()):
-            return pd.array(column.to_list(), dtype="boolean" if column.dtype == pl.Boolean else "Int64")
+            masked = pd.arrays.BooleanArray if column.dtype == pl.Boolean else pd.arrays.IntegerArray
+            return masked(convert(column.fill_null(strategy="zero")), column.is_null().to_numpy(writable=True))
         return (column.cast(pl.Int64) if column.dtype.is_integer() else column).to_numpy(writable=True)
 
     return pd.DataFrame({column.name: convert(column) for column in frame}, copy=False)

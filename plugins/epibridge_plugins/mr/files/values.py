@@ -20,11 +20,12 @@ def numbers(table: pl.DataFrame, column: str) -> Floats:
 
 def without(rows: pl.DataFrame, faults: Mapping[str, pl.Expr], dropped: Counter[str]) -> pl.DataFrame:
     """``rows`` less those with a fault. Each is counted in ``dropped`` under the first fault that it has."""
-    for reason, fault in faults.items():
-        faulty = rows.select(fault.fill_null(False)).to_series()
-        dropped[reason] += int(faulty.sum())
-        rows = rows.filter(~faulty) if faulty.any() else rows
-    return rows
+    kept = np.ones(len(rows), dtype=bool)
+    for faulty in rows.select(**faults).fill_null(False):
+        lost = kept & faulty.to_numpy() if faulty.any() else False
+        dropped[faulty.name] += int(np.count_nonzero(lost))
+        kept ^= lost
+    return rows if kept.all() else rows.filter(pl.Series(kept))
 
 
 def parsed_blocks(table: StoredTable, roles: Mapping[str, str]) -> Iterator[pl.DataFrame]:
@@ -87,6 +88,10 @@ class Lookup:
         hashes = self._keys.hash().to_numpy()
         order = np.argsort(hashes)
         self._hashes = hashes[order]
+        # The leading bits of the hashes turn most absent keys away without a search.
+        self._shift = np.uint64(64 - min((16 * len(hashes) + 1).bit_length(), 20))
+        self._seen = np.zeros(2**64 >> int(self._shift), dtype=bool)
+        self._seen[self._hashes >> self._shift] = True
         twins = np.flatnonzero(self._hashes[1:] == self._hashes[:-1])
         contents = table.hash_rows().to_numpy() if len(twins) else hashes
         differ = contents[order[twins]] != contents[order[twins + 1]]
@@ -96,8 +101,9 @@ class Lookup:
     def places(self, keys: pl.Series) -> pl.Series:
         """The number of each key's row among those that have a key, null where there is none."""
         hashes = keys.hash().to_numpy()
+        order, nearest = np.flatnonzero(self._seen[hashes >> self._shift]), np.full(len(keys), len(self._hashes))
         # Searching in order stays in the processor's cache, and is several times faster.
-        order, nearest = np.argsort(hashes), np.empty(len(keys), dtype=np.uint32)
+        order = order[np.argsort(hashes[order])]
         nearest[order] = np.searchsorted(self._hashes, hashes[order])
         places = self._rows.gather(nearest)
         return places.set(self._keys.gather(places).ne_missing(keys), None)

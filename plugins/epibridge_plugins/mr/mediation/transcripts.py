@@ -9,7 +9,7 @@ from epibridge.plugin import Floats, Ints, Preset
 from epibridge_plugins.mr.files.panel import Beds
 from epibridge_plugins.mr.files.statistics import SNP_COLUMNS
 from epibridge_plugins.mr.files.values import SnpSet, numbers
-from epibridge_plugins.mr.methods.estimators import estimate, mediated_proportion, multivariable_ivw
+from epibridge_plugins.mr.methods.estimators import Estimates, estimate, mediated_proportion, multivariable_ivw
 from epibridge_plugins.mr.methods.gls import condition_number
 from epibridge_plugins.mr.methods.normal import z_threshold
 from epibridge_plugins.mr.options import MediationOptions
@@ -23,7 +23,10 @@ _SPLIT = ("status", "b_direct", "se_direct", "p_direct", "mediated")
 
 
 class MediatedSite:
-    """One CpG with the ``eqtl`` rows of its candidate ``genes``, on the SNPs that the outcome and the panel share."""
+    """One CpG with the ``eqtl`` rows of its candidate ``genes``, on the SNPs that the outcome and the panel share.
+
+    ``x``, ``y`` and ``g`` (genes, SNPs) are the effects on methylation, the outcome and expression.
+    """
 
     def __init__(
         self,
@@ -52,18 +55,16 @@ class MediatedSite:
         self.y, self.sy = found.effect(outcome), found.take(outcome, "se")
         traits = eqtl["trait"].cast(pl.Enum(genes)).to_physical().to_numpy().astype(np.int64)
         found = self.locus.aligner.align_traits(eqtl, traits, len(genes))
-        effects = np.where(found.usable, found.effect(eqtl), np.nan)
-        self.expression = dict(
-            zip(genes, zip(effects, found.take(eqtl, "se"), found.row < 0, strict=True), strict=True)
-        )
+        self.genes, self.absent = genes, found.row < 0
+        self.g, self.sg = np.where(found.usable, found.effect(eqtl), np.nan), found.take(eqtl, "se")
 
     def analyse(self) -> tuple[Row, list[Row]]:
         """The CpG's row, and those of its candidate transcripts."""
-        row: Row = {"candidates": len(self.expression)} | self._effect(self.y, self.sy, "total")
+        row: Row = {"candidates": len(self.genes)} | self._effects(self.y[None], self.sy[None], "total")[0]
         row["k_total"] = row.pop("k")
         if np.isnan(row.get("b_total", np.nan)):
             return row | {"status": "singular_ld" if row["k_total"] else "no_instrument"}, []
-        links = {name: self._effect(b, se, "expression") for name, (b, se, _) in self.expression.items()}
+        links = dict(zip(self.genes, self._effects(self.g, self.sg, "expression"), strict=True))
         kept = [name for name, link in links.items() if link.get("p_expression", 1) < self.options.transcript_p]
         joint, own_effects = self._direct(kept, row["b_total"]) if kept else ({"status": "no_transcript"}, {})
         row |= joint
@@ -80,23 +81,33 @@ class MediatedSite:
         candidates = self.usable & ~np.isnan(known) & (np.abs(strength) > self.least_z)
         return self.locus.clump(candidates, strength, self.options.clump_r2)
 
-    def _effect(self, y: Floats, sy: Floats, name: str) -> Row:
-        """The Wald ratio or gIVW of the CpG on ``y``."""
-        rows = self._instruments(self.x / self.sx, y)
-        if not len(rows) or np.isinf(condition_number(ld := self.locus.ld(rows[None])[0])):
-            return {"k": len(rows)}
-        found = estimate(
-            self.x[rows],
-            self.sx[rows],
-            y[rows],
-            sy[rows],
-            ld,
-            panel_size=self.locus.people,
-            least_z=self.least_z,
-            preset=self.preset,
-            intercept_p=0,
-        )
-        return {"k": len(rows)} | {f"{figure}_{name}": float(found[figure]) for figure in ("b", "se", "p")}
+    def _effects(self, y: Floats, sy: Floats, name: str) -> list[Row]:
+        """The Wald ratio or gIVW of the CpG on each row of ``y``. Rows that know the same SNPs are fitted together."""
+        alike: dict[bytes, list[int]] = {}
+        for trait, unknown in enumerate(np.isnan(y) & (np.abs(self.x / self.sx) > self.least_z)):
+            alike.setdefault(unknown.tobytes(), []).append(trait)
+        found: dict[int, Row] = {}
+        for traits in alike.values():
+            rows = self._instruments(self.x / self.sx, y[traits[0]])
+            found |= {trait: {"k": len(rows)} for trait in traits}
+            if len(rows) and np.isfinite(condition_number(ld := self.locus.ld(rows[None])[0])):
+                x, sx, effects, errors = np.broadcast_arrays(
+                    *(a[..., rows] for a in (self.x, self.sx, y[traits], sy[traits]))
+                )
+                fit = estimate(
+                    x,
+                    sx,
+                    effects,
+                    errors,
+                    ld,
+                    panel_size=self.locus.people,
+                    least_z=self.least_z,
+                    preset=self.preset,
+                    intercept_p=0,
+                )
+                for place, trait in enumerate(traits):
+                    found[trait] |= _figures(fit, place, name)
+        return [found[trait] for trait in range(len(y))]
 
     def _filled(self, se: Floats) -> Floats:
         """``se``, where an unreported effect is as precise as the reported ones, relative to the outcome's."""
@@ -105,12 +116,10 @@ class MediatedSite:
 
     def _direct(self, kept: list[str], total: float) -> tuple[Row, dict[str, Row]]:
         """The multivariable fit with the ``kept`` transcripts, and each one's own effect on the outcome."""
-        effects, errors, strength = [self.x], [self.sx], np.abs(self.x / self.sx)
-        for b, se, absent in (self.expression[name] for name in kept):
-            effects.append(np.where(absent, 0, b) if self.options.absent == "zero" else b)
-            errors.append(se)
-            strength = np.fmax(strength, np.abs(b / se))
-        x = np.column_stack(effects)
+        genes = list(map(self.genes.index, kept))
+        effects = np.where(self.absent[genes] & (self.options.absent == "zero"), 0, self.g[genes])
+        x, errors = np.vstack([self.x, effects]).T, np.vstack([self.sx, self.sg[genes]])
+        strength = np.fmax.reduce(np.abs(x.T / errors))
         rows = self._instruments(strength, x.sum(axis=1))
         row: Row = {"transcripts": ";".join(kept), "k_direct": len(rows)}
         if len(rows) <= x.shape[1]:
@@ -128,9 +137,9 @@ class MediatedSite:
             row["conditional_f"] = float(fit["conditional_f"].min())
             if not row["conditional_f"] >= _WEAK:
                 return row | {"status": "weak_instruments"}, {}
+        row |= {"status": "ok", "mediated": mediated_proportion(total, float(fit["b"][0]))} | _figures(fit, 0, "direct")
+        return row, {name: _figures(fit, place, "outcome") for place, name in enumerate(kept, start=1)}
 
-        def figures(place: int, name: str) -> Row:
-            return {f"{figure}_{name}": float(fit[figure][place]) for figure in ("b", "se", "p")}
 
-        row |= {"status": "ok", "mediated": mediated_proportion(total, float(fit["b"][0]))} | figures(0, "direct")
-        return row, {name: figures(place, "outcome") for place, name in enumerate(kept, start=1)}
+def _figures(fit: Estimates, place: int, name: str) -> Row:
+    return {f"{figure}_{name}": float(fit[figure][place]) for figure in ("b", "se", "p")}

@@ -46,16 +46,19 @@ def coloc_abf(
         raise InputError("Give one region, priors between 0 and 1, and positive prior SDs.")
     snps = len(b1)
     first, second = _log_factors(b1, se1, prior_sd[0]), _log_factors(b2, se2, prior_sd[1])
-    shared = first + second
-    a, b, c = _log_sum(first), _log_sum(second), _log_sum(shared)
+    factors = np.array([first, second, shared := first + second])
+    largest = factors.max(axis=1, keepdims=True)
+    # Terms this small add nothing, and exp is slow where it underflows.
+    a, b, c = (largest[:, 0] + np.log(np.exp(np.maximum(factors - largest, -700)).sum(axis=1))).tolist()
     log1, log2, log12 = (math.log(prior if prior * snps < 1 else 1 / (snps + 1)) for prior in (p1, p2, p12))
     distinct = a + b + math.log(-math.expm1(c - (a + b))) if c < a + b else -math.inf
-    weights = np.array([0, log1 + a, log2 + b, log1 + log2 + distinct, log12 + c])
+    logs = [0, log1 + a, log2 + b, log1 + log2 + distinct, log12 + c]
+    weights = [math.exp(log - max(logs)) for log in logs]
     top = int(shared.argmax())
     return {
         "nsnps": snps,
-        **dict(zip(POSTERIORS, np.exp(weights - _log_sum(weights)).tolist(), strict=True)),
-        "conditional_H4": math.exp(weights[4] - np.logaddexp(weights[3], weights[4])),
+        **{name: weight / sum(weights) for name, weight in zip(POSTERIORS, weights, strict=True)},
+        "conditional_H4": math.exp(logs[4] - np.logaddexp(logs[3], logs[4])),
         "top_snp": top,
         "top_snp_pp": math.exp(shared[top] - c),
     }
@@ -65,9 +68,3 @@ def _log_factors(b: Floats, se: Floats, prior_sd: float) -> Floats:
     variance = se * se
     total = variance + prior_sd**2
     return (np.log(variance / total) + prior_sd**2 / total * (b * b / variance)) / 2
-
-
-def _log_sum(values: Floats) -> float:
-    largest = float(values.max())
-    # Terms this small add nothing, and exp is slow where it underflows.
-    return largest + math.log(np.exp(np.maximum(values - largest, -700)).sum())
