@@ -2,7 +2,7 @@
 
 Some probes are low, and some high, in any human tissue. The first of these in a matrix are its witnesses. A sample
 whose witnesses do not differ holds no methylation profile, and an exact zero at a high one stands for a missing value.
-A matrix of clock probes has too few of them, so there a sample must agree with blood or with another sample.
+A matrix of clock probes has few of them, so a sample must also agree with blood or with another sample.
 """
 
 from __future__ import annotations
@@ -250,19 +250,16 @@ class Inspection:
                 f"exceed the low ones by {LEAST_CONTRAST} or more, and here it is {np.median(known):.2f}. "
                 f"{_likely_cause(stored, np.median(known), self._scale)} {_SKIP}"
             )
+        # Few probes have no contrast, and a scrambled sample's medians can also fall apart by chance.
+        with_blood, suspects, strays = _strays(values, means, one_of_several=len(failed) == 1 and not self._alone)
         reasons = [_reason(contrast) if bad else None for contrast, bad in zip(contrasts, failed, strict=True)]
-        self._doubted = contrasts < LEAST_CONTRAST
-        # A median of few probes can also pass by chance.
-        if (unsure := ~failed & (self._doubted | (_fewer_kind(values, means) < _FEWEST_FOR_SAMPLE))).any():
-            with_blood, suspects, strays = _strays(values, means, one_of_several=len(failed) == 1 and not self._alone)
-            for at in np.flatnonzero(unsure & strays).tolist():
-                failed[at], reasons[at] = True, _reason(with_blood[at], "correlation with blood", _INVERTED)
-            if failed.all() and (self._alone or len(failed) > 1):
-                raise InputError(f"No sample of {self._name} can be used. The first has {reasons[0]}. {_SKIP}")
-            self._doubted |= unsure & suspects
-            self._unjudged = unsure & np.isnan(with_blood) & np.isnan(contrasts)
-        self._doubted &= ~failed
+        for at in np.flatnonzero(strays & ~failed).tolist():
+            failed[at], reasons[at] = True, _reason(with_blood[at], "correlation with blood", _INVERTED)
         self.verdicts = self.verdicts._replace(contrasts=contrasts, reasons=reasons)
+        if self._alone or len(failed) > 1:
+            refuse_if_all_failed(self._name, self.verdicts)
+        self._doubted = (suspects | (contrasts < LEAST_CONTRAST)) & ~failed
+        self._unjudged = np.isnan(with_blood) & np.isnan(contrasts) & ~failed
         self.screen = replace(self.screen, blanked=failed & (not self._keep_failed), witnesses=frozenset())
         return zeros_changed or bool(self.screen.blanked.any())
 
@@ -318,24 +315,18 @@ def judge_sample(betas: Floats, means: Floats) -> tuple[float, str | None]:
 
 
 def refuse_if_all_failed(name: str, verdicts: Verdicts) -> None:
-    """For a run of files with one sample each, which fail one by one."""
+    """For samples that fail one by one, as files of one sample do."""
     if verdicts.failed.all():
         raise InputError(f"No sample of {name} holds methylation levels. The first has {verdicts.reasons[0]}. {_SKIP}")
 
 
 def _contrasts(values: NDArray[Any], means: Floats, fewest: int) -> Floats:
     """Each sample's median at the high probes less that at the low; NaN unless it has ``fewest`` of each."""
-    if not (enough := _fewer_kind(values, means) >= fewest).any():
+    enough = np.minimum(*((~np.isnan(values[kind])).sum(axis=0) for kind in (means > _HIGH, means < _LOW))) >= fewest
+    if not enough.any():
         return np.full(values.shape[1], np.nan)
     high, low = (_quantiles(values[kind].T, 0.5)[0] for kind in (means > _HIGH, means < _LOW))
     return np.where(enough, high - low, np.nan)
-
-
-def _fewer_kind(values: NDArray[Any], means: Floats) -> Ints:
-    """How many high probes each sample has, or low ones if those are fewer."""
-    measured = ~np.isnan(values)
-    counts: Ints = np.minimum(measured[means > _HIGH].sum(axis=0), measured[means < _LOW].sum(axis=0))
-    return counts
 
 
 def _strays(values: NDArray[Any], means: Floats, *, one_of_several: bool) -> tuple[Floats, Bools, Bools]:

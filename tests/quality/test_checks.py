@@ -159,6 +159,16 @@ def test_clock_probes_in_a_file_for_each_sample_are_judged_if_they_are_many(beta
     assert "did not correlate" in clocks.methods_paragraph(table)
 
 
+def test_a_scrambled_sample_fails_though_its_medians_differ_by_chance(betas):
+    means, random = blood_means(list(betas.index)), np.random.default_rng(0)
+    given = pd.concat([betas[means < 0.1][:120], betas[means > 0.8][:120]])
+    # Just over half of the high probes get a high value.
+    swapped = given[BAD].to_numpy().copy()
+    swapped[:55], swapped[120:175] = given[BAD].iloc[120:175], random.permutation(given[BAD].iloc[:55])
+    assert np.median(swapped[120:]) - np.median(swapped[:120]) > 0.25
+    assert failures(given.assign(**{BAD: swapped})) == [BAD]
+
+
 def test_an_inverted_matrix_of_few_probes_is_refused(betas):
     with pytest.raises(InputError, match=r"1 − beta.*--no-qc"):
         epibridge.apply(1 - of_clock(betas, "Hannum"), "Hannum")
