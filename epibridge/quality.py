@@ -270,8 +270,8 @@ class Inspection:
             return low
         # No tissue has one value everywhere, as a column of detection p-values does.
         flat = low & (_iqr(values.T) < _FLAT_IQR)
-        if (~flat).sum() >= _FEWEST_FOR_IQR and (self._rough_rows() or 0) < WHOLE_ARRAY_PROBES:
-            steady = _iqr(values[:, ~flat]) < _STEADY_IQR
+        if (self._rough_rows() or 0) < WHOLE_ARRAY_PROBES:
+            steady = _steady(values[:, ~flat])
             values, means = values[steady], means[steady]
         return flat | (_contrasts(values, means, _FEWEST_FOR_SAMPLE) < LEAST_CONTRAST)
 
@@ -345,7 +345,7 @@ def _strays(values: NDArray[Any], means: Floats, *, one_of_several: bool) -> tup
     if one_of_several or not suspects.any():
         return with_blood, suspects, strays | (suspects & (counts >= _FEWEST_TO_AGREE_ALONE))
     flat = _iqr(values.T) < _FLAT_IQR
-    if (~flat).sum() >= _FEWEST_FOR_IQR and (_iqr(values[:, ~flat]) < _STEADY_IQR).mean() < _LEAST_STEADY:
+    if _steady(values[:, ~flat]).mean() < _LEAST_STEADY:
         return with_blood, suspects, suspects & flat
     if np.quantile(with_blood[judged], 0.75) > _ALIKE:
         own, peers = np.flatnonzero(suspects), np.argsort(with_blood, kind="stable")[:_MOST_PEERS]
@@ -380,6 +380,10 @@ def _quantiles(rows: NDArray[Any], *shares: float) -> Floats:
 def _iqr(rows: NDArray[Any]) -> Floats:
     spread: Floats = np.subtract(*_quantiles(rows, 0.75, 0.25))
     return spread
+
+
+def _steady(values: NDArray[Any]) -> Bools:
+    return _iqr(values) < _STEADY_IQR if values.shape[1] >= _FEWEST_FOR_IQR else np.ones(len(values), bool)
 
 
 def _reason(value: float, measure: str = "contrast", inverted: float = -LEAST_CONTRAST) -> str:

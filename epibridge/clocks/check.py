@@ -55,15 +55,10 @@ def check_clock(
     cases = [_example(clock, example, number) for number, example in enumerate(clock.expected, start=1)]
     if betas is not None and expected is not None:
         cases += _cohort(clock, betas, expected, missing, reading)
-    rows = [
-        (
-            name,
-            theirs,
-            ours,
-            next(x for x in (tolerance, own, _RELATIVE_TOLERANCE * max(1, abs(theirs))) if x is not None),
-        )
-        for name, theirs, ours, own in cases
-    ]
+    rows = []
+    for name, theirs, ours, own in cases:
+        limits = tolerance, own, _RELATIVE_TOLERANCE * max(1, abs(theirs))
+        rows.append((name, theirs, ours, next(limit for limit in limits if limit is not None)))
     if wrong := [row for row in rows if not abs(row[1] - row[2]) <= row[3]]:
         shown = some([f"{name} gives {ours:.9g}, not {theirs:.9g}" for name, theirs, ours, _ in wrong], 3)
         raise InputError(f"{file}: {len(wrong):,} of {count(len(rows), 'expected score')} not met: {shown}.")
