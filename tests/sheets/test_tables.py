@@ -221,12 +221,13 @@ CELLS = st.sampled_from(
     block=st.sampled_from([30, 1 << 20]),
 )
 def test_the_reader_of_large_tables_agrees_with_the_plain_one(saved, rows, separator, columns, block):
-    text = "id,n,x,y\n" + "s,1,2,3\n" * 210 + "".join(",".join(row) + "\n" for row in rows)
+    text = "id,n,x,y\n" + "s,1,2,3\n" * 15 + "".join(",".join(row) + "\n" for row in rows)
     path = saved(text.replace(",", separator))
 
     def outcome(**changes):
         with pytest.MonkeyPatch.context() as patch:
-            for name, value in changes.items():
+            # The random rows must lie beyond those that decide the header.
+            for name, value in (changes | {"HEAD_ROWS": 10}).items():
                 patch.setattr(table_text, name, value)
             try:
                 return read_table(path, columns=columns).cells.to_dict("list")
