@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -44,5 +43,5 @@ class LiveValue(RValue):
         with np.errstate(invalid="ignore"):
             return np.multiply(from_r(self._value).ravel(order="K"), 1.0)  # type: ignore[no-any-return]
 
-    def _texts(self) -> Sequence[str | None]:
-        return from_r(self._value)  # type: ignore[no-any-return]
+    def strings(self) -> list[str]:
+        return [text or "" for text in from_r(self._value)] if self.type == "STR" else []

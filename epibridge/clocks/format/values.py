@@ -1,7 +1,6 @@
 """The kinds of value in a clock file, each read from the plain data of `read_yaml` and checked."""
 
 import base64
-import binascii
 import math
 import re
 from collections import Counter
@@ -93,18 +92,14 @@ def number(value: Any) -> float:
     raise InputError(f"expected a number such as -1.5 or 2e-3, not {value!r:.40}.")
 
 
-def age_range(value: Any) -> tuple[float, ...]:
-    ages = list_of(number)(value)
-    if len(ages) != 2 or ages[0] > ages[1]:
-        raise InputError("expected [youngest, oldest] in years.")
-    return ages
+def pair(fits: Callable[[float, float], bool], expected: str) -> Callable[[Any], tuple[float, ...]]:
+    def both(value: Any) -> tuple[float, ...]:
+        numbers = list_of(number)(value)
+        if len(numbers) != 2 or not fits(*numbers):
+            raise InputError(f"expected {expected}.")
+        return numbers
 
-
-def mean_and_sd(value: Any) -> tuple[float, ...]:
-    moments = list_of(number)(value)
-    if len(moments) != 2 or moments[1] <= 0:
-        raise InputError("expected [mean, SD], with an SD above 0.")
-    return moments
+    return both
 
 
 def weights_or_probes(value: Any) -> dict[str, float]:
@@ -169,7 +164,7 @@ def array(value: Any) -> NDArray[np.floating[Any]]:
     if isinstance(value, list):
         return np.array(list_of(number)(value), dtype=float)
     precision, _, encoded = text(value).partition(":")
-    with suppress(KeyError, ValueError, binascii.Error):
+    with suppress(KeyError, ValueError):
         if np.isfinite(numbers := np.frombuffer(base64.b64decode(encoded), _PRECISIONS[precision])).all():
             return numbers
     raise InputError("expected a list of numbers, or float32: and then finite numbers in base64.")

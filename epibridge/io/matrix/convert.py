@@ -109,7 +109,7 @@ def _write_table(output: Path, extension: str, matrix: Matrix, sheet: Sheet | No
         _write_sheet(Columns({"sample": None} | others | {"sample": matrix.samples}), sheet_path, output)
     with whole_file(output) as draft:
         if separator := SEPARATORS.get(extension):
-            header = _line([_ID_COLUMN, *matrix.samples], separator)
+            header = delimited_line([_ID_COLUMN, *matrix.samples], separator).encode()
             return matrix.scan(partial(_lines, separator), partial(_write_text, draft, header))
         return matrix.scan(unchanged, partial(_write_parquet, draft, matrix.samples))
 
@@ -159,15 +159,11 @@ def _write_parquet(path: Path, samples: list[str], blocks: Iterator[Block]) -> i
 def _write_text(path: Path, header: bytes, parts: Iterator[tuple[int, bytearray]]) -> int:
     probes = 0
     with open_output(path) as file:
-        file.write(header + b"\n")
+        file.write(header)
         for rows, text in parts:
             probes += rows
             file.write(text)
     return probes
-
-
-def _line(cells: list[str], separator: str) -> bytes:
-    return delimited_line(cells, separator)[:-1].encode()
 
 
 def _lines(separator: str, block: Block) -> tuple[int, bytearray]:
@@ -175,5 +171,6 @@ def _lines(separator: str, block: Block) -> tuple[int, bytearray]:
     gap, text = separator.encode(), bytearray()
     for probe, values in zip(block.probes, np.ascontiguousarray(block.values), strict=True):
         cells = orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].replace(b"null", b"NA").replace(b",", gap)
-        text += b"%s%s%s\n" % (probe.encode() if probe.isalnum() else _line([probe], separator), gap, cells)
+        name = probe if probe.isalnum() else delimited_line([probe], separator)[:-1]
+        text += b"%s%s%s\n" % (name.encode(), gap, cells)
     return len(block.probes), text

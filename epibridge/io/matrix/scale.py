@@ -132,45 +132,47 @@ def _centred(source: str, advice: str) -> InputError:
 
 @dataclass(frozen=True)
 class Decoder:
-    """How one source's numbers become betas. Values whose detection p is above ``mask_above`` become missing."""
+    """How one source's numbers become betas. Values fail detection above ``threshold``, and if ``masked`` are gaps."""
 
     scale: Scale
     extras: tuple[Extra, ...]
-    mask_above: float | None
+    threshold: float = _USUAL_DETECTION_P
+    masked: bool = False
 
     def decode(self, stored: Floats, probes: Sequence[str]) -> tuple[Floats, Ints]:
         """Betas, shape (probes, samples), and how many of each row fail detection."""
         betas = self.scale.to_betas(_unscaled(stored, self.extras), probes)
         if "detection" not in self.extras:
             return betas, np.zeros(len(betas), int)
-        failed = stored[:, -betas.shape[1] :] > self._threshold
-        return betas if self.mask_above is None else np.where(failed, np.nan, betas), failed.sum(axis=1)
+        failed = stored[:, -betas.shape[1] :] > self.threshold
+        return np.where(failed, np.nan, betas) if self.masked else betas, failed.sum(axis=1)
 
     def report(self, failed: int, values: int) -> None:
         """Tell the user how many of the values that were read fail detection."""
         if "detection" in self.extras and values:
-            outcome = f"; --detection-p {self._threshold:g} would treat them as missing" if failed else ""
+            outcome = f"; --detection-p {self.threshold:g} would treat them as missing" if failed else ""
             note(
                 f"{self.scale.source}: {failed:,} of the {count(values, 'value')} read have a detection p-value above "
-                f"{self._threshold:g}{outcome if self.mask_above is None else ', and were treated as missing'}."
+                f"{self.threshold:g}{', and were treated as missing' if self.masked else outcome}."
             )
 
-    @property
-    def _threshold(self) -> float:
-        return _USUAL_DETECTION_P if self.mask_above is None else self.mask_above
+
+def largest_p(options: ReadOptions) -> float:
+    """The detection p-value above which a value fails."""
+    return _USUAL_DETECTION_P if options.detection_p is None else options.detection_p
 
 
 def find_decoder(source: Source, preview: Preview, options: ReadOptions, methylation: bool) -> Decoder:
     """The decoder of ``source``, tried on its preview. Unless ``methylation``, the scale is never guessed."""
     if source.decoded:
-        return Decoder(Scale(source.name, source.samples, "any"), (), None)
+        return Decoder(Scale(source.name, source.samples, "any"), ())
     if options.detection_p is not None and "detection" not in source.extras:
         note(f"{source.name} has no detection p-value for each sample, so --detection-p masks nothing in it.")
     if "unmethylated" in source.extras and not (preview.values > _SIGNAL_OFFSET).any():
         raise InputError(f"{source.name}: its columns are named as signals, but their values are too small for that.")
     stated = "beta" if "unmethylated" in source.extras else options.scale or (None if methylation else "any")
     scale = settle_scale(_unscaled(preview.values, source.extras), source.name, source.samples, stated)
-    decoder = Decoder(scale, source.extras, options.detection_p)
+    decoder = Decoder(scale, source.extras, largest_p(options), masked=options.detection_p is not None)
     decoder.decode(preview.values, preview.ids)
     if "detection" in source.extras and (preview.values[:, -len(source.samples) :] > 1).any():
         raise InputError(f"{source.name}: its columns of detection p-values hold numbers above 1.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -111,14 +111,11 @@ class RValue:
 
     def strings(self) -> list[str]:
         """A character vector, with NA as an empty string; nothing for any other type."""
-        return [text or "" for text in self._texts()] if self.type == "STR" else []
+        return [text or "" for text in self._node.value] if self.type == "STR" else []
 
     def numbers(self) -> NDArray[np.float64]:
         """A numeric or logical vector as a flat array, with NA as NaN."""
         return np.ma.filled(self._node.value.astype(float, copy=False), np.nan)
-
-    def _texts(self) -> Sequence[str | None]:
-        return self._node.value  # type: ignore[no-any-return]
 
     def frame_columns(self) -> list[tuple[str, Column]]:
         """A data frame's columns of numbers or text. Those that hold lists or matrices are left out."""
@@ -182,8 +179,8 @@ def matrix_values(value: RValue) -> NDArray[Any]:
 
 
 def matrix_names(value: RValue) -> list[list[str] | None]:
-    """A matrix's row names and column names, each None if it has none."""
-    dimnames = value.attributes.get("dimnames")
+    """The row names and column names of a matrix, of base R or of the Matrix package; each None if it has none."""
+    dimnames = value.attributes.get("Dimnames") or value.attributes.get("dimnames")
     return [names.strings() or None for names in dimnames.items()] if dimnames else [None, None]
 
 
@@ -204,20 +201,16 @@ def as_pandas(frame: RValue) -> pd.DataFrame:
     """A data frame of numbers, text and categories. A column of nothing but NA, which R types as logical, is floats."""
     import pandas as pd
 
+    def typed(column: Column) -> Any:
+        if not isinstance(column, list):
+            return column
+        if not any(column):
+            return np.full(len(column), np.nan)
+        cells = [cell or None for cell in column]
+        return pd.Categorical(cells, column.levels) if isinstance(column, Factor) else cells
+
     columns = frame.frame_columns()
-    cells = {
-        at: [cell or None for cell in column] if isinstance(column, list) else column
-        for at, (_, column) in enumerate(columns)
-    }
-    empty = {
-        at: np.full(len(column), np.nan) for at, column in cells.items() if isinstance(column, list) and not any(column)
-    }
-    factors = {
-        at: pd.Categorical(cells[at], column.levels)
-        for at, (_, column) in enumerate(columns)
-        if isinstance(column, Factor)
-    }
-    table = pd.DataFrame(cells | factors | empty, index=row_names(frame))
+    table = pd.DataFrame({at: typed(column) for at, (_, column) in enumerate(columns)}, index=row_names(frame))
     table.columns = [title for title, _ in columns]
     return table
 
@@ -226,11 +219,8 @@ def table_columns(value: RValue) -> list[tuple[str, Column]]:
     """The columns of a data frame or a matrix, after its row names if it has any."""
     if is_matrix(value):
         rows, names = matrix_names(value)
-        cells = matrix_values(value).T
-        columns: list[tuple[str, Column]] = [
-            (name, list(column) if column.dtype == object else column)
-            for name, column in zip(names or [""] * len(cells), cells, strict=True)
-        ]
+        cells: list[Column] = [list(column) if column.dtype == object else column for column in matrix_values(value).T]
+        columns = list(zip(names or [""] * len(cells), cells, strict=True))
     else:
         rows, columns = row_names(value), value.frame_columns()
     return [("", rows), *columns] if rows else columns

@@ -1,7 +1,9 @@
-"""Ages in years, from a column under any usual name and in any usual unit."""
+"""Ages in years, from a column under any usual name and in any usual unit, or from dates of birth and of sampling."""
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
 from itertools import pairwise
 
 import numpy as np
@@ -10,7 +12,6 @@ from epibridge.arrays import Floats
 from epibridge.errors import InputError, count, some
 from epibridge.io.delimited import NO_NUMBER
 from epibridge.io.options import SheetOptions
-from epibridge.io.sheets.dates import ages_from_dates
 from epibridge.io.tables.table import Table, plain_name
 from epibridge.record import detail, note
 
@@ -41,6 +42,14 @@ _YOUNGEST, _OLDEST = -0.8, 125
 # A store sets a column aside under this ending. Its own ``age`` is then in years, even if --age-unit is given again.
 AS_GIVEN = "_as_given"
 
+_BIRTH = re.compile(r"dob|d o b|birth ?(?:date|day)|date (?:of )?birth")
+_TAKEN = r"(?:(?:blood|sample|dna) ?)?(?:sampling|sampled?|collection|collected|draw|drawn)|visit"
+_SAMPLING = re.compile(rf"(?:{_TAKEN}) ?date|date (?:of )?(?:{_TAKEN})")
+_TIME = re.compile(r"[ T]\d\d?:\d\d.*")
+# Years of two digits are left out: 25 may be 1925 or 2025.
+_PLAIN_FORMS = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d%b%Y")
+_DAY_FIRST, _MONTH_FIRST = "%d %m %Y", "%m %d %Y"
+
 
 def read_ages(sheet: Table, samples: Sequence[str], options: SheetOptions) -> Floats | None:
     """The ages of a sheet's rows in years, NaN where unknown; None if it has none."""
@@ -56,7 +65,7 @@ def read_ages(sheet: Table, samples: Sequence[str], options: SheetOptions) -> Fl
             raise InputError(f"{sheet.name} has different ages in {some(columns)}. Name one with --age-column.")
         ages = np.where(np.isnan(ages), years, ages)
     if not columns:
-        ages, columns = ages_from_dates(sheet)
+        ages, columns = _from_dates(sheet)
         _check_possible(ages, f"{sheet.name}: {some(columns)} give", samples, "Correct those dates, or empty them.")
     if np.isnan(ages).all():
         return None
@@ -98,9 +107,9 @@ def _years(sheet: Table, column: str, samples: Sequence[str], stated: str | None
         spellings = dict.fromkeys(vague)
         note(f"{where} has no exact age for {count(len(vague), 'sample')} ({some(spellings)}), taken as missing.")
         words = [None if word in spellings else word for word in words]
-    beside = _unit_column(sheet, column)
-    if beside and not usual:
-        words = [_with_unit(word, unit) for word, unit in zip(words, sheet.words(beside), strict=True)]
+    if not usual and (beside := _unit_column(sheet, column)):
+        pairs = zip(words, sheet.words(beside), strict=True)
+        words = [f"{word} {unit}" if word and unit and not _WITH_UNIT.fullmatch(word) else word for word, unit in pairs]
     parts = [_WITH_UNIT.fullmatch(word or "") for word in words]
     units = [part.lastgroup if part else usual for part, word in zip(parts, words, strict=True) if word]
     try:
@@ -118,6 +127,37 @@ def _years(sheet: Table, column: str, samples: Sequence[str], stated: str | None
     years[[bool(word) for word in words]] /= np.array([_PER_YEAR[unit or "years"] for unit in units])
     _check_possible(years, f"{where} has", samples, "Leave unknown ages empty, or give their unit with --age-unit.")
     return years
+
+
+def _from_dates(sheet: Table) -> tuple[Floats, list[str]]:
+    """Years from birth to sampling, shape (rows,), NaN where the dates do not settle them; and the columns used."""
+    births, takings = ([c for c in sheet.columns if name.fullmatch(plain_name(c))] for name in (_BIRTH, _SAMPLING))
+    columns, problem = births + takings, "it has several such columns. Keep one of each"
+    if len(births) == len(takings) == 1:
+        cells = [[None if word in NO_NUMBER else word for word in sheet.words(column)] for column in columns]
+        readings = []
+        for order in (_DAY_FIRST, _MONTH_FIRST):
+            days = {word: _day(word, order) for column in cells for word in column if word}
+            if None not in days.values():
+                born, taken = (np.array([days.get(word or "") for word in column], float) for column in cells)
+                readings.append((taken - born) / 365.25)
+        if readings and np.array_equal(readings[0], readings[-1], equal_nan=True):
+            note(f"{sheet.name}: ages were worked out from {some(columns)}.")
+            return readings[0], columns
+        cause = "day and month could be in either order" if readings else "not all are dates in one form"
+        problem = f"{cause}. Write them as year-month-day, with four digits for the year"
+    if births and takings:
+        note(f"{sheet.name}: {some(columns)} give no ages, because {problem}.")
+    return np.full(len(sheet), np.nan), []
+
+
+def _day(word: str, order: str) -> int | None:
+    """The day's number in the calendar. ``order`` is how to read a date such as 01/02/2024."""
+    date = re.sub(r"[-/., ]+", " ", _TIME.sub("", word))
+    for form in ("%Y%m%d",) if len(date) == 8 and date.isdigit() else (order, *_PLAIN_FORMS):
+        with suppress(ValueError):
+            return datetime.strptime(date, form).toordinal()
+    return None
 
 
 def _check_possible(years: Floats, origin: str, samples: Sequence[str], advice: str) -> None:
@@ -138,7 +178,3 @@ def _unit_column(sheet: Table, ages: str) -> str | None:
         if follows and any(_UNIT_WORD.fullmatch(word.lower()) for word in sheet.typed(title)):
             return title
     return None
-
-
-def _with_unit(word: str | None, unit: str | None) -> str | None:
-    return f"{word} {unit}" if word and unit and not _WITH_UNIT.fullmatch(word) else word

@@ -55,28 +55,7 @@ def find_header(rows: list[Row], name: str) -> Header:
     start = next((at + 1 for at, row in enumerate(rows) if row.is_only(DATA_SECTION)), 0)
     closing = SECTION if start else _CONTROLS
     end = next((at for at in range(start, len(rows)) if rows[at].is_only(closing)), None)
-    return Header(*_split_header(rows[start:end], name), closing)
-
-
-def columns_of(rows: Iterable[Row], header: Header, places: list[int], name: str) -> tuple[pl.DataFrame, bool]:
-    """The cells at ``places``, in columns that are named by their position, and whether a row closed the table."""
-    kept, width, closed = [], len(header.names), False
-    for row in rows:
-        line, cells = row
-        if closed := row.is_only(header.closing):
-            break
-        if cells[0].startswith("#") and len(cells) < width:
-            continue
-        if len(cells) < width or any(cells[width:]):
-            cause = "The file may be cut off." if len(cells) < width else "Put quotes round a cell with a separator."
-            raise InputError(f"{name}: line {line} has {count(len(cells), 'field')}, not {width:,}. {cause}")
-        kept.append([cells[at] or None for at in places])
-    columns = zip(places, zip(*kept, strict=True) if kept else [()] * len(places), strict=True)
-    return pl.DataFrame([pl.Series(str(at), cells, pl.String) for at, cells in columns]), closed
-
-
-def _split_header(rows: list[Row], name: str) -> tuple[list[str], list[Row]]:
-    """The column names, and the rows below them."""
+    rows = rows[start:end]
     if not rows:
         raise InputError(f"{name} is empty.")
     usual = median_low(row.filled for row in rows[len(rows) // 2 :])
@@ -95,7 +74,24 @@ def _split_header(rows: list[Row], name: str) -> tuple[list[str], list[Row]]:
         header = ["", *header]
     while len(header) > 1 and not header[-1] and not any(any(row.cells[len(header) - 1 :]) for row in body):
         header = header[:-1]
-    return header, body
+    return Header(header, body, closing)
+
+
+def columns_of(rows: Iterable[Row], header: Header, places: list[int], name: str) -> tuple[pl.DataFrame, bool]:
+    """The cells at ``places``, in columns that are named by their position, and whether a row closed the table."""
+    kept, width, closed = [], len(header.names), False
+    for row in rows:
+        line, cells = row
+        if closed := row.is_only(header.closing):
+            break
+        if cells[0].startswith("#") and len(cells) < width:
+            continue
+        if len(cells) < width or any(cells[width:]):
+            cause = "The file may be cut off." if len(cells) < width else "Put quotes round a cell with a separator."
+            raise InputError(f"{name}: line {line} has {count(len(cells), 'field')}, not {width:,}. {cause}")
+        kept.append([cells[at] or None for at in places])
+    columns = zip(places, zip(*kept, strict=True) if kept else [()] * len(places), strict=True)
+    return pl.DataFrame([pl.Series(str(at), cells, pl.String) for at, cells in columns]), closed
 
 
 def _is_title(row: Row, following: Row, usual: int, rest: list[Row]) -> bool:

@@ -36,12 +36,12 @@ class StoredTable(ABC):
         """The whole of the columns at these rising positions."""
 
     @abstractmethod
+    def parts(self, places: list[int]) -> Iterator[pl.DataFrame]:
+        """The cells that `read` gives, a few rows at a time, whatever names the parts give their columns."""
+
     def blocks(self, places: list[int], work: Callable[[pl.DataFrame], T]) -> Iterator[T]:
         """``work`` of each block of the columns at these rising positions, whatever names the block gives them."""
-
-    def parts(self, places: list[int]) -> Iterator[pl.DataFrame]:
-        """The cells that `read` gives, a few rows at a time."""
-        return self.blocks(places, lambda block: block)
+        return map(work, self.parts(places))
 
     def places(self, columns: Iterable[str]) -> list[int]:
         """The positions of these columns, whatever their letter case and punctuation, and of the first two."""
@@ -88,8 +88,8 @@ class HeldTable(StoredTable):
     def read(self, places: list[int]) -> list[pl.Series]:
         return as_columns(self._columns[at] for at in places)
 
-    def blocks(self, places: list[int], work: Callable[[pl.DataFrame], T]) -> Iterator[T]:
-        return map(work, pl.DataFrame(self.read(places)).iter_slices(BLOCK_ROWS))
+    def parts(self, places: list[int]) -> Iterator[pl.DataFrame]:
+        return pl.DataFrame(self.read(places)).iter_slices(BLOCK_ROWS)
 
 
 class ArrowTable(StoredTable):
@@ -105,10 +105,7 @@ class ArrowTable(StoredTable):
             self.check_cells(self._frame.select(pl.len()).collect().item() * len(places))
             return self._frame.select(pl.nth(places)).collect().get_columns()
 
-    def blocks(self, places: list[int], work: Callable[[pl.DataFrame], T]) -> Iterator[T]:
-        return map(work, self._batches(places))
-
-    def _batches(self, places: list[int]) -> Iterator[pl.DataFrame]:
+    def parts(self, places: list[int]) -> Iterator[pl.DataFrame]:
         with reading_arrow(self.name):
             yield from self._frame.select(pl.nth(places)).collect_batches(chunk_size=BLOCK_ROWS)
 

@@ -50,10 +50,8 @@ def gdc_names(folder: Path, files: list[Path]) -> tuple[list[str], InOrder] | No
         raise InputError(f"{table.name} does not list {count(len(unlisted), 'file')}: {some(unlisted, 3)}.")
     if absent := [name for name in row_of.keys() - stored if "level3betas" in name]:
         note(f"{table.name} lists {count(len(absent), 'file')} that {folder} lacks: {some(sorted(absent), 3)}.")
-    columns = {column: table.typed(column) for column in table.columns}
-    sheet = {column: [cells[row_of[name]] for name in stored] for column, cells in columns.items()}
-    named = dict(zip(table.typed("File Name"), table.typed("Sample ID"), strict=True))
-    ids = [named[name] for name in stored]
+    rows, columns = [row_of[name] for name in stored], {column: table.typed(column) for column in table.columns}
+    ids = table.series("Sample ID").gather(rows).to_list()
     if repeated := [sample for sample, files in Counter(ids).items() if files > 1]:
         note(f"{table.name} has several files for {some(repeated)}, so the file's id was added to those names.")
         ids = [
@@ -61,4 +59,4 @@ def gdc_names(folder: Path, files: list[Path]) -> tuple[list[str], InOrder] | No
             for name, path in zip(ids, files, strict=True)
         ]
     note(f"Samples were named by the Sample ID column of {table.name}.")
-    return ids, InOrder(sheet)
+    return ids, InOrder({column: [cells[row] for row in rows] for column, cells in columns.items()})

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from epibridge.errors import InputError, some
 from epibridge.io.labels import spelled
+from epibridge.io.matrix.formats.arrow import columns_source
 from epibridge.io.matrix.formats.assays import choose_assay, densified
 from epibridge.io.matrix.source import Source
 from epibridge.io.memory import named_source
@@ -19,7 +19,7 @@ from epibridge.io.options import ReadOptions
 from epibridge.io.probes import NO_PROBES, probe_evidence
 from epibridge.io.r import values as r_values
 from epibridge.io.r.values import RValue
-from epibridge.io.tables.table import Table, carried_sheet
+from epibridge.io.tables.table import Table, as_columns, carried_sheet
 from epibridge.record import note
 
 _CHAMP_COMPANION = re.compile(r"(?:.*\$)?(?:intensity|detP|beadcount|M|U|Meth|UnMeth|mset|rgSet)")
@@ -46,9 +46,10 @@ def r_source(objects: dict[str, RValue], name: str, options: ReadOptions) -> Sou
         if experiment := _experiment(value):
             return _experiment_source(experiment, name, options)
         if r_values.is_data_frame(value):
-            return _frame_source(value, name)
-        values, (rows, columns) = _values(value, name, options), _names(value)
-        return named_source(name, values, options, rows=rows, columns=columns, sheet=_champ_sheet(found, label, name))
+            columns = as_columns(r_values.table_columns(value))
+            return columns_source(columns, name, labelled=bool(r_values.row_names(value)))
+        values, (rows, names) = _values(value, name, options), _names(value)
+        return named_source(name, values, options, rows=rows, columns=names, sheet=_champ_sheet(found, label, name))
 
 
 def _is_one_sample(value: RValue) -> bool:
@@ -63,13 +64,6 @@ def _champ_sheet(found: dict[str, RValue], label: str, name: str) -> Table | Non
     columns = sheet.frame_columns() if sheet and r_values.is_data_frame(sheet) else []
     named = list(map(spelled, dict(columns).get("Sample_Name", [])))
     return carried_sheet(name, named, columns) if named == samples else None
-
-
-def _frame_source(frame: RValue, name: str) -> Source:
-    from epibridge.io.matrix.formats.arrow import columns_source
-    from epibridge.io.tables.table import as_columns
-
-    return columns_source(as_columns(r_values.table_columns(frame)), name, labelled=bool(r_values.row_names(frame)))
 
 
 def _choose_object(found: dict[str, RValue], name: str, wanted: str | None) -> str:
@@ -127,11 +121,8 @@ def _has_betas(value: RValue) -> bool:
 
 def _names(value: RValue) -> list[list[str] | None]:
     """The row names and column names of any kind of table."""
-    slots = value.attributes
     if r_values.is_data_frame(value):
         return [r_values.row_names(value), [title for title, _ in value.frame_columns()]]
-    if "Dimnames" in slots:
-        return [names.strings() or None for names in slots["Dimnames"].items()]
     return r_values.matrix_names(value)
 
 
@@ -169,17 +160,13 @@ def _experiment(value: RValue) -> _Experiment | None:
     fields = holder[".xData"].variables() if ".xData" in holder else holder
     listed = _slot(fields["data"], "listData") if "data" in fields else None
     routes = (["NAMES"], ["rowRanges", "ranges", "NAMES"], ["rowRanges", "partitioning", "NAMES"])
-    features = _first_strings(_slot(value, *route) for route in routes)
+    features = next(filter(None, (ids.strings() for route in routes if (ids := _slot(value, *route)))), None)
     return _Experiment(listed.named_items() if listed else {}, features, slots["colData"])
 
 
 def _slot(value: RValue, *route: str) -> RValue | None:
     found = value.attributes.get(route[0])
     return _slot(found, *route[1:]) if found and route[1:] else found
-
-
-def _first_strings(values: Iterable[RValue | None]) -> list[str] | None:
-    return next(filter(None, (value.strings() for value in values if value)), None)
 
 
 def _experiment_source(experiment: _Experiment, name: str, options: ReadOptions) -> Source:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -29,14 +30,7 @@ class Metric(NamedTuple):
     limit: float = 1
 
 
-def _green(pattern: str) -> _Beads:
-    return _Beads("green", pattern)
-
-
-def _red(pattern: str) -> _Beads:
-    return _Beads("red", pattern)
-
-
+_green, _red = partial(_Beads, "green"), partial(_Beads, "red")
 _EXTENSION_AT, _EXTENSION_CG = r"EXTENSION:.*\([AT]", r"EXTENSION:.*\([CG]"
 # EPIC has five more, such as "NP (G) 1", which take no part.
 _INVARIANT_AT, _INVARIANT_CG = r"NON.POLYMORPHIC: NP \([AT]\)?$", r"NON.POLYMORPHIC: NP \([CG]\)?$"

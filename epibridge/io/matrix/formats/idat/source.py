@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import reduce
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,7 @@ from epibridge.io.matrix.formats.idat.controls import CONVERSION, below_limits, 
 from epibridge.io.matrix.formats.idat.pairs import Manifests, Pair, find_pairs, with_other_colours
 from epibridge.io.matrix.formats.idat.parser import Idat, read_idat
 from epibridge.io.matrix.formats.idat.signals import Layout, Signals, median_intensity
+from epibridge.io.matrix.scale import largest_p
 from epibridge.io.options import ReadOptions
 from epibridge.io.probes import ProbeIndex
 from epibridge.io.tables.designs import Design
@@ -29,7 +30,7 @@ from epibridge.record import note, record_input
 MOST_FAILED = 0.1
 # Women's median log2 intensity on Y is this far, or further, below that on X (Aryee et al. 2014).
 FEMALE_BELOW = -2
-_USUAL_DETECTION_P, _FEWEST_ON_Y = 0.01, 20
+_FEWEST_ON_Y = 20
 _CHIP_AND_POSITION = re.compile(r"([^\W_]+)_(R\d\dC\d\d|[A-L])(?![^\W_])")
 _LAYOUTS_KEPT = 3
 
@@ -44,24 +45,17 @@ class IdatSource(SampleSource):
             record_input(path)
         super().__init__(inputs, manifests.identify(pairs), options, keep_failed)
         self._designs = manifests.used
-        self._largest_p = _USUAL_DETECTION_P if options.detection_p is None else options.detection_p
         if not self._designs:
-            self._read_nothing()
+            self._verdicts = self._verdicts._replace(reasons=[pair.fault.removesuffix(".") for pair in self._files])
+            self._tell()
         self.sites = ProbeIndex(reduce(np.union1d, (design.sites for design in self._designs.values())))
         arrays = Counter(pair.array or Path(pair.manifest).name for pair in self._files if not pair.fault)
         told = ", ".join(f"{count(pairs, 'IDAT pair')} of {array}" for array, pairs in arrays.items())
         note(f"{self.name}: {told}, read {'with noob' if options.preprocess == 'noob' else 'as raw betas'}.")
 
-    def _read_nothing(self) -> None:
-        reasons = [pair.fault.removesuffix(".") for pair in self._files]
-        self._verdicts = self._verdicts._replace(reasons=reasons)
-        self._tell()
-
     def reader(self, rows: Ints) -> Callable[[Pair], Sample]:
         """It holds the designs, so a cluster's workers need no cache of their own."""
-        options = self._options
-        settings = _Settings(options.preprocess == "noob", self._largest_p, options.min_beads)
-        return _PairReader(self._designs, ProbeIndex(self.sites.ids[rows]), settings)
+        return _PairReader(self._designs, ProbeIndex(self.sites.ids[rows]), self._options)
 
     def methods(self) -> str:
         """The preprocessing, and whom it excluded."""
@@ -72,7 +66,7 @@ class IdatSource(SampleSource):
                 "after noob background correction (Triche et al. 2013, Nucleic Acids Research 41:e90) and "
                 "single-sample dye-bias correction (Fortin et al. 2017, Bioinformatics 33:558)"
             )
-        gaps = [f"a detection p-value above {self._largest_p:g}"] * (self._largest_p < 1)
+        gaps = [f"a detection p-value above {largest_p(options):g}"] * (largest_p(options) < 1)
         gaps += [f"fewer than {count(options.min_beads, 'bead')}"] * (options.min_beads > 0)
         named = f" of the Illumina {' and '.join(arrays)} array{'s' * (len(arrays) > 1)}" if arrays else ""
         sentences = [f"Beta values were computed from IDAT files{named} as M / (M + U), {how}."]
@@ -85,12 +79,6 @@ class IdatSource(SampleSource):
         rules += ["it failed one of Illumina's bisulfite-conversion metrics"] * (options.qc and arrays != ["27K"])
         excluded = count(len(self.failures), "sample") if self.failures else "none"
         return " ".join([*sentences, f"A sample was excluded if {' or '.join(rules)} ({excluded})."])
-
-
-class _Settings(NamedTuple):
-    noob: bool
-    largest_p: float
-    fewest_beads: int
 
 
 class _Plan:
@@ -125,13 +113,13 @@ class _Plan:
 
 
 class _PairReader:
-    def __init__(self, designs: dict[str, Design], wanted: ProbeIndex, settings: _Settings) -> None:
-        self._designs, self._wanted, self._settings = designs, wanted, settings
+    def __init__(self, designs: dict[str, Design], wanted: ProbeIndex, options: ReadOptions) -> None:
+        self._designs, self._wanted, self._options = designs, wanted, options
         self._plans: dict[tuple[str, int, int], _Plan] = {}
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _PairReader, (self._designs, self._wanted, self._settings)
+        return _PairReader, (self._designs, self._wanted, self._options)
 
     def __call__(self, pair: Pair) -> Sample:
         if pair.fault or not (pair.green and pair.red):
@@ -144,10 +132,10 @@ class _PairReader:
             raise InputError("its files have none of the manifest's CpGs.")
         if signals.colours_exchanged():
             raise InputError("its colours are exchanged: the Grn file holds red, and the Red file green.")
-        failed = signals.undetected(self._settings.largest_p)
-        few = np.tile(np.minimum(green.beads, red.beads) < self._settings.fewest_beads, 2)
+        failed = signals.undetected(largest_p(self._options))
+        few = np.tile(np.minimum(green.beads, red.beads) < self._options.min_beads, 2)
         failed[layout.cpgs] |= (few.take(layout.methylated) | few.take(layout.unmethylated))[layout.cpgs]
-        betas = signals.betas(plan.probes, noob=self._settings.noob)
+        betas = signals.betas(plan.probes, noob=self._options.preprocess == "noob")
         betas[failed[plan.probes]] = np.nan
         wanted, witnessed = plan.averaged(betas)
         measures = _place(pair.green, green) | {"array": pair.array or None} | _measures(signals, failed)

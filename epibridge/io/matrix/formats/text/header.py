@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from epibridge.errors import InputError, count, some
 from epibridge.io.delimited import (
@@ -50,8 +50,7 @@ _TCGA_SECOND_HEADER = "composite element ref"
 _MOST_CELLS_LOOKED_AT, _MOST_BYTES_LOOKED_AT = 5000, 1 << 20
 
 
-@dataclass(frozen=True)
-class RawLine:
+class RawLine(NamedTuple):
     """A line that is not blank, with its place in the file."""
 
     number: int
@@ -95,32 +94,21 @@ class Line:
         # Often only the id of a very long line is quoted.
         end = self._text.find(self._dialect.separator, self._text.rindex(b'"'))
         end = len(self._text) if end < 0 else end
-        return len(self._split(end)) + self._text.count(self._dialect.separator, end)
+        return len(_split(self._text[:end], self._dialect.separator)) + self._text.count(self._dialect.separator, end)
 
     @cached_property
     def cells(self) -> list[str]:
         """All the fields, stripped."""
         separator = self._dialect.separator.decode()
         text = decoded(self._text)
-        cells = list(map(decoded, self._split())) if self._quoted else text.split(separator)
+        cells = list(map(decoded, _split(self._text, separator.encode()))) if self._quoted else text.split(separator)
         bare = text.isascii() and not any(space in text for space in " \t\r" if space != separator or self._quoted)
         return cells if bare else [cell.strip() for cell in cells]
-
-    @property
-    def has_open_quote(self) -> bool:
-        """Whether a quoted cell runs on past the end of the line."""
-        return self._text.count(b'"') % 2 == 1
 
     @property
     def ends_with_separator(self) -> bool:
         """Whether the last field is empty."""
         return self._text.rstrip(b'"' if self._dialect.separator == b" " else b'" ').endswith(self._dialect.separator)
-
-    def _split(self, end: int | None = None) -> list[bytes]:
-        try:
-            return split_line(self._text[:end], self._dialect.separator)
-        except LineError:
-            return self._text[:end].split(self._dialect.separator)
 
 
 def read_head(file: BinaryIO, name: str) -> Head:
@@ -164,12 +152,17 @@ def _lines(file: BinaryIO, name: str) -> Iterator[RawLine]:
         start += len(text)
 
 
+def _split(text: bytes, separator: bytes) -> list[bytes]:
+    """Quotes that cannot be read are reported later, with their line."""
+    try:
+        return split_line(text, separator)
+    except LineError:
+        return text.split(separator)
+
+
 def _lead(text: bytes, separator: bytes) -> list[bytes]:
     start = text[:_LEAD_BYTES]
-    try:
-        cells = split_line(start + b'"' * (start.count(b'"') % 2), separator)
-    except LineError:
-        cells = start.split(separator)
+    cells = _split(start + b'"' * (start.count(b'"') % 2), separator)
     return cells[: min(_LEAD_CELLS, max(1, len(cells) - (len(start) < len(text))))]
 
 
@@ -249,7 +242,7 @@ def find_table(head: Head, name: str) -> TextMatrix:
 
 def _check_quotes(name: str, lines: list[Line]) -> None:
     for line in lines:
-        if line.has_open_quote:
+        if line.raw.text.count(b'"') % 2:
             raise InputError(f"{name}, line {line.raw.number}: a quote is never closed. A cell must be on one line.")
 
 
