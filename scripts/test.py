@@ -36,6 +36,7 @@ QUICK = (
     "sem/test_filter.py::test_votes_equal_scikit_learn",
     "sheets/test_tables.py::test_every_spelling_gives_the_clean_table",
     "sheets/test_tables.py::test_results_come_back_as_input",
+    "sheets/test_tables.py::test_the_reader_of_large_tables_agrees_with_the_plain_one",
     "sheets/test_tables.py::test_workbook",
 )
 
