@@ -1,5 +1,7 @@
 """One table has one meaning, whichever way it was saved."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -138,3 +140,15 @@ def test_a_row_of_units_is_skipped_in_a_workbook_as_in_text(tmp_path, name):
     table = BETAS.fillna(0.5).astype(str).reset_index(names="cpg")
     write_table(pd.concat([pd.DataFrame([["", *["beta"] * 3]], columns=table.columns), table]), tmp_path / name)
     assert_allclose(open_matrix(tmp_path / name).load().values, BETAS.fillna(0.5))
+
+
+@pytest.mark.parametrize("name", ["b.csv", "b.xlsx"])
+@pytest.mark.parametrize("groups", [["group", "case", "other", "control"], ["", "case", "case", "control"]])
+def test_a_row_of_groups_above_the_header_names_no_samples(tmp_path, name, groups):
+    table = BETAS.fillna(0.5).reset_index(names="ID_REF")
+    rows = pd.DataFrame([groups, list(table), *table.to_numpy()])
+    save = rows.to_csv if name.endswith("csv") else partial(rows.to_excel, engine="xlsxwriter")
+    save(tmp_path / name, header=False, index=False)
+    matrix = open_matrix(tmp_path / name)
+    assert matrix.samples == SAMPLES
+    assert_allclose(matrix.load().values, BETAS.fillna(0.5))

@@ -7,7 +7,7 @@ import tempfile
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,8 +21,10 @@ from epibridge.io.matrix.join import JoinedSource
 from epibridge.io.matrix.source import Source
 from epibridge.io.memory import named_source
 from epibridge.io.options import ReadOptions
+from epibridge.io.probes import is_probe
 from epibridge.io.r.values import is_r_file, read_r_file
 from epibridge.io.temporary import needing_room, temporary_folder
+from epibridge.io.write.tables import delimited_line
 from epibridge.record import Stamps, note, record_input, record_stream
 from epibridge.registry import registry
 
@@ -104,6 +106,9 @@ class _Opener:
 
     def _from_reader(self, betas: Any) -> Source | None:
         reader = next((reader for reader in registry().items("readers") if reader.accepts(betas)), None)
+        if not reader and binary_format(betas) == "workbook":
+            as_text = replace(self, options=replace(self.options, object=None, assay=None))
+            return as_text._copied(_worksheet(betas, self.options.object), betas.name, betas.stem)
         return reader.open(betas, self.options) if reader else _container(betas, self.options, self.keep_failed)
 
     def _raw(self, inputs: Sequence[Any]) -> Source | None:
@@ -169,6 +174,16 @@ def _respelled(path: Path, name: str, encoding: str) -> Iterator[bytes]:
             yield chunk.encode(errors="surrogateescape")
 
 
+def _worksheet(path: Path, wanted: str | None) -> Iterator[bytes]:
+    """A worksheet's rows as lines of text, so that its titles and header are told apart as a text file's are."""
+    from epibridge.io.tables.read import LARGEST_TABLE
+    from epibridge.io.tables.workbooks import worksheet_rows
+
+    rows = dict(worksheet_rows(path, wanted, "--object", LARGEST_TABLE, is_probe))
+    for line in range(1, max(rows, default=0) + 1):
+        yield delimited_line((" ".join(cell.splitlines()) for cell in rows.get(line, ())), "\t").encode()
+
+
 def _is_instance(value: object, module: str, *classes: str) -> bool:
     """An object cannot be of a library that nobody has imported."""
     return module in sys.modules and isinstance(value, tuple(getattr(sys.modules[module], name) for name in classes))
@@ -199,8 +214,6 @@ def _container(given: Any, options: ReadOptions, keep_failed: bool) -> Source | 
     if kind or _is_instance(given, "polars", "DataFrame", "LazyFrame"):
         from epibridge.io.matrix.formats import arrow
 
-        if kind == "workbook":
-            return arrow.workbook_source(given, options)
         return arrow.file_source(given, kind) if kind else arrow.polars_source(given)
     if isinstance(given, Path) and given.is_file() and is_r_file(given):
         from epibridge.io.matrix.formats.r import r_source

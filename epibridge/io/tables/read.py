@@ -20,7 +20,7 @@ from epibridge.io.tables.geo import is_series, series_columns
 from epibridge.io.tables.stored import ArrowTable, HeldTable, StoredTable, check_size
 from epibridge.io.tables.table import Table, TableLike
 from epibridge.io.tables.text import TextTable
-from epibridge.io.tables.workbooks import workbook_columns
+from epibridge.io.tables.workbooks import worksheet_columns, worksheet_rows
 from epibridge.record import note, record_input, recording
 
 LARGEST_TABLE = 1 << 30
@@ -77,7 +77,8 @@ def open_table(
         raise InputError(f"{path} is not a file. Give the table as a file, not a folder or a pipe.")
     kind = binary_format(path)
     if kind == "workbook":
-        return HeldTable(path.name, workbook_columns(path, options.worksheet, "--worksheet", most_bytes, sought))
+        rows = worksheet_rows(path, options.worksheet, "--worksheet", most_bytes, sought)
+        return HeldTable(path.name, worksheet_columns(rows, path.name))
     if options.worksheet is not None:
         note(f"{path.name} is not a workbook, so --worksheet chooses nothing in it.")
     if kind in ("parquet", "feather"):

@@ -31,9 +31,17 @@ _FILLED_CELL = re.compile(rb"""(<(?:\w+:)?c (?:[^<>]{0,80} )?r=["'])([A-Z]+)(\d+
 _SMALL_AREA, _MOST_EMPTY_CELLS = 1_000_000, 20_000_000
 
 
-def workbook_columns(
-    path: Path, wanted: str | None, flag: str, most_bytes: int, sought: Callable[[str], bool] | None = None
-) -> list[tuple[str, pl.Series]]:
+def worksheet_columns(rows: list[Row], name: str) -> list[tuple[str, pl.Series]]:
+    """The table among `worksheet_rows`."""
+    header = find_header(rows[:HEAD_ROWS], name)
+    body = [row for row in rows if header.body and row.line >= header.body[0].line]
+    block, _ = columns_of(body, header, list(range(len(header.names))), name)
+    return list(zip(header.names, block.fill_null(""), strict=True))
+
+
+def worksheet_rows(
+    path: Path, wanted: str | None, flag: str, most_bytes: int, sought: Callable[[str], bool] | None
+) -> list[Row]:
     """One worksheet as text, with every digit of its numbers. ``flag`` is the option that gives ``wanted``.
 
     Otherwise it is the first with a ``sought`` cell, or the first. One with a name such as README comes last.
@@ -63,10 +71,7 @@ def workbook_columns(
     while len(rows) > 2 and _is_stray(rows):
         stray = max(rows.pop().cells)
         note(f"{path.name}: set aside a lone cell below and beside the table.", private=f" It holds {stray[:40]!r}.")
-    header = find_header(rows[:HEAD_ROWS], path.name)
-    body = [row for row in rows if header.body and row.line >= header.body[0].line]
-    block, _ = columns_of(body, header, list(range(len(header.names))), path.name)
-    return list(zip(header.names, block.fill_null(""), strict=True))
+    return rows
 
 
 def _choose(

@@ -1,4 +1,4 @@
-"""The matrix in a parquet or feather file, a polars or R data frame, or a worksheet."""
+"""The matrix in a parquet or feather file, or in a polars or R data frame."""
 
 from __future__ import annotations
 
@@ -13,7 +13,6 @@ import polars as pl
 
 from epibridge.arrays import Floats, Ints
 from epibridge.errors import InputError
-from epibridge.io.delimited import is_number
 from epibridge.io.matrix.formats.slabs import SlabSource, Stored
 from epibridge.io.matrix.layout import (
     HEAD_ROWS,
@@ -23,11 +22,8 @@ from epibridge.io.matrix.layout import (
     sample_columns,
 )
 from epibridge.io.matrix.source import Source
-from epibridge.io.options import ReadOptions
-from epibridge.io.probes import is_probe
 from epibridge.io.tables.stored import reading_arrow, scan_arrow
-from epibridge.io.tables.table import as_columns, as_text, column_numbers
-from epibridge.record import note
+from epibridge.io.tables.table import as_text, column_numbers
 
 _TEXT_TYPES = {pl.String, pl.Categorical, pl.Enum}
 _UNNAMED_INDEX = "__index_level_"
@@ -144,26 +140,6 @@ def columns_source(columns: list[pl.Series], name: str, *, labelled: bool = Fals
         frame = pl.DataFrame([column.alias(f"column {at + 1}") for at, column in enumerate(columns)])
     table = _Frame(name, frame, dict(zip(frame.columns, (c.name for c in columns), strict=True)))
     return _source(table, frame.schema, frame.columns[:1] if labelled else [])
-
-
-def workbook_source(path: Path, options: ReadOptions) -> Source:
-    """A worksheet, which ``options.object`` may name. Its cells are text until they are needed as numbers."""
-    from epibridge.io.tables.read import LARGEST_TABLE
-    from epibridge.io.tables.workbooks import workbook_columns
-
-    columns = workbook_columns(path, options.object, "--object", LARGEST_TABLE, is_probe)
-    if _has_second_header([cells for _, cells in columns]):
-        note(f"{path.name}: a row of text below the header was skipped.")
-        columns = [(title, cells[1:]) for title, cells in columns]
-    return columns_source(as_columns(columns), path.name)
-
-
-def _has_second_header(columns: list[pl.Series]) -> bool:
-    """Whether a row of words, such as units, stands above the first probe's."""
-    if len(columns[0]) < 2:
-        return False
-    first, second = ([cells[row] for cells in columns] for row in (0, 1))
-    return not any(is_probe(cell) or is_number(cell) for cell in first) and any(map(is_probe, second))
 
 
 def _pandas_index(path: Path) -> list[object]:
