@@ -152,3 +152,12 @@ def test_a_row_of_groups_above_the_header_names_no_samples(tmp_path, name, group
     matrix = open_matrix(tmp_path / name)
     assert matrix.samples == SAMPLES
     assert_allclose(matrix.load().values, BETAS.fillna(0.5))
+
+
+def test_a_worksheets_cell_may_be_wrapped_unless_it_is_a_probe_id(tmp_path):
+    table = BETAS.reset_index(names="ID_REF").assign(**{"nearest\ngene": "TP53\nELOVL2"})
+    write_table(table, path := tmp_path / "b.xlsx")
+    assert open_matrix(path).samples == SAMPLES
+    write_table(table.replace(PROBES[5], f"{PROBES[5]}\nnew"), path)
+    with pytest.raises(InputError, match="line 7: a probe id holds a line break"):
+        open_matrix(path)

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 import tempfile
 import weakref
@@ -181,7 +182,10 @@ def _worksheet(path: Path, wanted: str | None) -> Iterator[bytes]:
 
     rows = dict(worksheet_rows(path, wanted, "--object", LARGEST_TABLE, is_probe))
     for line in range(1, max(rows, default=0) + 1):
-        yield delimited_line((" ".join(cell.splitlines()) for cell in rows.get(line, ())), "\t").encode()
+        cells = rows.get(line, [])
+        if any("\n" in cell and re.match(r"cg\d{8}", cell) for cell in cells):
+            raise InputError(f"{path.name}, line {line}: a probe id holds a line break.")
+        yield delimited_line((" ".join(cell.splitlines()) for cell in cells), "\t").encode()
 
 
 def _is_instance(value: object, module: str, *classes: str) -> bool:

@@ -136,7 +136,7 @@ class Signals:
             fits.append(Noob(background, sd, max(_huber(raised)[0] - background, _LEAST_SIGNAL)))
         return fits
 
-    def betas(self, probes: Ints, *, noob: bool) -> Floats:
+    def betas(self, probes: NDArray[np.int32], *, noob: bool) -> Floats:
         """M / (M + U) at these places among the layout's probes. SNP probes are always raw, as M / (M + U + 100)."""
         raw = self.methylated[probes], self.unmethylated[probes]
         betas, total = self._corrected(*raw, self.layout.kind[probes]) if noob else (x.astype(float) for x in raw)
@@ -159,7 +159,8 @@ class Signals:
             values, signal = np.maximum(raw, 1), np.empty(len(raw))
             signal[~is_red] = green.corrected(values[~is_red])
             signal[is_red] = red.corrected(values[is_red])
-            return np.multiply(signal, dye, out=signal, where=is_red)
+            np.multiply(signal, dye, out=signal, where=is_red)
+            return signal
 
         return corrected(m, kind == RED), corrected(u, kind != GREEN)
 
