@@ -9,14 +9,16 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import IO, Any, BinaryIO, cast
 
 import numpy as np
 from isal import isal_zlib
 from numpy.typing import NDArray
 from xopen import xopen
 
+from epibridge.arrays import Ints
 from epibridge.errors import InputError, count, some
 
 LONGEST_LINE = 256 << 20
@@ -160,25 +162,29 @@ class LineRun:
     done: float
     data: bytes | None = None
 
-    def read(self) -> memoryview:
+    def read(self) -> bytes:
         """The bytes."""
-        if self.data is not None:
-            return memoryview(self.data)
-        return read_part(self.path, self.start, self.end - self.start).data
+        return read_part(self.path, self.start, self.end - self.start) if self.data is None else self.data
 
 
-def read_part(path: Path, start: int, length: int) -> NDArray[np.uint8]:
+def read_part(path: Path, start: int, length: int) -> bytes:
     """``length`` bytes of a file. They are copied, since a mapped file that is cut short kills the process."""
-    return read_into(path, start, np.empty(length, np.uint8))
-
-
-def read_into(path: Path, start: int, room: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """``room``, filled with the bytes of a file from ``start``."""
     with path.open("rb") as file:
         file.seek(start)
-        if file.readinto(room.data) != room.size:
+        if len(data := file.read(length)) != length:
             raise InputError(f"{path} changed during the run: it has become shorter.")
-    return room
+    return data
+
+
+def read_rows(file: IO[bytes], offsets: Ints, rows: NDArray[Any]) -> bool:
+    """Fill each of ``rows`` from its byte offset, neighbours in one read. False if the file ends too soon."""
+    size = rows.strides[0]
+    bounds = [*np.flatnonzero(np.diff(offsets, prepend=-size - 1) != size).tolist(), len(rows)]
+    for (first, stop), offset in zip(pairwise(bounds), offsets[bounds[:-1]].tolist(), strict=True):
+        file.seek(offset)
+        if file.readinto(room := rows[first:stop]) != room.nbytes:  # type: ignore[attr-defined]
+            return False
+    return True
 
 
 def runs(path: Path, name: str, start: int, step: int, *, stride: int = 0) -> Iterator[LineRun]:

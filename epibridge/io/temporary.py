@@ -12,7 +12,9 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from epibridge.arrays import Ints
 from epibridge.errors import InputError
+from epibridge.io.files import read_rows
 
 _FOR_LARGE_FILES = "/var/tmp"
 
@@ -74,16 +76,14 @@ class Store:
         start, stop, _ = part.indices(self._length)
         if self._file is None:
             return self._held[start:stop].copy()
-        return self.runs([start], max(0, stop - start)).reshape(-1)
+        return self.runs(np.array([start]), max(0, stop - start)).reshape(-1)
 
-    def runs(self, starts: list[int], length: int) -> NDArray[Any]:
+    def runs(self, starts: Ints, length: int) -> NDArray[Any]:
         """``length`` values from each of ``starts`` in the file, shape (starts, length)."""
         assert self._file
-        values, size = np.empty((len(starts), length), self.dtype), self.dtype.itemsize
+        values = np.empty((len(starts), length), self.dtype)
         with self._lock:
-            for start, room in zip(starts, values, strict=True):
-                self._file.seek(start * size)
-                self._file.readinto(room)  # type: ignore[attr-defined]
+            read_rows(self._file, starts * self.dtype.itemsize, values)
         return values
 
     def __iter__(self) -> Iterator[Any]:

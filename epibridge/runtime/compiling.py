@@ -6,9 +6,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
-from numba import njit
+from numba import njit, types
 from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
+from numba.extending import intrinsic
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -24,6 +25,19 @@ def kernel(**options: Any) -> Callable[[F], F]:
         return cast(F, dispatcher)
 
     return decorate
+
+
+@intrinsic
+def address(context: Any, array: Any) -> Any:
+    """In a kernel, a pointer to a contiguous array that its caller holds.
+
+    numba counts an array's references whenever it is passed on, which takes longer than reading a field of text.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return context.make_array(array)(context, builder, *arguments).data
+
+    return (types.CPointer(array.dtype)(array), build) if array.is_c_contig else None
 
 
 _Cache: Any = FunctionCache  # it has no annotations

@@ -65,9 +65,10 @@ def contrast(clock: Clock, values: Floats, ages: Floats | None) -> Parts:
 def correlation(clock: Clock, values: Floats, ages: Floats | None) -> Parts:
     """Pearson's correlation of a sample's values with the signs of the coefficients."""
     signs = np.where(np.isnan(values), np.nan, np.sign(clock.weights)[:, None])
-    x, y = (side.T - row_means(side.T)[:, None] for side in (values, signs))
+    x, y = (np.nan_to_num(side - row_means(side.T), copy=False) for side in (values, signs))
+    xy, xx, yy = (np.einsum("ps,ps->s", *pair) for pair in ((x, y), (x, x), (y, y)))
     with np.errstate(invalid="ignore", divide="ignore"):
-        return {"": row_means(x * y) / np.sqrt(row_means(x * x) * row_means(y * y))}
+        return {"": xy / np.sqrt(xx * yy)}
 
 
 def divisions(clock: Clock, betas: Floats, ages: Floats | None) -> Parts:

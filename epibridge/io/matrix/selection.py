@@ -19,6 +19,7 @@ from epibridge.stats.gaps import row_means
 
 PART_VALUES = 2_000_000
 _NARROW = 256
+_NONE_FOUND: tuple[list[str], Ints] = [], np.empty(0, int)
 
 
 class Summary(NamedTuple):
@@ -40,6 +41,7 @@ class Selection:
         # The probes of each selection that was joined into this one, by its first sample.
         self._members: dict[int, Bools] = {}
         self._values, self._summaries = RowStore(samples), RowStore(2)
+        self._found = _NONE_FOUND
         for block in blocks:
             self.add(block)
 
@@ -97,6 +99,7 @@ class Selection:
         self._rows.update(
             zip(block.probes, range(self._values.rows, self._values.rows + len(block.probes)), strict=True)
         )
+        self._found = _NONE_FOUND
         self._values.append(block.values)
         self._summaries.append(np.column_stack(_summary(block.values)))
 
@@ -112,7 +115,8 @@ class Selection:
 
     def bands(self, probes: Sequence[str]) -> Iterator[tuple[slice, Floats]]:
         """`take`, a few probes at a time, with their places in ``probes``."""
-        return ((band, self.take(probes[band])) for band in parts(len(probes), self.samples))
+        rows = self._find(probes)
+        return ((band, _take(self._values, rows[band], slice(None))) for band in parts(len(probes), self.samples))
 
     def slabs(self, probes: int) -> list[slice]:
         """The samples in runs that are short enough to `take` this many probes of each."""
@@ -120,7 +124,7 @@ class Selection:
 
     def by_slab(self, probes: Sequence[str], slabs: list[slice]) -> Callable[[slice], Floats]:
         """`take` for these probes, made ready to be called for each of the ``slabs``."""
-        if len(slabs) <= 2 or slabs[0].stop >= _NARROW:
+        if len(slabs) <= 3 or slabs[0].stop >= _NARROW:
             return partial(_take, self._values, self._find(probes))
         # Each narrow slab would be a scrap of every row, so the rows are read once and dealt out.
         dealt, rows = Store(), len(probes)
@@ -154,7 +158,11 @@ class Selection:
         return ~empty
 
     def _find(self, probes: Collection[str]) -> Ints:
-        return np.fromiter(map(self._rows.get, probes, repeat(-1)), int, len(probes))
+        # A clock asks for its probes several times running, and comparing lists is far quicker than looking up.
+        known, rows = self._found
+        if known != (probes := list(probes)):
+            self._found = _, rows = probes, np.fromiter(map(self._rows.get, probes, repeat(-1)), int, len(probes))
+        return rows
 
 
 def _take(store: RowStore, rows: Ints, columns: slice) -> Floats:

@@ -45,7 +45,7 @@ class RowStore:
             return self._window(0, self.rows)[rows, columns]
         chosen = range(self.columns)[columns]
         if self.columns >= _WIDE_ROW and chosen.step == 1:
-            return self._store.runs((rows * self.columns + chosen.start).tolist(), len(chosen))
+            return self._store.runs(rows * self.columns + chosen.start, len(chosen))
         # What is mapped counts as memory in use, so only one window is at a time.
         step = max(_WINDOW_BYTES // (8 * self.columns), 1)
         taken, order = np.empty((len(rows), len(chosen))), np.argsort(rows)

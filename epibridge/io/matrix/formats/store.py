@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,7 +23,7 @@ from numpy.typing import NDArray
 
 from epibridge.arrays import Floats, Ints
 from epibridge.errors import InputError, count, some
-from epibridge.io.files import read_into
+from epibridge.io.files import read_rows
 from epibridge.io.hdf5 import STORE_MARK, opened, read_column, store_format, stored_sheet
 from epibridge.io.matrix.source import InOrder, Piece, Preview, Source, preview_rows, spread
 from epibridge.io.probes import encode
@@ -172,16 +172,15 @@ class _Piece:
         chunks = np.empty((len(numbers), *self.chunk_shape), self.dtype)
         room = chunks.view(np.uint8).reshape(-1, chunks.strides[0])
         if whole and self.offsets is not None:
-            breaks = np.flatnonzero(np.diff(self.offsets) != room.shape[1]) + 1
-            for first, stop in pairwise([0, *breaks, len(room)]):
-                read_into(self.path, self.offsets[first], room[first:stop])
+            with self.path.open("rb") as raw:
+                same = read_rows(raw, self.offsets, room)
         else:
             with opened(self.path) as file:
-                if file["X"].chunks != self.chunk_shape:
-                    raise InputError(f"{self.path.name} changed while it was being read. Run the command again.")
-                read = file["X"].id.read_direct_chunk
-                for start, out in zip((numbers * width).tolist(), room, strict=True):
+                read, same = file["X"].id.read_direct_chunk, file["X"].chunks == self.chunk_shape
+                for start, out in zip((numbers * width).tolist() if same else (), room, strict=False):
                     read((0, start), out=out)
+        if not same:
+            raise InputError(f"{self.path.name} changed while it was being read. Run the command again.")
         values = chunks[:, :, 0] if width == 1 else chunks[which, :, place]
         values[:, self.blanked] = np.nan
         return np.ascontiguousarray(values, dtype=np.float64)

@@ -103,7 +103,7 @@ class Besd:
     def _array(self, kind: str, start: int, length: int) -> NDArray[Any]:
         if start + length * np.dtype(kind).itemsize > self.path.stat().st_size:
             raise self._damaged()
-        return read_part(self.path, start, length * np.dtype(kind).itemsize).view(kind)
+        return np.frombuffer(read_part(self.path, start, length * np.dtype(kind).itemsize), kind)
 
     def _damaged(self) -> InputError:
         return InputError(f"{self.path.name} is cut off or damaged: its size and contents do not fit its header.")

@@ -136,6 +136,6 @@ def read_rows(path: Path, start: int, width: int, rows: NDArray[np.integer]) -> 
     breaks = np.flatnonzero(np.diff(rising * width // _READ_BYTES)) + 1
     for places, near in zip(np.split(order, breaks), np.split(rising, breaks), strict=True) if len(rows) else ():
         first, last = int(near[0]), int(near[-1])
-        part = read_part(path, start + first * width, (last - first + 1) * width)
+        part = np.frombuffer(read_part(path, start + first * width, (last - first + 1) * width), np.uint8)
         taken[places] = part.reshape(-1, width)[near - first]
     return taken

@@ -9,7 +9,7 @@ from numba.extending import intrinsic
 
 from epibridge.arrays import Ints
 from epibridge.io.matrix.formats.sequencing.forms import COVERAGE, MODKIT, REPORT
-from epibridge.runtime.compiling import kernel
+from epibridge.runtime.compiling import address, kernel
 
 # What is counted on each strand of a CpG. Each cell is written by one row of the file, so threads never meet.
 METHYLATED, HYDROXY, DEPTH = range(3)
@@ -26,13 +26,14 @@ _ONE, _WIDTH = np.uint64(1), np.uint64(64)
 
 
 @kernel()
-def count_rows(text: Any, kind: int, shift: int, keys: Ints, counts: Any, marks: Any) -> tuple[int, Any]:
+def count_rows(whole: Any, kind: int, shift: int, keys: Ints, counts: Any, marks: Any) -> tuple[int, Any]:
     """Fill ``counts``, shape (keys, 2, 3), and ``marks``, shape (keys, 5), from lines that end with a line feed.
 
     ``keys`` are those of `Places`, between a first and a last that no row can reach. Returns how many counts were
     written, and the offset of a row that cannot be read, or −1.
     """
-    at, end, written = np.uint64(0), np.uint64(len(text)), 0
+    at, end, written = np.uint64(0), np.uint64(len(whole)), 0
+    text = address(whole)  # type: ignore[call-arg]
     # No key is near a row between these two, which is so for most rows of a sorted file.
     clear_from, clear_to = 0, 0
     first: Any = 1
@@ -87,9 +88,8 @@ def _to_newline(context: Any, text: Any, at: Any) -> Any:
     """How far the next line feed is, up to `_WIDTH` bytes. One wide comparison spares a mispredicted loop a row."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
         wide = ir.VectorType(ir.IntType(8), int(_WIDTH))
-        ahead = builder.load(builder.bitcast(builder.gep(data, [arguments[1]]), wide.as_pointer()), align=1)
+        ahead = builder.load(builder.bitcast(builder.gep(arguments[0], [arguments[1]]), wide.as_pointer()), align=1)
         found = builder.icmp_unsigned("==", ahead, ir.Constant(wide, [_NEWLINE] * int(_WIDTH)))
         return builder.cttz(builder.bitcast(found, ir.IntType(int(_WIDTH))), ir.Constant(ir.IntType(1), 0))
 

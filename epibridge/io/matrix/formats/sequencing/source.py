@@ -101,7 +101,7 @@ def _count(path: Path, form: Form, keys: Ints, origin: str) -> tuple[NDArray[np.
 
 def _count_run(form: Form, keys: Ints, counts: Any, marks: Bools, run: LineRun) -> int:
     data = run.read()
-    text = np.frombuffer(data if bytes(data[-1:]) == b"\n" else bytes(data) + b"\n", np.uint8)
+    text = np.frombuffer(data if data.endswith(b"\n") else data + b"\n", np.uint8)
     written, unread = counting.count_rows(text, form.kind, form.shift, keys, counts, marks)
     if unread >= 0:
         line = line_number(run.path, run.start + unread)

@@ -1,6 +1,6 @@
 """A compiled parser for lines of plain decimal numbers, several times faster than a general CSV reader.
 
-It gives the same doubles as ``float``. A line that it is not sure of is left for `cells.parse_line`.
+It gives the same doubles as ``float``. A line that it is not sure of is left for `numbers.parse_line`.
 """
 
 from typing import Any
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from epibridge.arrays import Bools, Floats, Ints
 from epibridge.io.delimited import MISSING
 from epibridge.io.matrix.formats.text.numbers import Layout
-from epibridge.runtime.compiling import kernel
+from epibridge.runtime.compiling import address, kernel
 
 # The powers of ten that a double holds exactly.
 _POWERS = np.array([float(10**exponent) for exponent in range(23)])
@@ -39,9 +39,10 @@ def parse_lines(text: NDArray[np.uint8], starts: Ints, layout: Layout) -> tuple[
     return values, _lines(text, starts, separator, decimal, layout.slots, exact, values)
 
 
-@kernel()
-def _lines(text: Any, starts: Ints, separator: int, decimal: int, slots: Ints, exact: int, values: Floats) -> Bools:
+@kernel(error_model="numpy")
+def _lines(whole: Any, starts: Ints, separator: int, decimal: int, slots: Ints, exact: int, values: Floats) -> Bools:
     parsed = np.empty(len(starts), np.bool_)
+    text = address(whole)  # type: ignore[call-arg]
     for row in range(len(starts)):
         parsed[row] = _line(text, np.uint64(starts[row]), separator, decimal, slots, exact, values[row])
     return parsed

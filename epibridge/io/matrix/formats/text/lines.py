@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -21,7 +22,6 @@ from epibridge.io.matrix.formats.text.numbers import Dialect, Layout, parse_line
 COMPILED_FROM_VALUES = 8_000_000
 _LINE_COST_IN_VALUES = 2
 _BATCH_VALUES = 20_000
-_CACHED_BYTES = 1 << 20
 _NEWLINE, _QUOTE, _C, _ZERO = b'\n"c0'
 _PADDING = re.compile(rb'("[^"\n]*")|(?<![^\n]) +| +(?=\r?\n)|(?<= ) +')
 
@@ -37,13 +37,10 @@ def unpadded(data: bytes) -> bytes:
     return _PADDING.sub(rb"\1", data)
 
 
-def _without_blank_end(data: memoryview, separator: bytes) -> memoryview:
+def _without_blank_end(data: bytes, separator: bytes) -> bytes:
     """At least one line. A spreadsheet may save a million empty rows below its table."""
     blank = b" \r\n" + separator
-    if bytes(data[-64:]).strip(blank):
-        return data
-    text = bytes(data)
-    return data[: text.find(b"\n", len(text.rstrip(blank))) + 1 or None]
+    return data if data[-64:].strip(blank) else data[: data.find(b"\n", len(data.rstrip(blank))) + 1 or None]
 
 
 class Lines:
@@ -53,14 +50,11 @@ class Lines:
         self._run, self._name, self._dialect = run, name, dialect
         data = _without_blank_end(run.read(), dialect.separator)
         self._unfinished = data[-1] != _NEWLINE
-        if self._unfinished:
-            data = memoryview(b"".join([data, b"\n"]))
-        self.data = memoryview(unpadded(bytes(data))) if dialect.padded else data
+        data += b"\n" * self._unfinished
+        self.data = unpadded(data) if dialect.padded else data
         self.text = np.frombuffer(self.data, np.uint8)
-        steps = range(0, len(self.text), _CACHED_BYTES)
-        # This is most of the cost of finding a few probes in a large file. In numpy it runs on all the threads.
-        found = [(self.text[at : at + _CACHED_BYTES] == _NEWLINE).nonzero()[0] + at for at in steps]
-        self.ends: Ints = np.concatenate(found)
+        # This is most of the cost of finding a few probes in a large file, and thrice as quick as numpy's search.
+        self.ends: Ints = np.fromiter(map(len, io.BytesIO(self.data)), int).cumsum() - 1
         self.starts: Ints = np.concatenate([[0], self.ends[:-1] + 1])
 
     def keep(self, rows: Sequence[int] | NDArray[np.bool_]) -> None:
@@ -69,13 +63,13 @@ class Lines:
 
     def line(self, row: int) -> bytes:
         """One line, without its line feed."""
-        return bytes(self.data[self.starts[row] : self.ends[row]])
+        return self.data[self.starts[row] : self.ends[row]]
 
     def joined(self, rows: Ints) -> bytes:
         """Some lines, with line feeds between them."""
         starts, ends = self.starts[rows], self.ends[rows]
         if (starts[1:] == ends[:-1] + 1).all():
-            return bytes(self.data[starts[0] : ends[-1]])
+            return self.data[starts[0] : ends[-1]]
         return b"\n".join([self.data[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)])
 
     def is_blank(self, row: int) -> bool:

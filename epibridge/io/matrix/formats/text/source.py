@@ -76,7 +76,7 @@ class TextSource(Source):
         compiled = worth_compiling(self._lines if wanted is None else min(wanted, self._lines), self._layout.fields)
         # Skimming wide lines costs so little that it pays to take more at once; narrow ones make many ids.
         skim = self._direct and wanted is not None and 8 * wanted < self._lines and self._layout.fields > 100
-        step = PIECE_BYTES * 4 if skim else PIECE_BYTES // (4 if self._layout.fields < 10 else 1)
+        step = PIECE_BYTES * 2 if skim else PIECE_BYTES // (4 if self._layout.fields < 10 else 1)
         for run in self._runs(step):
             yield _TextPiece(run, self.name, self._layout, compiled, self._sieve)
 
