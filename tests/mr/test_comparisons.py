@@ -10,8 +10,8 @@ from scipy import stats
 from epibridge import write_report
 from epibridge.errors import InputError
 from epibridge_plugins import mr
-from epibridge_plugins.mr.genes import nearest_genes
-from epibridge_plugins.mr.methods.ranks import rank_correlation, roc_area
+from epibridge_plugins.mr.comparisons import rank_correlation, roc_area
+from epibridge_plugins.mr.files.positions import nearest_genes
 
 
 @pytest.fixture(scope="module")

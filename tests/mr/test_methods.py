@@ -12,7 +12,7 @@ from scipy.stats import binom, norm
 from epibridge.errors import InputError
 from epibridge_plugins import mr
 from epibridge_plugins.mr.checks import simulated_instruments, simulated_region
-from epibridge_plugins.mr.methods.conditional import JointModel
+from epibridge_plugins.mr.methods.colocalisation import JointModel
 
 seeds = st.integers(0, 2**32 - 1)
 

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from epibridge_plugins import mr
-from epibridge_plugins.mr.methods.conditional import JointModel, phenotypic_variance
+from epibridge_plugins.mr.methods.colocalisation import JointModel, phenotypic_variance
 
 POSTERIORS = [f"PP.H{number}" for number in range(5)]
 THEIRS = [f"H{number}" for number in range(5)]

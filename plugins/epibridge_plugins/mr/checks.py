@@ -1,18 +1,12 @@
 """Comparisons with the R packages MendelianRandomization and coloc, on generated summary statistics."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from epibridge.plugin import Check, Comparison, Floats
+from epibridge.plugin import Check, Comparison, Floats, Matrix, RSession
 from epibridge_plugins import mr
 from epibridge_r import script
-
-if TYPE_CHECKING:
-    from epibridge.plugin import Matrix, RSession
 
 _MR = "MendelianRandomization"
 

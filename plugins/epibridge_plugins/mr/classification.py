@@ -1,18 +1,20 @@
-"""``mr classify``: whether the change of a CpG with age protects or damages (Ying et al. 2024)."""
+"""``mr classify``: whether the change of a CpG with age protects or damages, and the sum of it (Ying et al. 2024)."""
 
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 import polars as pl
+from numpy.typing import ArrayLike
 
 from epibridge import InputError, UsageError
 from epibridge.plugin import (
+    Floats,
     Preset,
     StoredTable,
     TableLike,
     by_preset,
-    check_choice,
     check_range,
     count,
     detail,
@@ -25,10 +27,11 @@ from epibridge.plugin import (
 from epibridge.stats.clusters import site_clusters
 from epibridge_plugins.mr.comparisons import age_correlations
 from epibridge_plugins.mr.files.columns import find_column, need_columns
-from epibridge_plugins.mr.files.values import numbers, parse_roles, parse_text
-from epibridge_plugins.mr.frames import to_pandas
-from epibridge_plugins.mr.methods.cumulative import cumulative_effect
+from epibridge_plugins.mr.files.values import numbers, parse_roles, parse_text, to_pandas
+from epibridge_plugins.mr.methods.basics import Estimates, effects
 from epibridge_plugins.mr.options import COLOCALISED, ScoreFrom
+
+_SHUFFLES_AT_ONCE = 500
 
 
 @dataclass(frozen=True)
@@ -70,9 +73,6 @@ def classify(
     The cumulative effect takes from each 1 kb cluster the site that changes most with age, and has no test unless
     ``results`` has ``chr`` and ``pos``. The ``paper`` preset takes every site.
     """
-    if higher_is not in ("healthier", "worse"):
-        raise UsageError("State whether a higher outcome is healthier or worse, with --higher-is.")
-    check_choice("score_from", score_from, ScoreFrom)
     check_range("fdr", fdr, 0, 1, above=True)
     min_h4 = by_preset(preset, min_h4, default=COLOCALISED, paper=0)
     check_range("min_h4", min_h4, 0, 1, below=True)
@@ -187,5 +187,60 @@ def _read(table: StoredTable, needed: list[str], optional: list[str], outcome: s
         raise UsageError(f"{table.name} holds several outcomes ({some(known, 10)}). Choose one with --outcome.")
     if outcome is not None and outcome not in known:
         raise InputError(f"{table.name} has no outcome {outcome}. It has {some(known, 10) or 'no outcome column'}.")
-    rows = pl.concat(blocks, rechunk=True).drop_nulls("cpg")
+    rows: pl.DataFrame = pl.concat(blocks, rechunk=True).drop_nulls("cpg")
     return rows.with_columns(pl.lit(None, kind).alias(name) for name, kind in kinds.items())
+
+
+def cumulative_effect(
+    b_age: ArrayLike,
+    sd: ArrayLike,
+    b_mr: ArrayLike,
+    *,
+    top: int = 3000,
+    permutations: int = 10_000,
+    seed: int = 0,
+    preset: Preset = "default",
+) -> Estimates:
+    """The running sum of b_age / sd × b_mr over the ``top`` sites with the largest |b_age|, with its test.
+
+    Arrays have shape (sites,): the change per year, the site's SD on the same scale, and the causal effect per
+    SD, higher being healthier. The sites must be independent, as one of each cluster is. The null shuffles ``b_mr``
+    over all sites. Returns a value per rank: ``site`` (an index), ``cumulative``, the null's ``null_mean`` and
+    ``null_sd``, ``p_damage`` (lower tail) and the two-sided ``p``.
+
+    Each sum is compared in units of its own terms' spread, so that the test holds where the top sites have noisier
+    causal effects than the rest. The ``paper`` preset compares the bare sums.
+    """
+    b_age, sd, b_mr = effects(b_age=b_age, sd=sd, b_mr=b_mr)
+    if top < 1 or permutations < 1:
+        raise InputError("The numbers of sites and of permutations must be at least 1.")
+    order = np.argsort(-np.abs(b_age), kind="stable")[:top]
+    change = (b_age / sd)[order]
+    observed = np.cumsum(change * b_mr[order])
+    studentised = by_preset(preset, None, default=True, paper=False)
+    values = b_mr - b_mr.mean() if studentised else b_mr
+
+    def statistic(terms: Floats) -> Floats:
+        sums: Floats = np.cumsum(terms, axis=-1)
+        return sums / np.sqrt(np.cumsum(terms**2, axis=-1) + 1e-300) if studentised else sums
+
+    seen = statistic(change * values[order])
+    # A shuffle that only reorders the terms ties with the observed sum, whatever its rounding.
+    slack = 1e-9 if studentised else 1e-12 * np.cumsum(np.abs(change)) * np.abs(b_mr).max()
+    random = np.random.default_rng(seed)
+    lower, upper = np.ones(len(order)), np.ones(len(order))
+    for done in range(0, permutations, _SHUFFLES_AT_ONCE):
+        shuffles = range(min(_SHUFFLES_AT_ONCE, permutations - done))
+        sums = statistic(change * [random.choice(values, len(order), replace=False) for _ in shuffles])
+        lower += (sums <= seen + slack).sum(axis=0)
+        upper += (sums >= seen - slack).sum(axis=0)
+    sites, total = len(b_mr), np.cumsum(change)
+    variance = b_mr.var() * (sites * np.cumsum(change**2) - total**2) / max(sites - 1, 1)
+    return {
+        "site": order,
+        "cumulative": observed,
+        "null_mean": total * b_mr.mean(),
+        "null_sd": np.sqrt(np.maximum(variance, 0)),
+        "p_damage": lower / (permutations + 1),
+        "p": np.minimum(2 * np.minimum(lower, upper) / (permutations + 1), 1),
+    }

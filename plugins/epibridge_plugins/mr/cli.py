@@ -1,31 +1,154 @@
 """The ``mr`` commands."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from epibridge import UsageError, Workers
-from epibridge.plugin import Output, Preset, ReportOutput, command, group, note, split_commas, together
-from epibridge_plugins import mr
-from epibridge_plugins.mr.flags import (
-    ColocOutcomeFlags,
-    EqtlFlags,
-    ExposureFlags,
-    GwasFlags,
-    MeqtlFlags,
-    OutcomeFlags,
-    RunOutcomeFlags,
+from epibridge.plugin import (
+    Output,
+    Preset,
+    ReportOutput,
+    check_choice,
+    command,
+    group,
+    note,
+    option,
+    split_commas,
 )
-from epibridge_plugins.mr.options import ColocOptions, MediationOptions, RunOptions, ScoreFrom
+from epibridge_plugins import mr
+from epibridge_plugins.mr.options import ColocOptions, MediationOptions, RunOptions, ScoreFrom, Study, TraitType
 
+_COLUMNS = "Columns with unusual names, as in beta=Effect,se=StdErr."
+_ROLES = "ROLE=NAME,…"
+_N = "The sample size, if the file has none."
+_SD = "The SD of a quantitative trait, for colocalisation. Default: estimated."
+_TYPE = "Quantitative, or log odds; colocalisation needs it unless the file shows it."
+_TRAIT = "The CpG, gene or VCF column to use, if the file has several."
+_NAME = "The name in the results. Default: the file's."
+_EACH = " Give it once, or once for each file."
 app = group()
 
 Meqtl = Annotated[Path, typer.Option(help="meQTL statistics: GoDMC, BESD or a table with a cpg column.")]
 Cpgs = Annotated[Path, typer.Option(help="The CpGs to test, with cpg, chr and pos; or an array's name, for hg38.")]
 _LD_HELP = "A PLINK panel. For a file set per chromosome, write {chr} for the number."
 Ld = Annotated[str, typer.Option(help=_LD_HELP, metavar="PLINK_PREFIX")]
+
+
+class _Flags:
+    def studies(self, paths: Sequence[str | Path], **shared: Any) -> list[Study]:
+        """The files with these settings. A flag that repeats has a value for all files, or one for each."""
+        settings = [dict(shared) for _ in paths]
+        for name, given in vars(self).items():
+            flag, field = f"--{name.replace('_', '-')}", name.partition("_")[2]
+            values = given if isinstance(given, list) else [] if given is None else [given]
+            if isinstance(given, list) and field in ("type", "name"):
+                values = split_commas(values)
+            if values and len(values) not in (1, len(paths)):
+                raise UsageError(f"Give {flag} once, or once for each file ({len(paths)}).")
+            for value in values if field == "type" else ():
+                check_choice(name, value, TraitType)
+            for setting, value in zip(settings, values * len(paths), strict=False):
+                setting[field] = _column_roles(value, flag) if field == "columns" else value
+        return [Study(path, **setting) for path, setting in zip(paths, settings, strict=True)]
+
+    def study(self, path: Path, **shared: Any) -> Study:
+        """The file with these settings."""
+        return self.studies([path], **shared)[0]
+
+
+def _column_roles(text: str, flag: str) -> dict[str, str]:
+    pairs = [item.partition("=") for item in text.split(",") if item.strip()]
+    if not all(role.strip() and name.strip() for role, _, name in pairs):
+        raise UsageError(f"{flag} takes role=NAME, such as beta=Effect,se=StdErr, not {text}.")
+    return {role.strip().lower(): name.strip() for role, _, name in pairs}
+
+
+@dataclass(frozen=True)
+class MeqtlFlags(_Flags):
+    """How to read the meQTL file."""
+
+    meqtl_columns: str | None = option(None, _COLUMNS, metavar=_ROLES)
+    meqtl_snps: Path | None = option(None, "GoDMC's snps.csv.gz, for rsIDs and quality flags.")
+    meqtl_n: float | None = option(None, _N)
+
+
+@dataclass(frozen=True)
+class EqtlFlags(_Flags):
+    """How to read the eQTL file."""
+
+    eqtl_columns: str | None = option(None, _COLUMNS, metavar=_ROLES)
+    eqtl_snps: Path | None = option(None, "eQTLGen's allele frequency file.")
+    eqtl_n: float | None = option(None, _N)
+
+
+@dataclass(frozen=True)
+class ExposureFlags(_Flags):
+    """How to read the exposure of a colocalisation."""
+
+    exposure_columns: str | None = option(None, _COLUMNS, metavar=_ROLES)
+    exposure_trait: str | None = option(None, _TRAIT)
+    exposure_snps: Path | None = option(None, "GoDMC's snps.csv.gz, or eQTLGen's allele frequency file.")
+    exposure_type: TraitType | None = option(None, "Default: quant, unless the file shows otherwise.")
+    exposure_n: float | None = option(None, _N)
+    exposure_sd: float | None = option(None, _SD)
+
+
+@dataclass(frozen=True)
+class OutcomeFlags(_Flags):
+    """How to read the outcome."""
+
+    outcome_columns: str | None = option(None, _COLUMNS, metavar=_ROLES)
+    outcome_trait: str | None = option(None, _TRAIT)
+    outcome_n: float | None = option(None, _N)
+
+
+@dataclass(frozen=True)
+class ColocOutcomeFlags(OutcomeFlags):
+    """How to read the outcome. Colocalisation also needs its type and SD."""
+
+    outcome_type: TraitType | None = option(None, _TYPE)
+    outcome_sd: float | None = option(None, _SD)
+
+
+@dataclass(frozen=True)
+class RunOutcomeFlags(_Flags):
+    """How to read the outcomes of a run."""
+
+    outcome_type: list[str] | None = option(None, _TYPE + _EACH, metavar="quant|binary")
+    outcome_name: list[str] | None = option(None, _NAME + _EACH)
+    outcome_columns: list[str] | None = option(None, _COLUMNS + _EACH, metavar=_ROLES)
+    outcome_trait: list[str] | None = option(None, _TRAIT + _EACH)
+    outcome_n: list[float] | None = option(None, _N + _EACH)
+    outcome_sd: list[float] | None = option(None, _SD + _EACH)
+
+
+@dataclass(frozen=True)
+class GwasFlags(_Flags):
+    """How to read the traits of a genetic correlation."""
+
+    gwas_name: list[str] | None = option(None, _NAME + _EACH)
+    gwas_columns: list[str] | None = option(None, _COLUMNS + _EACH, metavar=_ROLES)
+    gwas_trait: list[str] | None = option(None, _TRAIT + _EACH)
+    gwas_n: list[float] | None = option(None, _N + _EACH)
+
+
+@dataclass(frozen=True)
+class ClassFlags:
+    """How sites are judged and summed."""
+
+    outcome: str | None = option(None, "The outcome to use, if the table has several.")
+    fdr: float = option(0.05, "A causal site needs an FDR below this.")
+    min_h4: float | None = option(None, "A causal site needs a PP.H4 above this. Default: 0.7; paper: 0, for no need.")
+    score_from: ScoreFrom = option("PP.H4", "The causality score's probability.")
+    top: int = option(3000, "Sites in the cumulative effect.")
+    permutations: int = option(10_000, "Shuffles for its test.")
+    seed: int = 0
+    preset: Preset = "default"
 
 
 @app.command(context_settings={"allow_extra_args": True})
@@ -67,7 +190,7 @@ def run(
     workers: Workers,
 ) -> None:
     """Estimate the causal effect of every CpG on one or more outcomes."""
-    from epibridge_plugins.mr.pipeline.store import work_beside
+    from epibridge_plugins.mr.pipeline.staging import work_beside
 
     if context.args and len(outcome) > 1:
         raise UsageError("List the outcomes after one --outcome, or repeat --outcome for each, but not both.")
@@ -89,10 +212,7 @@ def run(
             work_dir=work_dir or scratch,
             seed=seed,
         )
-        with together():
-            if instruments:
-                extra.write(result.instruments)
-            output.write(result.results)
+        output.write(result.results, (extra, result.instruments))
 
 
 @app.command()
@@ -153,10 +273,7 @@ def mediate(
         preset=preset,
         options=options,
     )
-    with together():
-        if transcripts:
-            extra.write(result.transcripts)
-        output.write(result.results)
+    output.write(result.results, (extra, result.transcripts))
 
 
 @app.command()
@@ -185,39 +302,15 @@ def classify(
     results: Annotated[Path, typer.Argument(help="The table from mr run.")],
     age_effects: Annotated[Path, typer.Option(help="A table with cpg, b_age and sd, such as train screen writes.")],
     higher_is: Annotated[Literal["healthier", "worse"], typer.Option(help="What a higher outcome means.")],
-    outcome: Annotated[str | None, typer.Option(help="The outcome to use, if the table has several.")] = None,
-    fdr: Annotated[float, typer.Option(help="A causal site needs an FDR below this.")] = 0.05,
-    min_h4: Annotated[
-        float | None, typer.Option(help="A causal site needs a PP.H4 above this. Default: 0.7; paper: 0, for no need.")
-    ] = None,
-    score_from: Annotated[ScoreFrom, typer.Option(help="The causality score's probability.")] = "PP.H4",
-    top: Annotated[int, typer.Option(help="Sites in the cumulative effect.")] = 3000,
-    permutations: Annotated[int, typer.Option(help="Shuffles for its test.")] = 10_000,
     cumulative: Annotated[Path | None, typer.Option(help="Also write the cumulative effect to this table.")] = None,
-    seed: int = 0,
-    preset: Preset = "default",
     *,
     output: ReportOutput,
+    flags: ClassFlags,
 ) -> None:
     """Class CpGs as protective or damaging, and score their causality."""
     extra = Output(cumulative)
-    result = mr.classify(
-        results,
-        age_effects,
-        higher_is=higher_is,
-        outcome=outcome,
-        preset=preset,
-        fdr=fdr,
-        min_h4=min_h4,
-        score_from=score_from,
-        top=top,
-        permutations=permutations,
-        seed=seed,
-    )
-    with together():
-        if cumulative:
-            extra.write(result.cumulative)
-        output.write(result.sites)
+    result = mr.classify(results, age_effects, higher_is=higher_is, **vars(flags))
+    output.write(result.sites, (extra, result.cumulative))
 
 
 @app.command()

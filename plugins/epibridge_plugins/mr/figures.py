@@ -13,7 +13,7 @@ from epibridge import InputError
 from epibridge.plugin import COLOURS, GREY, Floats, literal, panels, point_style
 from epibridge.stats.multiple_testing import bonferroni
 from epibridge_plugins.mr.comparisons import scores
-from epibridge_plugins.mr.methods.normal import Z_95
+from epibridge_plugins.mr.methods.basics import Z_95
 from epibridge_plugins.mr.options import SIGNIFICANCE
 
 FASTEST_SITES = 50

@@ -1,18 +1,61 @@
-"""The settings of the analyses. Each field is also a command-line option, and ``settled`` fills those that are None."""
+"""What users say about their files, and the settings of the analyses.
+
+Each setting is also a command-line option, and ``settled`` fills those that are None.
+"""
+
+from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
-from typing import Literal, Self
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Literal, Self, TypeAlias, cast
 
 from epibridge import UsageError
-from epibridge.plugin import Preset, by_preset, check_choice, check_range, option
+from epibridge.plugin import Preset, by_preset, check_range, checked, option
 
+if TYPE_CHECKING:
+    from epibridge.plugin import TableLike
+
+TraitType = Literal["quant", "binary"]
 SIGNIFICANCE = 0.05
 GENOME_WIDE = 5e-8
 COLOCALISED = 0.7
-LdMissing = Literal["mean", "pairwise"]
-Absent = Literal["drop", "zero"]
 ScoreFrom = Literal["PP.H4", "conditional_H4", "unconditioned_H4"]
+
+
+@checked
+@dataclass(frozen=True, eq=False)
+class Study:
+    """Summary statistics in a file or data frame. Wherever a `Study` is taken, a bare path or frame will do.
+
+    ``columns`` maps roles to column names, as in ``{"beta": "Effect"}``. ``n`` is the sample size of rows that
+    have none. ``type`` and ``sd`` (of a quantitative trait) set the prior of colocalisation. ``trait`` picks one
+    CpG, gene or VCF column. ``snps`` is GoDMC's ``snps.csv.gz`` or eQTLGen's allele frequency file. ``name``
+    names an outcome or a GWAS in results.
+    """
+
+    source: TableLike
+    columns: Mapping[str, str] = field(default_factory=dict)
+    n: float | None = None
+    type: TraitType | None = None
+    sd: float | None = None
+    trait: str | None = None
+    snps: str | os.PathLike[str] | None = None
+    name: str | None = None
+
+
+StudyLike: TypeAlias = "Study | TableLike"
+
+
+def as_study(study: StudyLike) -> Study:
+    """``study`` as a `Study`."""
+    return study if isinstance(study, Study) else Study(study)
+
+
+def as_studies(studies: StudyLike | Sequence[StudyLike]) -> list[Study]:
+    """One study or several, as a list."""
+    return list(map(as_study, cast("Sequence[StudyLike]", studies if isinstance(studies, list | tuple) else [studies])))
 
 
 def _check(options: object, names: str, low: float, high: float = math.inf, *, above: bool = False) -> None:
@@ -28,7 +71,7 @@ class LocusOptions:
     clump_r2: float | None = option(
         None, "Drop a SNP whose r² with a stronger one reaches this. Default: 0.1; paper: 0.3."
     )
-    ld_missing: LdMissing = option(
+    ld_missing: Literal["mean", "pairwise"] = option(
         "mean", "Missing genotypes in LD: the SNP's mean, or leave the person out of that pair as PLINK does."
     )
     min_shared: float = option(0.05, "Stop if the outcome or the panel has less than this share of the meQTL SNPs.")
@@ -38,7 +81,6 @@ class LocusOptions:
         _check(self, "window max_shift", 0, 10**9)
         _check(self, "clump_r2", 0, 1, above=True)
         _check(self, "min_shared", 0, 1)
-        check_choice("ld_missing", self.ld_missing, LdMissing)
 
     def settled(self, preset: Preset) -> Self:
         """These options, with the preset's values for those that were not given."""
@@ -96,7 +138,7 @@ class MediationOptions(LocusOptions):
     instrument_p: float | None = option(
         None, "Instruments need a p below this, for the CpG or a kept transcript. Default: 5e-8; paper: 1e-6."
     )
-    absent: Absent = option(
+    absent: Literal["drop", "zero"] = option(
         "drop", "A SNP with no reported effect on the CpG or a transcript: drop it, or take 0 as SMR-IVW does."
     )
 
@@ -104,7 +146,6 @@ class MediationOptions(LocusOptions):
         super().__post_init__()
         _check(self, "gene_window", 0, 10**9)
         _check(self, "transcript_p instrument_p", 0, 1, above=True)
-        check_choice("absent", self.absent, Absent)
 
     def settled(self, preset: Preset) -> Self:
         """These options, with the preset's values for those that were not given."""

@@ -1,17 +1,61 @@
-"""The report sections of the ``mr`` commands."""
+"""The report sections of the ``mr`` commands, and the methods paragraph."""
+
+from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
 from epibridge.plugin import Plot, ReportSection, RunRecord, Section, count
 from epibridge_plugins.mr import figures
 from epibridge_plugins.mr.options import COLOCALISED, SIGNIFICANCE
-from epibridge_plugins.mr.paragraph import sentences
 
+_PAPER = "Ying et al. (2024, Nature Aging 4:231-246)"
 _Parts = list[str | pd.DataFrame | Plot]
 _HIT_COLUMNS = ["outcome", "cpg", "k", "method", "b", "se", "p", "p_fdr", "ld_condition", "PP.H4", "conditional_H4"]
 _HIT_COLUMNS += ["nearest_gene", "cpg_snp"]
 _MOST_HITS = 25
 _STAR = f"A star marks p < {SIGNIFICANCE} after Bonferroni's adjustment."
+
+
+def _methods(results: pd.DataFrame, record: RunRecord) -> Section:
+    given, settings = record["options"], record["details"]["settings"]
+    sentences = _run_sentences if record["command"] == "mr run" else _class_sentences
+    last = f"The analysis used epibridge {record['versions']['epibridge']} with the {given['preset']} preset."
+    return Section("Methods", [" ".join([*sentences(given, settings), last])])
+
+
+def _run_sentences(given: dict[str, Any], settings: dict[str, Any]) -> Iterator[str]:
+    yield f"Following {_PAPER}, we estimated the effect of each CpG by two-sample Mendelian randomisation."
+    p, fdr = settings["instrument_p"], settings["instrument_fdr"]
+    yield (
+        f"Instruments were meQTLs within {settings['window'] / 1000:,.10g} kb of the CpG with "
+        f"{f'p < {p:g}' if p else f'a false discovery rate under {fdr:g}'}, clumped at r² {settings['clump_r2']:g} in "
+        "a reference panel."
+    )
+    yield (
+        "We used the Wald ratio for one instrument, and for more the inverse-variance weighted estimate with allowance "
+        "for their correlation (Burgess et al. 2016, Statistics in Medicine 35:1880-1906)."
+    )
+    if settings["intercept_p"]:
+        yield f"Egger regression replaced it where the intercept had p < {settings['intercept_p']:g}."
+    if given["preset"] != "paper":
+        yield "Standard errors allowed for error in the meQTL effects and for the size of the panel."
+    yield "The false discovery rate was controlled for each outcome by the method of Benjamini and Hochberg (1995)."
+    if "p12" in settings:
+        yield (
+            f"CpGs at a rate under {SIGNIFICANCE} were tested for colocalisation (Giambartolomei et al. 2014, PLoS "
+            f"Genetics 10:e1004383), with priors of {settings['p1']:g} and {settings['p2']:g} for either trait and "
+            f"{settings['p12']:g} for both."
+        )
+
+
+def _class_sentences(given: dict[str, Any], settings: dict[str, Any]) -> Iterator[str]:
+    yield (
+        f"Following {_PAPER}, we called a CpG protective if its change with age moves the outcome towards health, and "
+        f"damaging if away from it. A higher outcome was taken as {given['higher_is']}."
+    )
+    shared = f" and a probability of colocalisation above {settings['min_h4']:g}" if settings["min_h4"] else ""
+    yield f"A causal CpG had a false discovery rate under {given['fdr']:g}{shared}."
 
 
 def _overview(results: pd.DataFrame, record: RunRecord) -> Section:
@@ -136,10 +180,6 @@ def _classes(sites: pd.DataFrame, record: RunRecord) -> Section:
         found=[found] if judged else [],
         attention=[] if judged else [unjudged],
     )
-
-
-def _methods(results: pd.DataFrame, record: RunRecord) -> Section:
-    return Section("Methods", [" ".join(sentences(record))])
 
 
 def _against_age(sites: pd.DataFrame, record: RunRecord) -> Section:

@@ -14,7 +14,7 @@ from scipy.special import ndtri
 from epibridge import InputError
 from epibridge.plugin import Floats, Ints, check_range, recorded, some, together, whole_file
 from epibridge_plugins.mr.files.panel import MAGIC, pack_genotypes
-from epibridge_plugins.mr.frames import to_pandas
+from epibridge_plugins.mr.files.values import to_pandas
 
 FILES = (
     *(f"{name}.tsv" for name in ("meqtl", "cpgs", "lifespan", "frailty", "eqtl", "age_effects", "truth")),

@@ -1,10 +1,16 @@
-"""Which column of a table plays which role."""
+"""Which column of a table plays which role: by its name, by the program that the header gives away, and whether
+that leaves the effect allele in doubt.
+"""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
 
 from epibridge import InputError, UsageError
 from epibridge.plugin import StoredTable, some, suggestion
-from epibridge_plugins.mr.files.producers import GCTA, NEALE, SAIGE, Producer, pgc_group, plain_name
+from epibridge_plugins.mr.files.values import parse_alleles
 
 # Usual names in order of preference, as `plain_name` spells them.
 _NAMES = {
@@ -54,6 +60,74 @@ _ROLES = (*_NAMES, "ea", "oa")
 # A column that the user names for a role displaces those found for its rivals.
 _RIVALS = {"ratio": ["beta"], "z": ["beta"], "se": ["variance"], "variance": ["se"], "p": ["log10p"], "log10p": ["p"]}
 _ROLE_SPELLINGS = {"cpg": "trait", "gene": "trait", "or": "ratio"}
+# Columns of alleles that are known not to say which one has the effect.
+_DESCRIPTIVE = re.compile(r"ref|alt|alt1|omitted|a[012x]|allele[012]|aa|(min|maj|anc|derived).*")
+
+
+@dataclass(frozen=True, eq=False)
+class Producer:
+    """A header that has all the names of one of the ``signs`` is this producer's. ``names`` come before the usual ones.
+
+    Except for SAIGE, its A1 or Allele1 is the effect allele.
+    """
+
+    name: str
+    signs: tuple[str, ...] = ()
+    names: Mapping[str, str] = field(default_factory=dict)
+    build: str | None = None
+
+
+GCTA = Producer("GCTA")
+SAIGE = Producer("SAIGE", ("af_allele2", "ac_allele2", "allele2 tstat var"))
+# The effect is that of ALT in an id such as 1:1000:REF:ALT, whichever allele is the minor one.
+NEALE = Producer(
+    "Neale lab",
+    ("variant minor_allele", "variant minor_af", "variant n_complete_samples", "variant ncompletesamples"),
+    build="GRCh37",
+)
+# It writes SNP, CHR, BP, A1 and A2 first and all names in capitals, with A2 as the effect allele, or A1 if asked for
+# LDSC's format. Other programs start with the same five, so this header settles nothing.
+MAYBE_MUNGED = Producer("")
+UNKNOWN = Producer("")
+_PRODUCERS = (
+    SAIGE,
+    NEALE,
+    # Z, and any P beside it, are MTAG's input.
+    Producer("MTAG", ("mtag_beta", "mtag_z"), {"beta": "mtag_beta", "se": "mtag_se", "z": "mtag_z", "p": "mtag_pval"}),
+    Producer("METAL", ("allele1 allele2 direction effect", "allele1 allele2 weight zscore"), {"n": "weight"}),
+    Producer("GoDMC", ("beta_a1 cistrans",), build="GRCh37"),
+    Producer("PGC", ("a1 fcas fcon", "a1 ngt")),
+    Producer("PLINK", ("a1 nmiss", "a1 obs_ct", "a1 f_a f_u", "a1 c_a c_u")),
+)
+_LDSC = {"snp", "a1", "a2", "z", "n"}
+
+
+def plain_name(column: str) -> str:
+    """A column's name in lower case, with _ for dots, dashes and spaces, and without TwoSampleMR's endings."""
+    name = column.lower().lstrip("#").translate(str.maketrans(".- ", "___"))
+    return name.removesuffix("_exposure").removesuffix("_outcome")
+
+
+def recognise(header: Sequence[str]) -> Producer:
+    """The producer of a table with this ``header``."""
+    columns = [column for column in header if column]
+    plain = set(map(plain_name, columns))
+    # MungeSumstats keeps the columns of the file that it was given, so their signs would mislead.
+    if columns[:5] == ["SNP", "CHR", "BP", "A1", "A2"] and all(map(str.isupper, columns)):
+        return MAYBE_MUNGED
+    for producer in _PRODUCERS:
+        if any(plain >= set(sign.split()) for sign in producer.signs):
+            return producer
+    if pgc_group(header, "u"):
+        return Producer("PGC")
+    if plain - {"frq"} == _LDSC:
+        return Producer("LDSC")
+    return MAYBE_MUNGED if plain >= {"chr", "bp", "a1", "a2", "frq"} else UNKNOWN
+
+
+def pgc_group(header: Sequence[str], group: str) -> re.Match[str] | None:
+    """The name, as in frq_u_30000, of the frequency among cases (``a``) or controls (``u``). Group 1 counts them."""
+    return next(filter(None, (re.fullmatch(rf"frq_{group}_(\d+)", plain_name(column)) for column in header)), None)
 
 
 def find_column(table: StoredTable, names: str) -> str | None:
@@ -150,3 +224,58 @@ def _allele_names(table: StoredTable, given: Mapping[str, str], saige: bool) -> 
             names = {"ea": effect, "oa": other, "eaf": f"{_NAMES['eaf']} {frequency}"}
             return names | _HARMONISED if effect.startswith("hm_") else names
     return {}
+
+
+def numbered_pair(table: StoredTable, roles: Mapping[str, str], producer: Producer) -> tuple[str, str] | None:
+    """The columns A1 and A2, or Allele1 and Allele2, if only their numbers make the first the effect allele."""
+    second = {"a1": "a2", "allele1": "allele2"}.get(plain_name(roles.get("ea", "")))
+    other = next((column for column in table.header if plain_name(column) == second), None)
+    named_after_it = plain_name(roles.get("beta", "")) in ("beta_a1", "beta1")
+    return (roles["ea"], other) if other and not (producer.name or named_after_it) else None
+
+
+def which_allele(name: str, pair: tuple[str, str], option: str) -> InputError:
+    """The error for a file whose `numbered_pair` nothing settles."""
+    first, second = pair
+    return InputError(
+        f"Nothing shows whether the effects in {name} are those of {first} or of {second}. Most programs mean the "
+        f"first, but MungeSumstats and SAIGE mean the second, and the wrong one reverses every result. Look it up "
+        f"where the file came from, and give {option} ea={first},oa={second} or {option} ea={second},oa={first}."
+    )
+
+
+def possible_rivals(table: StoredTable, roles: Mapping[str, str]) -> list[str]:
+    """The columns that could name the effect allele, if the one in ``roles`` is so only by convention."""
+    if plain_name(roles.get("ea", "")) not in ("alt", "a1", "allele1") or "oa" not in roles:
+        return []
+    unused = (column for column in table.header if column not in roles.values() and table.header.count(column) == 1)
+    return [column for column in unused if not _DESCRIPTIVE.fullmatch(plain_name(column))]
+
+
+def refuse_rivals(block: pl.DataFrame, rivals: list[str], roles: Mapping[str, str], name: str, option: str) -> None:
+    """Raise `InputError` if one of ``rivals`` picks an allele of each SNP, and not always the one taken."""
+    ea, oa = (parse_alleles(block[roles[role]]) for role in ("ea", "oa"))
+    for column in rivals:
+        cells = block[column].head(20_000)
+        if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+            continue
+        # TRUE is read as T, but is more likely a flag.
+        cells = parse_alleles(cells.cast(pl.String).replace(["TRUE", "True", "true"], "flag"))
+        same, other = (int((cells == alleles.head(len(cells))).sum()) for alleles in (ea, oa))
+        if other and same + other > 0.9 * cells.count():
+            raise InputError(
+                f"{name} has alleles in {column}, beside {roles['ea']} and {roles['oa']}. Say which column the effects "
+                f"belong to, as in {option} ea={column} or {option} ea={roles['ea']}."
+            )
+
+
+def from_variant_ids(rows: pl.DataFrame) -> pl.DataFrame:
+    """Parsed ``rows`` with ALT of the ``variant`` CHR:POS:REF:ALT as the effect allele, and its frequency."""
+    parts = rows["variant"].str.split_exact(":", 3).struct.unnest()
+    rows = rows.with_columns(oa=parse_alleles(parts[:, 2]), ea=parse_alleles(parts[:, 3]))
+    if "minor" not in rows:
+        return rows
+    minor, frequency = pl.col("minor"), pl.col("minor_frequency")
+    return rows.with_columns(
+        eaf=pl.when(minor == pl.col("ea")).then(frequency).when(minor == pl.col("oa")).then(1 - frequency)
+    )

@@ -8,9 +8,9 @@ from scipy.special import ndtri_exp
 
 from epibridge import InputError
 from epibridge.plugin import Floats
-from epibridge_plugins.mr.files.companions import Metadata
+from epibridge_plugins.mr.files.formats import Metadata
 from epibridge_plugins.mr.files.values import numbers, parse_roles
-from epibridge_plugins.mr.methods.normal import Z_95
+from epibridge_plugins.mr.methods.basics import Z_95
 
 P_ROLES = ("p", "log10p")
 _FEWEST_ROWS_TO_JUDGE = 10

@@ -12,7 +12,6 @@ import polars as pl
 
 from epibridge import InputError, UsageError, Workers
 from epibridge.plugin import (
-    check_choice,
     check_range,
     chromosome_numbers,
     detail,
@@ -22,12 +21,19 @@ from epibridge.plugin import (
     parse_build,
     some,
 )
-from epibridge_plugins.mr.files import alleles, besd, effects, vcf
-from epibridge_plugins.mr.files.columns import find_column, find_roles, given_roles
-from epibridge_plugins.mr.files.companions import Metadata, SnpList, read_metadata
-from epibridge_plugins.mr.files.producers import GCTA, MAYBE_MUNGED, UNKNOWN, pgc_group, recognise
-from epibridge_plugins.mr.files.study import StudyLike, TraitType, as_study
+from epibridge_plugins.mr.files import columns, effects
+from epibridge_plugins.mr.files.formats import (
+    BESD_ROLES,
+    VCF_ROLES,
+    VCF_START,
+    Besd,
+    Metadata,
+    SnpList,
+    Vcf,
+    read_metadata,
+)
 from epibridge_plugins.mr.files.values import parse_roles, parse_text, without
+from epibridge_plugins.mr.options import StudyLike, TraitType, as_study
 
 T = TypeVar("T")
 _MOST_THREADS = 8
@@ -66,9 +72,8 @@ class Statistics:
         self.study, self.role = as_study(study), role
         check_range(f"{role}_n", self.study.n, 3, above=True)
         check_range(f"{role}_sd", self.study.sd, 0, above=True)
-        check_choice(f"{role}_type", self.study.type, TraitType)
         self.option = f"--{role}-columns"
-        self._given = given_roles(self.study.columns, self.option)
+        self._given = columns.given_roles(self.study.columns, self.option)
         self._many_traits, self._z_only = many_traits, z_only
         self._is_gwas = role in ("outcome", "gwas")
         self.dropped: Counter[str] = Counter()
@@ -77,7 +82,7 @@ class Statistics:
         self.name = path.name if path else f"the {role} table"
         self.label = self.study.name or self.study.trait or (_EXTENSIONS.sub("", path.name) if path else role)
         self._metadata = read_metadata(path) if path and path.name else Metadata()
-        self._producer, self._p_roles = UNKNOWN, dict[str, str]()
+        self._producer, self._p_roles = columns.UNKNOWN, dict[str, str]()
         shown = self._open(path)
         self._metadata = replace(self._metadata, n=self.study.n or self._metadata.n)
         self._snp_list = SnpList(self.study.snps) if self.study.snps else None
@@ -101,20 +106,20 @@ class Statistics:
         """Find the format and the roles, and return the type that the format states."""
         self._besd = self._vcf = None
         if path and (path.suffix == ".besd" or (not path.exists() and Path(f"{path}.besd").exists())):
-            self._besd = besd.Besd(path if path.suffix == ".besd" else Path(f"{path}.besd"))
-            self.roles = self._fixed_roles(besd.ROLES)
+            self._besd = Besd(path if path.suffix == ".besd" else Path(f"{path}.besd"))
+            self.roles = self._fixed_roles(BESD_ROLES)
             if self._is_gwas and not self.study.trait and len(self._besd.probes) > 1:
                 raise InputError(f"{self.name} holds several probes. Choose one with --{self.role}-trait.")
             return "quant"
         gcta = path is not None and path.name.lower().removesuffix(".gz").endswith(".ma")
         self._table = open_table(self.study.source, self.name, spaced=gcta)
         header = self._table.header
-        if header[: len(vcf.FIXED)] == vcf.FIXED:
-            self._vcf = vcf.Vcf(self._table, self.study.trait, self.role)
-            self.roles, self._metadata = self._fixed_roles(vcf.ROLES), self._vcf.metadata
+        if header[: len(VCF_START)] == VCF_START:
+            self._vcf = Vcf(self._table, self.study.trait, self.role)
+            self.roles, self._metadata = self._fixed_roles(VCF_ROLES), self._vcf.metadata
             return self._vcf.type
-        self._producer = GCTA if gcta else recognise(header)
-        self.roles = find_roles(self._table, self._given, self._producer)
+        self._producer = columns.GCTA if gcta else columns.recognise(header)
+        self.roles = columns.find_roles(self._table, self._given, self._producer)
         annotation = self.roles.get("trait", "").lower() in ("gene", "gene_id") and "trait_pos" not in self.roles
         if annotation and self._is_gwas and not self.study.trait:
             # In a GWAS, a gene column only annotates the SNP.
@@ -122,29 +127,29 @@ class Statistics:
         # These producers' ids hold positions. A column of them was added later, perhaps by a lift-over.
         if self._producer.build and "pos" not in self.roles:
             self._metadata = replace(self._metadata, build=self._producer.build)
-        if (cases := pgc_group(header, "a")) and (controls := pgc_group(header, "u")):
+        if (cases := columns.pgc_group(header, "a")) and (controls := columns.pgc_group(header, "u")):
             ill, well = float(cases[1]), float(controls[1])
             self._metadata = replace(self._metadata, n=ill + well or None, cases=ill or None, controls=well or None)
         # The Neale lab gives this column for diseases alone.
-        return "binary" if find_column(self._table, "expected_case_minor_ac") else None
+        return "binary" if columns.find_column(self._table, "expected_case_minor_ac") else None
 
-    def _fixed_roles(self, roles: dict[str, str]) -> dict[str, str]:
+    def _fixed_roles(self, roles: tuple[str, ...]) -> dict[str, str]:
         optional = ("snp", "chr", "pos", "eaf", "n", "info", "p")
         if any(column != "none" or role not in optional for role, column in self._given.items()):
             raise UsageError(
                 f"The format of {self.name} fixes its columns, so --{self.role}-columns can only set "
                 f"{', '.join(optional)} to none."
             )
-        return {role: column for role, column in roles.items() if role.removeprefix("log10") not in self._given}
+        return {role: role for role in roles if role.removeprefix("log10") not in self._given}
 
     def _inspect(self) -> None:
         """Test the roles on the first block. Afterwards p has a role only where it stands in for the SE."""
         settled = self._vcf or "ea" in self._given or self._producer.name
-        rivals = [] if settled else alleles.possible_rivals(self._table, self.roles)
+        rivals = [] if settled else columns.possible_rivals(self._table, self.roles)
         with Workers(jobs=1):
             block = next(self._table.map([*self._columns(), *rivals], self._unpacked))
         if rivals:
-            alleles.refuse_rivals(block, rivals, self.roles, self.name, self.option)
+            columns.refuse_rivals(block, rivals, self.roles, self.name, self.option)
         self._forget_idle_columns(block)
         self._check_roles()
         if p_roles := self.roles.keys() & effects.P_ROLES:
@@ -178,10 +183,10 @@ class Statistics:
     def _open_question(self, by_panel: bool) -> tuple[str, str] | None:
         """The allele columns that the panel's frequencies must confirm, or `InputError` if nothing can."""
         stated = "ea" in self._given or self._given.get("oa", "none") != "none"
-        pair = None if self.fixed_format or stated else alleles.numbered_pair(self._table, self.roles, self._producer)
-        if pair and not (self._has_frequencies and (by_panel or self._producer is not MAYBE_MUNGED)):
-            raise alleles.which_allele(self.name, pair, self.option)
-        return pair if self._producer is MAYBE_MUNGED else None
+        pair = None if self.fixed_format or stated else columns.numbered_pair(self._table, self.roles, self._producer)
+        if pair and not (self._has_frequencies and (by_panel or self._producer is not columns.MAYBE_MUNGED)):
+            raise columns.which_allele(self.name, pair, self.option)
+        return pair if self._producer is columns.MAYBE_MUNGED else None
 
     def _reading(self) -> str:
         """Which effect and which allele are used, in words."""
@@ -300,7 +305,7 @@ class Statistics:
             ea, ref, alt = pl.col("ea"), pl.col("ref"), pl.col("alt")
             rows = rows.with_columns(oa=pl.when(ea == alt).then(ref).when(ea == ref).then(alt))
         if "variant" in rows:
-            rows = alleles.from_variant_ids(rows)
+            rows = columns.from_variant_ids(rows)
         if "pos" not in self.roles:
             # An id such as chr7:12345:SNP carries its position.
             ids = rows["variant" if "variant" in rows and "pos" not in self._given else "snp"]

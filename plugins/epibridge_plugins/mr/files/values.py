@@ -1,9 +1,11 @@
-"""Cells of text as numbers, chromosomes and alleles, and quick look-ups in large tables."""
+"""Cells of text as numbers, chromosomes and alleles, quick look-ups in large tables, and the frames that users get."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import polars as pl
 
 from epibridge import InputError
@@ -16,6 +18,11 @@ SITE = pl.col("chr").cast(pl.Int64) * 2**32 + pl.col("pos")
 def numbers(table: pl.DataFrame, column: str) -> Floats:
     """A numeric column, NaN where missing."""
     return table[column].cast(pl.Float64).to_numpy()
+
+
+def snp_names(rows: pl.DataFrame) -> pl.Series:
+    """Each row's id, or else its place."""
+    return rows.select(pl.coalesce("snp", pl.format("{}:{}", "chr", "pos"))).to_series()
 
 
 def without(rows: pl.DataFrame, faults: Mapping[str, pl.Expr], dropped: Counter[str]) -> pl.DataFrame:
@@ -128,3 +135,15 @@ class SnpSet:
     def filter(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The rows that are."""
         return rows.filter(self.has(rows))
+
+
+def to_pandas(frame: pl.DataFrame) -> pd.DataFrame:
+    """Unlike polars' own conversion, this needs no pyarrow."""
+
+    def convert(column: pl.Series) -> Any:
+        if column.null_count() and (column.dtype == pl.Boolean or column.dtype.is_integer()):
+            masked = pd.arrays.BooleanArray if column.dtype == pl.Boolean else pd.arrays.IntegerArray
+            return masked(convert(column.fill_null(strategy="zero")), column.is_null().to_numpy(writable=True))
+        return (column.cast(pl.Int64) if column.dtype.is_integer() else column).to_numpy(writable=True)
+
+    return pd.DataFrame({column.name: convert(column) for column in frame}, copy=False)

@@ -8,25 +8,23 @@ import numpy as np
 import polars as pl
 
 from epibridge.plugin import Floats, Ints, Preset
-from epibridge_plugins.mr.colocalisation.signals import Scale, TraitPair
+from epibridge_plugins.mr.colocalisation import Scale, TraitPair
 from epibridge_plugins.mr.files.panel import Beds
-from epibridge_plugins.mr.files.values import numbers
-from epibridge_plugins.mr.methods.bayes import POSTERIORS
+from epibridge_plugins.mr.files.values import numbers, snp_names
+from epibridge_plugins.mr.methods.basics import Estimates, z_threshold
+from epibridge_plugins.mr.methods.colocalisation import POSTERIORS
 from epibridge_plugins.mr.methods.estimators import (
-    Estimates,
     error_when_chosen,
     estimate,
     liability_sample_size,
     steiger,
     trait_correlation,
+    weighted_median,
 )
 from epibridge_plugins.mr.methods.gls import condition_number
-from epibridge_plugins.mr.methods.median import weighted_median
-from epibridge_plugins.mr.methods.normal import z_threshold
 from epibridge_plugins.mr.options import ColocOptions, RunOptions
-from epibridge_plugins.mr.pipeline.store import Region, Store
-from epibridge_plugins.mr.snps.harmonisation import Alignment, Reason, repeats
-from epibridge_plugins.mr.snps.locus import Locus
+from epibridge_plugins.mr.pipeline.staging import Region, Store
+from epibridge_plugins.mr.snps.harmonisation import Alignment, Locus, Reason, repeats
 
 # What can become of a cis meQTL, in the order in which the reasons are tried.
 FATES = (
@@ -42,7 +40,6 @@ COLOC_SCHEMA = pl.Schema(
     | dict.fromkeys((*POSTERIORS, "conditional_H4", "unconditioned_H4"), pl.Float64)
     | dict.fromkeys(("signal1", "signal2"), pl.String)
 )
-_METHODS = ["", "egger", "ivw", "wald"]
 
 
 @dataclass(frozen=True)
@@ -86,11 +83,11 @@ class Analysis:
             for cpg in listed:
                 own = np.flatnonzero((locus.groups == cpgs.search_sorted(cpg)) & single)
                 first, last = locus.rows["pos"].gather(own[[0, -1]])
-                result = traits.colocalise(own, outcome.filter(pl.col("pos").is_between(first, last)))
-                row = {"outcome": number, "cpg": cpg, "coloc_status": result.status}
-                if result.pairs:
-                    best = max(result.pairs, key=lambda pair: pair["PP.H4"])
-                    row |= best | {"coloc_nsnps": best["nsnps"], "unconditioned_H4": result.pairs[0]["PP.H4"]}
+                status, pairs = traits.colocalise(own, outcome.filter(pl.col("pos").is_between(first, last)))
+                row = {"outcome": number, "cpg": cpg, "coloc_status": status}
+                if pairs:
+                    best = max(pairs, key=lambda pair: pair["PP.H4"])
+                    row |= best | {"coloc_nsnps": best["nsnps"], "unconditioned_H4": pairs[0]["PP.H4"]}
                 rows.append([row.get(column) for column in COLOC_SCHEMA])
         return {"coloc": pl.DataFrame(rows, schema=COLOC_SCHEMA, orient="row")}
 
@@ -120,6 +117,7 @@ class Analysis:
 
         errors = error_when_chosen(x, sx, 0 if paper else self.least_z)
         columns: dict[str, Floats] = defaultdict(lambda: np.full(cpgs, np.nan))
+        methods = np.full(cpgs, "", "U5")
         for groups, rows in locus.stacks(chosen):
             arrays = (x[rows], sx[rows], y[rows], sy[rows])
             ld = locus.ld(rows)
@@ -129,6 +127,7 @@ class Analysis:
             estimates |= weighted_median(
                 x[rows], errors[rows], y[rows], sy[rows], allowed_for, draws=options.median_draws, seed=self.seed
             )
+            methods[groups] = estimates.pop("method")
             for name, values in estimates.items():
                 columns[name][groups] = values
             columns["lead_pos"][groups] = positions[rows[:, 0]]
@@ -165,14 +164,13 @@ class Analysis:
         extra: dict[str, Any] = dict(zip(FATES, counts.T, strict=True))
         extra["reverse_k"] = np.bincount(locus.groups[backward], minlength=cpgs)
         no_snps = pl.repeat(None, cpgs, dtype=pl.String, eager=True)
-        extra["cpg_snp"] = no_snps.scatter(locus.groups[at_cpg], _names(locus.rows[at_cpg]))
-        extra["method"] = pl.Series([None, *_METHODS[1:]]).gather(
-            np.nan_to_num(columns.pop("method", np.zeros(cpgs))).astype(int)
-        )
-        return pl.DataFrame(columns | extra, nan_to_null=True), _instruments(locus.rows, chosen, y, sy)
+        extra["cpg_snp"] = no_snps.scatter(locus.groups[at_cpg], snp_names(locus.rows[at_cpg]))
+        extra["method"] = pl.Series(methods).replace("", None)
+        used = locus.rows[chosen].select("cpg", "snp", "chr", "pos", "ea", "oa", "eaf", bx="beta", sx="se")
+        return pl.DataFrame(columns | extra, nan_to_null=True), used.with_columns(by=y[chosen], sy=sy[chosen])
 
     def _estimates(self, arrays: tuple[Floats, Floats, Floats, Floats], ld: Floats, least_z: float) -> Estimates:
-        """Numeric estimates, which are NaN where the LD matrix is unusable. ``method`` is a place in `_METHODS`."""
+        """The estimates, which are NaN and have no method where the LD matrix is unusable."""
         options = self.options
         condition = condition_number(ld)
         found = estimate(
@@ -185,9 +183,9 @@ class Analysis:
             second_order=options.second_order,
             old_egger_se=options.old_egger_se,
         )
-        found["method"] = np.searchsorted(_METHODS, found["method"])
         sound = np.isfinite(condition) & (condition <= (options.max_condition or np.inf))
-        return {name: np.where(sound, values, np.nan) for name, values in found.items()} | {"ld_condition": condition}
+        found = {name: np.where(sound, values, "" if name == "method" else np.nan) for name, values in found.items()}
+        return found | {"ld_condition": condition}
 
 
 def _strongest_at_cpg(locus: Locus, z: Floats) -> Ints:
@@ -195,10 +193,6 @@ def _strongest_at_cpg(locus: Locus, z: Floats) -> Ints:
     rows = np.flatnonzero(locus.rows["at_cpg"].to_numpy())
     rows = rows[np.argsort(-np.abs(z[rows]), kind="stable")]
     return rows[np.unique(locus.groups[rows], return_index=True)[1]]
-
-
-def _names(rows: pl.DataFrame) -> pl.Series:
-    return rows.select(pl.coalesce("snp", pl.format("{}:{}", "chr", "pos"))).to_series()
 
 
 def _case_information(outcome: pl.DataFrame, found: Alignment, locus: Locus) -> Floats:
@@ -209,8 +203,3 @@ def _case_information(outcome: pl.DataFrame, found: Alignment, locus: Locus) -> 
     # It cannot pass n / 4. An SE that says more is from a linear model of 0 and 1, where n² over it is right.
     implied = np.fmin(np.fmin(of_log_odds, n**2 / of_log_odds), n / 4)
     return np.where(np.isnan(counted), implied, counted)
-
-
-def _instruments(rows: pl.DataFrame, chosen: Ints, y: Floats, sy: Floats) -> pl.DataFrame:
-    table = rows[chosen].select("cpg", "snp", "chr", "pos", "ea", "oa", "eaf", bx="beta", sx="se")
-    return table.with_columns(by=y[chosen], sy=sy[chosen])

@@ -1,9 +1,10 @@
-"""``mr run``: from summary statistics to a causal estimate for every CpG."""
+"""``mr run``: from summary statistics to a causal estimate and a status for every CpG."""
 
 from __future__ import annotations
 
 import math
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -34,22 +35,33 @@ from epibridge.plugin import (
     temporary_folder,
     whole_file,
 )
-from epibridge_plugins.mr.colocalisation.signals import Scale
-from epibridge_plugins.mr.comparisons import effect_correlations, known_cpgs, recovery
+from epibridge.stats.multiple_testing import bonferroni, fdr
+from epibridge_plugins.mr.colocalisation import Scale
+from epibridge_plugins.mr.comparisons import HIT, effect_correlations, known_cpgs, recovery
 from epibridge_plugins.mr.files.panel import Panel
+from epibridge_plugins.mr.files.positions import nearest_genes
 from epibridge_plugins.mr.files.statistics import Statistics
-from epibridge_plugins.mr.files.study import StudyLike, as_studies
-from epibridge_plugins.mr.frames import to_pandas
-from epibridge_plugins.mr.genes import nearest_genes
-from epibridge_plugins.mr.methods.normal import p_value
-from epibridge_plugins.mr.options import ColocOptions, RunOptions
-from epibridge_plugins.mr.pipeline.gathering import HIT, describe, outcome_table
+from epibridge_plugins.mr.files.values import numbers, to_pandas
+from epibridge_plugins.mr.methods.basics import p_value
+from epibridge_plugins.mr.methods.estimators import EGGER, IVW
+from epibridge_plugins.mr.options import SIGNIFICANCE, ColocOptions, RunOptions, StudyLike, as_studies
 from epibridge_plugins.mr.pipeline.region import COLOC_SCHEMA, FATES, Analysis
-from epibridge_plugins.mr.pipeline.staging import Plan, stage
-from epibridge_plugins.mr.pipeline.store import Store
+from epibridge_plugins.mr.pipeline.staging import Plan, Store, stage
 from epibridge_plugins.mr.snps.agreement import check_shift, checked_cpgs
 
 _KEYS = ["outcome", "cpg"]
+ILL_CONDITIONED = 1000
+_REPORTED = ("b", "se", "p", "p_bonferroni", "p_fdr", "lower", "upper", "log10_p")
+_DETAILS = ("fstat", "ld_condition", *IVW, *EGGER, "median_b", "median_se", "median_p")
+_STEIGER = ("r2_exposure", "r2_outcome", "steiger_p")
+_REVERSE = ("reverse_b", "reverse_se", "reverse_p")
+_AT_CPG = ("cpg_snp_b", "cpg_snp_se")
+_UNTESTED = {
+    "no_sample_size": "sample sizes. Give --meqtl-n or --outcome-n",
+    "no_prevalence": "the outcome's share of cases in the population. Give --prevalence",
+    "no_outcome_type": "the outcome's type. Give --outcome-type quant, or for a disease --prevalence",
+}
+_FIGURES = _REPORTED + _DETAILS + _STEIGER + _REVERSE + _AT_CPG
 
 
 @dataclass(frozen=True)
@@ -110,7 +122,7 @@ def run(
     untested = [_why_untested(*pair) for pair in zip(studies, prevalences, strict=True)]
     scales = [Scale.of(exposure, "quant"), *map(Scale.of, studies)] if coloc_options else []
     sites, panel = checked_cpgs(cpgs, exposure, studies), Panel(ld)
-    show = [show] if isinstance(show, str) else list(show)
+    show = list(show)
     if unknown := set(show) - set(sites["trait"].filter(sites["trait"].is_in(show))):
         raise InputError(f"--show names {some(sorted(unknown))}, which the CpG table lacks.")
     about = nearest_genes(sites, genes).get_columns() if genes else []
@@ -263,9 +275,7 @@ def _colocalise(hits: pl.DataFrame, plan: Plan, store: Store, work: Callable[[An
         listed.setdefault(region, {}).setdefault(outcome, []).append(cpg)
     _finish(store, "coloc", work, {region: (plan.regions[region], cpgs) for region, cpgs in listed.items()})
     table = pl.concat([pl.DataFrame(schema=COLOC_SCHEMA), *(store.load(f"coloc-{region}") for region in listed)])
-    for status, failed in (
-        table.filter(pl.col("coloc_status") != "ok")["coloc_status"].value_counts().sort(pl.all()).rows()
-    ):
+    for status, failed in sorted(Counter(table["coloc_status"].filter(table["coloc_status"] != "ok")).items()):
         note(f"Colocalisation stopped short for {count(failed, 'hit')}: {status}.")
     return table
 
@@ -281,3 +291,80 @@ def _dropped(plan: Plan, found: pl.DataFrame, labels: list[str]) -> pl.DataFrame
     for (name,), part in table.group_by("input", maintain_order=True):
         note(f"Dropped from {name}: {', '.join(f'{rows:,} {reason}' for _, reason, rows in part.rows())}.")
     return table
+
+
+def outcome_table(
+    found: pl.DataFrame, cpgs: pl.DataFrame, options: RunOptions, preset: Preset, untested: str
+) -> pl.DataFrame:
+    """A row for each of ``cpgs``, from what the regions ``found`` for one outcome.
+
+    ``untested`` is the reason to give where there is no test of direction.
+    """
+    table = cpgs.with_row_index("cpg").join(found, on="cpg", how="left", maintain_order="left")
+    table = table.with_columns(
+        *(pl.lit(None, pl.Float64).alias(name) for name in (*_FIGURES, "lead_pos", "lead_effect") if name not in table),
+        pl.col(*FATES, "reverse_k").fill_null(0),
+    )
+    p = numbers(table, "p")
+    table = table.with_columns(
+        p_bonferroni=pl.Series(bonferroni(p), nan_to_null=True),
+        p_fdr=pl.Series(fdr(p), nan_to_null=True),
+        k="instrument",
+        n_cis=pl.sum_horizontal(FATES),
+        n_significant=pl.sum_horizontal(FATES) - pl.col("not_significant"),
+        n_usable=pl.col("instrument") + pl.col("clumped"),
+    )
+    forward = pl.col("r2_exposure") > pl.col("r2_outcome")
+    clear = pl.lit(True) if options.steiger_p == 1 else pl.col("steiger_p") < options.steiger_p
+    statuses = {
+        "no_position": pl.col("chr").is_null() | pl.col("pos").is_null(),
+        "no_cis_meqtl": pl.col("n_cis") == 0,
+        "no_significant_meqtl": pl.col("n_significant") == 0,
+        "no_usable_snp": pl.col("k") == 0,
+        "ill_conditioned_ld": pl.col("b").is_null() & pl.col("ld_condition").is_finite(),
+        "singular_ld": pl.col("b").is_null(),
+        "reversed": ~forward & clear,
+    }
+    status = pl.coalesce(*(pl.when(applies).then(pl.lit(name)) for name, applies in statuses.items()), pl.lit("ok"))
+    no_reverse = (pl.col("reverse_k") == 0) | (pl.col("reverse_p") >= SIGNIFICANCE)
+    direction = pl.when(forward.is_null()).then(pl.lit(untested)).otherwise(pl.lit("ok"))
+    return table.select(
+        "cpg",
+        status.alias("status"),
+        "k",
+        "method",
+        *_REPORTED,
+        "chr",
+        "pos",
+        "n_cis",
+        "n_significant",
+        "n_usable",
+        (pl.col("lead_pos") - pl.col("pos")).cast(pl.Int64).alias("lead_distance"),
+        "lead_effect",
+        *_DETAILS,
+        *_STEIGER,
+        pl.when(pl.lit(preset == "paper") | forward.is_not_null() | (pl.col("k") == 0)).then("reverse_k"),
+        *_REVERSE,
+        "cpg_snp",
+        *_AT_CPG,
+        correct_direction=forward & no_reverse if preset == "paper" else forward,
+        direction_status=pl.when(pl.col("b").is_not_null()).then(direction),
+    )
+
+
+def describe(table: pl.DataFrame, label: str) -> None:
+    """Tell the user how one outcome's CpGs fared."""
+    estimated = table.filter(pl.col("p").is_not_null())
+    others = table.filter(pl.col("status") != "ok")["status"].value_counts().sort("status")
+    note(
+        f"{label}: {len(estimated):,} of {count(len(table), 'CpG')} estimated, {len(table.filter(HIT)):,} at FDR < "
+        f"{SIGNIFICANCE}" + "".join(f"; {cpgs:,} {status}" for status, cpgs in others.iter_rows()) + "."
+    )
+    if shaky := len(estimated.filter(pl.col("ld_condition") > ILL_CONDITIONED)):
+        note(
+            f"{label}: the LD matrix of {count(shaky, 'CpG')} has a condition number above {ILL_CONDITIONED:,}, so "
+            "their SEs may be far too small. Use a larger panel, a lower --clump-r2 or --max-condition."
+        )
+    for reason, lack in _UNTESTED.items():
+        if unknown := len(estimated.filter(direction_status=reason)):
+            note(f"{label}: the direction of {count(unknown, 'CpG')} was not tested, for lack of {lack}.")

@@ -7,13 +7,12 @@ import polars as pl
 
 from epibridge import InputError
 from epibridge.plugin import Bools, Floats, TableLike, canonical
-from epibridge_plugins.mr.files.alleles import which_allele
+from epibridge_plugins.mr.files.columns import which_allele
 from epibridge_plugins.mr.files.panel import Panel
 from epibridge_plugins.mr.files.positions import read_positions
 from epibridge_plugins.mr.files.statistics import SNP_COLUMNS, Statistics
 from epibridge_plugins.mr.files.values import SITE, numbers
-from epibridge_plugins.mr.snps.harmonisation import Aligner, Alignment
-from epibridge_plugins.mr.snps.locus import Locus
+from epibridge_plugins.mr.snps.harmonisation import Aligner, Alignment, Locus
 
 FREQUENCY_GAP = 0.2
 _SAMPLE = 5000

@@ -12,13 +12,10 @@ from epibridge import InputError
 from epibridge.plugin import check_range, detail, recorded, some
 from epibridge_plugins.mr.files.panel import Panel
 from epibridge_plugins.mr.files.statistics import SNP_COLUMNS, Statistics
-from epibridge_plugins.mr.files.study import StudyLike
-from epibridge_plugins.mr.files.values import numbers
-from epibridge_plugins.mr.frames import to_pandas
-from epibridge_plugins.mr.options import LocusOptions
+from epibridge_plugins.mr.files.values import numbers, to_pandas
+from epibridge_plugins.mr.options import StudyLike
 from epibridge_plugins.mr.snps.agreement import check_positions, check_stated_builds
-from epibridge_plugins.mr.snps.harmonisation import Aligner, Alignment, Reason
-from epibridge_plugins.mr.snps.locus import Locus
+from epibridge_plugins.mr.snps.harmonisation import Aligner, Alignment, Locus, Reason
 
 
 @recorded("mr read")
@@ -86,14 +83,14 @@ def ld_matrix(
 
     Missing genotypes take the SNP's mean; ``pairwise`` gives PLINK's ``--r``.
     """
-    options, panel = LocusOptions(ld_missing=missing), Panel(ld)
+    panel = Panel(ld)
     if len(snps) != len(alleles):
         raise InputError("Give one allele for each SNP.")
     asked = pl.DataFrame({"snp": list(snps), "allele": [allele.upper() for allele in alleles]})
     rows = asked.with_row_index().join(panel.variants, on="snp", maintain_order="left")
     rows = rows.filter((pl.col("allele") == pl.col("ea")) | (pl.col("allele") == pl.col("oa")))
     rows = rows.filter(pl.col("index").is_unique()).with_columns(eaf=pl.lit(None, pl.Float64))
-    locus = Locus(rows, panel.variants, panel.beds, missing=options.ld_missing)
+    locus = Locus(rows, panel.variants, panel.beds, missing=missing)
     if lacking := set(snps) - set(rows["snp"].filter(locus.panel.same_snp)):
         raise InputError(f"{panel.name} has no single varying SNP with that allele for {some(sorted(lacking))}.")
     signs = np.where(rows["allele"] == rows["ea"], 1, -1)

@@ -1,10 +1,19 @@
-"""Checks of the arrays that users hand to the estimators."""
+"""What every estimator needs: checks of the arrays that users give it, and two-sided normal tests.
+
+The tests are computed in the tail, so that small p-values keep their digits.
+"""
+
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import log_ndtr, ndtr, ndtri
 
 from epibridge import InputError
 from epibridge.plugin import Floats
+
+Estimates = dict[str, NDArray[Any]]
+Z_95 = float(ndtri(0.975))
 
 
 def effects(**named: ArrayLike) -> list[Floats]:
@@ -29,3 +38,18 @@ def correlations(ld: ArrayLike, count: int, k: int) -> Floats:
     if not (asymmetry.max(initial=0) < 1e-6 and off_one.max(initial=0) < 1e-6):
         raise InputError("ld must be a whole symmetric matrix of signed correlations, with ones on its diagonal.")
     return np.array(np.broadcast_to(matrices, (count, k, k))) if matrices.ndim == 2 else np.ascontiguousarray(matrices)
+
+
+def p_value(z: Floats) -> Floats:
+    """The two-sided p of ``z``. It underflows to 0 beyond about 38."""
+    return np.asarray(2 * ndtr(-np.abs(z)))
+
+
+def log10_p(z: Floats) -> Floats:
+    """log10 of the two-sided p, finite at any ``z``."""
+    return np.asarray((log_ndtr(-np.abs(z)) + np.log(2)) / np.log(10))
+
+
+def z_threshold(p: float) -> float:
+    """The |z| whose two-sided p is ``p``."""
+    return float(-ndtri(p / 2))

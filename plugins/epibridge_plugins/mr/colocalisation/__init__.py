@@ -1,1 +1,0 @@
-"""Whether two traits share a causal variant."""

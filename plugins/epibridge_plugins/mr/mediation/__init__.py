@@ -1,1 +1,0 @@
-"""Mediation of a CpG's effect by transcripts."""
