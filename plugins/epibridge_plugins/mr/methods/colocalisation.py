@@ -60,11 +60,12 @@ def coloc_abf(
     log1, log2, log12 = (math.log(prior if prior * snps < 1 else 1 / (snps + 1)) for prior in (p1, p2, p12))
     distinct = a + b + math.log(-math.expm1(c - (a + b))) if c < a + b else -math.inf
     logs = [0, log1 + a, log2 + b, log1 + log2 + distinct, log12 + c]
-    weights = [math.exp(log - max(logs)) for log in logs]
+    most = max(logs)
+    total = most + math.log(sum(math.exp(log - most) for log in logs))
     top = int(shared.argmax())
     return {
         "nsnps": snps,
-        **{name: weight / sum(weights) for name, weight in zip(POSTERIORS, weights, strict=True)},
+        **{name: math.exp(log - total) for name, log in zip(POSTERIORS, logs, strict=True)},
         "conditional_H4": math.exp(logs[4] - np.logaddexp(logs[3], logs[4])),
         "top_snp": top,
         "top_snp_pp": math.exp(shared[top] - c),
