@@ -1,7 +1,8 @@
 """Every feature through the command line, Python and R, which must give the same table.
 
 The command is a whole process that reads a CSV. Python and R each make their calls in one session, on a matrix in
-memory, so the first call of a job includes the start. Each is run once.
+memory, so the first call of a job includes the start. Each is run once. Small is 20,000 probes × 100 samples,
+2 IDAT pairs, one genome or 600 rows of scores; large is 450K × 100, 100 pairs, two genomes or 60,000 rows.
 """
 
 import os
@@ -18,28 +19,60 @@ import pandas as pd
 import polars as pl
 import rdata
 
+import bench_raw
+import epibridge
 import harness
 from epibridge.known_probes.blood import blood_profile
 from epibridge.rbridge.installs import find_installs
+from epibridge.simulated.studies import simulate_survey, simulate_trial
 from epibridge_plugins import clocks, mr
 from harness import EPIBRIDGE, generated, process, row
 
 PACKAGE = Path(__file__).parents[1] / "r_assets" / "package"
-SIZES = {"small": "20K × 100", "large": "450K × 100"}
+STUDY_FILES = "visits.csv", "trial.csv", "people.csv", "survey.csv"
 
 # The command's words; its Python function; the arguments, which read alike in Python and R.
 # In the words, SHEET is the matrix with its sample sheet.
 AGES, AGES_ = "--like Horvath --young 40 --old 65", "like='Horvath', young=40, old=65"
 QTL, QTL_ = "--meqtl meqtl.tsv --cpgs cpgs.tsv --outcome lifespan.tsv --ld panel", "'meqtl.tsv', 'cpgs.tsv'"
+RAW, RAW_ = "--manifest manifest.csv", "manifest='manifest.csv'"
+TRIAL = "visits.csv --samples trial.csv --score Horvath,PhenoAge"
+TRIAL_ = "'visits.csv', samples='trial.csv', score=c('Horvath', 'PhenoAge')"
+SURVEY = "people.csv --samples survey.csv --score Horvath,PhenoAge"
+SURVEY_ = "'people.csv', samples='survey.csv', score=c('Horvath', 'PhenoAge')"
 # fmt: off
 FEATURES = {
+    "quality": [
+        ("qc SHEET", "qc.check", "x, samples=s"),
+        ("qc SHEET --report r.html", "qc.check", "x, samples=s, report='r.html'"),
+        ("apply SHEET --clock recommended", "apply", "x, 'recommended', samples=s"),
+        ("apply store.h5ad --clock Horvath", "apply", "'store.h5ad', 'Horvath'"),
+    ],
+    "raw": [
+        (f"apply idats --clock Horvath {RAW}", "apply", f"'idats', 'Horvath', {RAW_}"),
+        (f"qc idats {RAW}", "qc.check", f"'idats', {RAW_}"),
+        (f"apply genomes --clock Hannum {RAW}", "apply", f"'genomes', 'Hannum', {RAW_}"),
+    ],
+    "studies": [
+        (f"change {TRIAL} --subject person --visit visit --arm arm", "cohort.change",
+         f"{TRIAL_}, subject='person', visit='visit', arm='arm'"),
+        (f"change {TRIAL} --subject person --visit visit --arm arm --model mixed", "cohort.change",
+         f"{TRIAL_}, subject='person', visit='visit', arm='arm', model='mixed'"),
+        (f"reliability {TRIAL} --subject person", "cohort.reliability", f"{TRIAL_}, subject='person'"),
+        (f"compare {SURVEY} --time time --event died", "cohort.compare", f"{SURVEY_}, time='time', event='died'"),
+        (f"associate {SURVEY} --trait bmi --survey-weights weight --survey-psu psu --survey-strata stratum",
+         "cohort.associate",
+         f"{SURVEY_}, trait='bmi', survey_weights='weight', survey_psu='psu', survey_strata='stratum'"),
+    ],
     "clocks": [
         ("apply SHEET --clock Horvath --cells blood", "apply", "x, 'Horvath', samples=s, cells='blood'"),
         ("apply SHEET --clock Hannum --report r.html", "apply", "x, 'Hannum', samples=s, report='r.html'"),
         ("cells BETAS", "cells.estimate", "x"),
         ("clocks coverage BETAS", "clock_coverage", "x"),
-        ("enrich Horvath --background-betas BETAS --against Hannum", "training.enrich",
-         "'Horvath', background_betas=x, against='Hannum'"),
+        (f"enrich Horvath --background-betas BETAS --against Hannum {RAW}", "training.enrich",
+         f"'Horvath', background_betas=x, against='Hannum', {RAW_}"),
+        (f"enrich Horvath --background-betas BETAS --gene-sets sets.gmt --probe-genes genes.csv {RAW}",
+         "training.enrich", f"'Horvath', background_betas=x, gene_sets='sets.gmt', probe_genes='genes.csv', {RAW_}"),
     ],
     "sem": [
         ("sem detect BETAS", "sem.detect", "x"),
@@ -49,6 +82,7 @@ FEATURES = {
     ],
     "sites": [
         ("train screen SHEET", "training.screen", "x, s"),
+        ("train screen SHEET --adjust site", "training.screen", "x, s, adjust='site'"),
         ("train trajectories SHEET", "training.trajectories", "x, s"),
     ],
     "training": [
@@ -94,6 +128,8 @@ def find(name):
 c = lambda *items: list(items)
 Study = lambda *given, **named: find('mr.Study')(*given, **named)
 def run(number, function, /, *given, report=None, **named):
+    if 'manifest' in named and 'enrich' not in function:
+        named['reading'] = epibridge.ReadOptions(manifest=named.pop('manifest'))
     started = time.perf_counter()
     result = find(function)(*given, **named)
     if report: epibridge.write_report(result, report)
@@ -109,7 +145,7 @@ Study <- function(...) epibridge_call('mr.Study', ...)
 run <- function(.number, ...) {
   cat(system.time(result <- epibridge_call(...))[['elapsed']], '\\n')
   table <- if (is.data.frame(result)) result else Find(is.data.frame, result)
-  saveRDS(lapply(table, function(column) if (is.numeric(column)) as.double(column) else numeric(nrow(table))),
+  saveRDS(lapply(table, function(column) suppressWarnings(as.double(column))),
           paste0(.number, '.rds'), compress = FALSE)
 }
 """
@@ -143,6 +179,18 @@ def cohort(size):
         sites.with_columns(p_fdr=0.01, causality_score=1.0, **{"class": pl.lit("damaging")}).write_csv(
             folder / "sites.csv"
         )
+        genes = [f"G{gene}" for gene in random.integers(len(ids) // 25, size=len(ids))]
+        pl.DataFrame({"cpg": ids, "gene": genes}).write_csv(folder / "genes.csv")
+        sets = [random.integers(len(ids) // 25, size=100) for _ in range(len(ids) // 100)]
+        lines = (f"set{at}\t\t" + "\t".join(f"G{gene}" for gene in own) for at, own in enumerate(sets))
+        (folder / "sets.gmt").write_text("\n".join(lines))
+        epibridge.convert(folder / "betas.csv", folder / "store.h5ad")
+        people = 200 if size == "small" else 20_000
+        for name, table in zip(STUDY_FILES, (*simulate_trial(people), *simulate_survey(3 * people)), strict=True):
+            table.to_csv(folder / name, index=False)
+        (folder / "manifest.csv").symlink_to(bench_raw.manifest())
+        (folder / "idats").symlink_to(bench_raw.plate(2 if size == "small" else 100))
+        bench_raw.links(bench_raw.coverage_file(), ["A.cov", "B.cov"][: 1 + (size != "small")], folder / "genomes")
         mr.example(folder)
         studies = folder / "meqtl.tsv", folder / "cpgs.tsv", mr.Study(folder / "lifespan.tsv", type="quant")
         mr.run(*studies, folder / "panel", coloc=True).results.to_csv(folder / "results.csv", index=False)
@@ -184,14 +232,18 @@ def job(table, size):
             words = words.replace("SHEET", "BETAS --samples sheet.csv").replace("BETAS", "betas.csv").split()
             cost = process("sh", "-c", f'"$@" > {number}.csv', "sh", *EPIBRIDGE, *words, repeats=1)
             check_agreement(number)
-            name = " ".join(word for word in words[:2] if word.islower() and "." not in word)
-            name += " --report" * ("--report" in words)
-            label = name if table is TABLES else f"{name}, {SIZES[size]}"
-            row(label, cost, None, None, f"Python {in_python[number]:.2g} s; R {in_r[number]:.2g} s")
+            row(
+                f"{table[number][0]}, {size}",
+                cost,
+                None,
+                None,
+                f"Python {in_python[number]:.2g} s; R {in_r[number]:.2g} s",
+            )
 
 
 JOBS = {"tables": partial(job, TABLES, "small"), "small": partial(job, list(chain(*FEATURES.values())), "small")}
 JOBS |= {area: partial(job, features, "large") for area, features in FEATURES.items()}
 
 if __name__ == "__main__":
+    os.environ["EPIBRIDGE_CACHE"] = str(harness.DATA / "cache")
     harness.main(JOBS)
