@@ -9,7 +9,7 @@ from epibridge.known_probes.sex_chromosomes import on_sex_chromosomes, sex_chrom
 from epibridge.stats.acceleration import acceleration
 from epibridge.stats.icc import icc
 from epibridge_plugins import sem
-from epibridge_plugins.sem.filters.forest import Forest
+from epibridge_plugins.sem.filters.applying import Forest
 from epibridge_plugins.sem.report import age_correlations
 from error_rates import coverage, null_rate, share
 

@@ -14,8 +14,8 @@ from epibridge.stats.icc import icc
 from epibridge_plugins import sem
 from epibridge_plugins.sem.features import informative_columns
 from epibridge_plugins.sem.filters import training
-from epibridge_plugins.sem.filters.forest import Forest
-from epibridge_plugins.sem.replicates import tables
+from epibridge_plugins.sem.filters.applying import Forest
+from epibridge_plugins.sem.replicates import agreement
 
 QUICK = {"subject": "person", "folds": 2, "trees": 12}
 
@@ -187,10 +187,10 @@ def test_the_gain_has_a_plain_t_test_unless_subjects_share_probes():
     shared = calls["concordance"] == "shared"
     gains = shared[kept].groupby(places[kept]).mean() - shared.groupby(places).mean()
     test = stats.ttest_1samp(gains.groupby(gains.index // 2).mean(), 0)
-    found = tables._gain(calls, calls[kept])
+    found = agreement._gain(calls, calls[kept])
     assert list(found.values())[1:] == pytest.approx([*test.confidence_interval(), test.pvalue])
     calls["probe"] = calls["probe"].where(kept | shared, -1)
-    assert tables._gain(calls, calls[kept])["gain_low"] < 0 < found["gain_low"]
+    assert agreement._gain(calls, calls[kept])["gain_low"] < 0 < found["gain_low"]
 
 
 def test_a_filter_is_not_tested_on_the_pairs_that_trained_it(trained, replicates, tmp_path):

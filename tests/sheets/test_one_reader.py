@@ -12,7 +12,7 @@ from epibridge.io.tables.manifests import Manifest, chromosome_names, chromosome
 from epibridge.io.tables.read import open_table
 from epibridge_plugins import mr
 from epibridge_plugins.mr.files.positions import read_positions
-from epibridge_plugins.training.enrichment.places import positions
+from epibridge_plugins.training.enrichment.enrich import positions
 
 GWAS = pd.DataFrame(
     {"snp": ["rs1", "rs2", "rs3"], "chr": 2, "pos": [10, 20, 30], "ea": "A", "oa": "G", "eaf": 0.25}

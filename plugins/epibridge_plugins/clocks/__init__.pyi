@@ -4,5 +4,5 @@ from .figures import plot_ages as plot_ages
 from .figures import plot_correlations as plot_correlations
 from .figures import plot_intervals as plot_intervals
 from .figures import plot_sexes as plot_sexes
-from .intervals import score_intervals as score_intervals
 from .paragraph import methods_paragraph as methods_paragraph
+from .tables import score_intervals as score_intervals

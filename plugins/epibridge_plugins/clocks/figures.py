@@ -8,8 +8,7 @@ from matplotlib.figure import Figure
 
 from epibridge import InputError
 from epibridge.plugin import COLOURS, GREY, SexSignals, distributions, literal, panels, point_style
-from epibridge_plugins.clocks.intervals import score_intervals
-from epibridge_plugins.clocks.tables import accuracy, ages_for, clocks_of, run_of, sample_facts
+from epibridge_plugins.clocks.tables import accuracy, ages_for, clocks_of, run_of, sample_facts, score_intervals
 
 MOST_WITH_BARS = 30
 

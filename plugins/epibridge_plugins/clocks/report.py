@@ -20,8 +20,8 @@ from epibridge.plugin import (
 )
 from epibridge.stats.acceleration import doubt_ages
 from epibridge_plugins.clocks import figures, tables
-from epibridge_plugins.clocks.intervals import score_intervals
 from epibridge_plugins.clocks.paragraph import methods_paragraph
+from epibridge_plugins.clocks.tables import score_intervals
 
 _PANELS_IN_A_FIGURE = 12
 # A panel takes a tenth of a second to draw, and a run may have 200 clocks.

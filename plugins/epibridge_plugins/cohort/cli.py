@@ -1,27 +1,33 @@
-"""The commands ``associate``, ``change``, ``compare`` and ``reliability``."""
+"""The commands ``associate``, ``change``, ``compare`` and ``reliability``, made from their functions' signatures."""
 
+import inspect
 from collections.abc import Callable
-from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_type_hints
 
 import typer
 
 from epibridge import SheetOptions
-from epibridge.plugin import Preset, ReportOutput, command
-from epibridge.stats.association.analysis import Errors, Model
-from epibridge.stats.estimates import Alternative
+from epibridge.plugin import ReportOutput, command
 from epibridge_plugins import cohort
-from epibridge_plugins.cohort.changing import ChangeModel
+
+_Names = list[str] | None
 
 
-def _passing_on(flags: Callable[..., None]) -> Callable[..., None]:
-    """A command that gives its ``flags`` to the function of the same name, and writes the table that it returns."""
+def _command(function: Callable[..., Any], summary: str, **flags: Any) -> Callable[..., None]:
+    """A command with the parameters and defaults of ``function``, and their help from ``flags`` or `_SHARED`."""
 
-    @wraps(flags)
-    def run(*, output: ReportOutput, score: list[str] | None, **options: Any) -> None:
-        output.write(getattr(cohort, flags.__name__)(score=score or (), **options))
+    def run(*, output: ReportOutput, score: _Names, **options: Any) -> None:
+        output.write(function(score=score or (), **options))
 
+    # On the command line a table is a file, and a list of names that is not given is None.
+    hints = get_type_hints(function, localns={"TableLike": Path, "Names": _Names})
+    *own, reading = inspect.signature(function).parameters.values()
+    own = [one.replace(default=None) if hints[one.name] == _Names else one for one in own]
+    own += [inspect.Parameter(name, reading.kind) for name in ("output", "reading")]
+    hints |= {name: Annotated[hints[name], flag] for name, flag in (_SHARED | flags).items() if name in hints}
+    run.__annotations__ = hints | {"output": ReportOutput, "reading": SheetOptions}
+    run.__doc__, run.__signature__ = summary, inspect.Signature(own)  # type: ignore[attr-defined]
     return command(run)
 
 
@@ -37,136 +43,71 @@ def _switch(text: str) -> Any:
     return typer.Option(help=f"{text} On by default, and off with --preset paper.", show_default=False)
 
 
-Scores = Annotated[Path, typer.Argument(help="A table with a row per sample, such as apply or sem detect writes.")]
-Samples = Annotated[Path | None, typer.Option(help="A sample sheet, joined by id.")]
-ScoreColumns = Annotated[list[str] | None, _columns("A column of scores, or a pattern like '*_EAA'.")]
-Adjust = Annotated[list[str] | None, _columns("A covariate, or a pattern like 'PC*'.")]
-Categorical = Annotated[list[str] | None, _columns("A column whose numbers are labels.")]
-Numeric = Annotated[list[str] | None, _columns("A column in which 99 or -9 is real, not a missing value.")]
-Cluster = Annotated[
-    str | None, _column("Ids of related samples, or none. Default: a family or subject column; paper: none.")
-]
-ErrorsOption = Annotated[
-    Errors | None,
-    typer.Option(help="robust (default) allows for unequal variances and few clusters; classic (paper) does not."),
-]
-Time = Annotated[str | None, _column("The column of times to the event or to censoring.")]
-Event = Annotated[str | None, _column("The column that is 1 for an event and 0 for censoring.")]
-EventValue = Annotated[str | None, typer.Option(help="Cox: the value of --event that marks an event.")]
-Subject = Annotated[str, _column("The column that says which person a sample is from.")]
+_SHARED = {
+    "scores": typer.Argument(help="A table with a row per sample, such as apply or sem detect writes."),
+    "samples": typer.Option(help="A sample sheet, joined by id."),
+    "score": _columns("A column of scores, or a pattern like '*_EAA'."),
+    "adjust": _columns("A covariate, or a pattern like 'PC*'."),
+    "categorical": _columns("A column whose numbers are labels."),
+    "numeric": _columns("A column in which 99 or -9 is real, not a missing value."),
+    "cluster": _column("Ids of related samples, or none. Default: a family or subject column; paper: none."),
+    "errors": typer.Option(
+        help="robust (default) allows for unequal variances and few clusters; classic (paper) does not."
+    ),
+    "time": _column("The column of times to the event or to censoring."),
+    "event": _column("The column that is 1 for an event and 0 for censoring."),
+    "event_value": typer.Option(help="Cox: the value of --event that marks an event."),
+    "subject": _column("The column that says which person a sample is from."),
+}
 
+associate = _command(
+    cohort.associate,
+    "Test scores against traits or survival, with linear, logistic and Cox models or by comparing groups.",
+    trait=_columns("A column of numbers or categories."),
+    by=_column("Fit each cohort of this column, and pool them."),
+    model=typer.Option(help="auto is linear for a number, logistic for categories and cox for survival."),
+    score_as_outcome=typer.Option("--score-as-outcome", help="Regress the score on the trait, as for an exposure."),
+    reference=typer.Option(help="The category with which a trait's others are compared."),
+    alternative=typer.Option(help="greater tests for a positive estimate."),
+    random_intercept=_column("A random intercept for each value of this column."),
+    pair=_column("The column that matches the two samples of a paired test."),
+    strata=_columns("Cox: a baseline hazard for each value."),
+    entry=_column("Cox: the column of times at which follow-up began."),
+    survey_weights=_column("A survey's sampling weights."),
+    survey_psu=_column("A survey's primary sampling units, within its strata."),
+    survey_strata=_column("A survey's strata."),
+    interaction=_column("Test whether the effect differs with this column."),
+    adjust_age=_switch("Adjust EAA, IAA and other accelerations for age."),
+    adjust_cohort=_switch("Adjust for a column cohort if the trait varies within it."),
+    drop_fraction=_switch("Leave out one of a full set of cell fractions."),
+    hartung_knapp=_switch("Test the random-effects mean by Hartung and Knapp's t."),
+)
 
-@_passing_on
-def associate(
-    scores: Scores,
-    samples: Samples = None,
-    score: ScoreColumns = None,
-    trait: Annotated[list[str] | None, _columns("A column of numbers or categories.")] = None,
-    time: Time = None,
-    event: Event = None,
-    adjust: Adjust = None,
-    by: Annotated[str | None, _column("Fit each cohort of this column, and pool them.")] = None,
-    model: Annotated[
-        Model, typer.Option(help="auto is linear for a number, logistic for categories and cox for survival.")
-    ] = "auto",
-    score_as_outcome: Annotated[
-        bool, typer.Option("--score-as-outcome", help="Regress the score on the trait, as for an exposure.")
-    ] = False,
-    reference: Annotated[
-        list[str] | None, typer.Option(help="The category with which a trait's others are compared.")
-    ] = None,
-    categorical: Categorical = None,
-    numeric: Numeric = None,
-    alternative: Annotated[Alternative, typer.Option(help="greater tests for a positive estimate.")] = "two-sided",
-    cluster: Cluster = None,
-    random_intercept: Annotated[str | None, _column("A random intercept for each value of this column.")] = None,
-    pair: Annotated[str | None, _column("The column that matches the two samples of a paired test.")] = None,
-    strata: Annotated[list[str] | None, _columns("Cox: a baseline hazard for each value.")] = None,
-    entry: Annotated[str | None, _column("Cox: the column of times at which follow-up began.")] = None,
-    event_value: EventValue = None,
-    survey_weights: Annotated[str | None, _column("A survey's sampling weights.")] = None,
-    survey_psu: Annotated[str | None, _column("A survey's primary sampling units, within its strata.")] = None,
-    survey_strata: Annotated[str | None, _column("A survey's strata.")] = None,
-    interaction: Annotated[str | None, _column("Test whether the effect differs with this column.")] = None,
-    preset: Preset = "default",
-    errors: ErrorsOption = None,
-    adjust_age: Annotated[bool | None, _switch("Adjust EAA, IAA and other accelerations for age.")] = None,
-    adjust_cohort: Annotated[bool | None, _switch("Adjust for a column cohort if the trait varies within it.")] = None,
-    drop_fraction: Annotated[bool | None, _switch("Leave out one of a full set of cell fractions.")] = None,
-    hartung_knapp: Annotated[bool | None, _switch("Test the random-effects mean by Hartung and Knapp's t.")] = None,
-    *,
-    output: ReportOutput,
-    reading: SheetOptions,
-) -> None:
-    """Test scores against traits or survival, with linear, logistic and Cox models or by comparing groups."""
+change = _command(
+    cohort.change,
+    "Test whether scores moved between visits, and whether they moved more in one arm of a trial.",
+    visit=_column("The column of visits: numbers, or names such as baseline and month 6."),
+    baseline=typer.Option(help="The first visit, if names and numbers do not show it."),
+    arm=_column("The column of trial arms, each of which is compared with the control."),
+    reference=typer.Option(help="The control arm, if its name does not show it."),
+    model=typer.Option(help="auto compares each visit with the baseline; mixed fits a slope to all visits."),
+    time=_column("Years since the start, or dates. Default: from ages or visits."),
+    in_years=_columns("A score of your own that is an age in years."),
+)
 
+compare = _command(
+    cohort.compare,
+    "Find which score best predicts an outcome beyond age and covariates, by the C-index, AUC or R².",
+    trait=_column("The outcome: a column of numbers or categories."),
+    reference=typer.Option(help="The category with which the others are compared."),
+)
 
-@_passing_on
-def change(
-    scores: Scores,
-    samples: Samples = None,
-    *,
-    score: ScoreColumns = None,
-    subject: Subject,
-    visit: Annotated[str, _column("The column of visits: numbers, or names such as baseline and month 6.")],
-    baseline: Annotated[str | None, typer.Option(help="The first visit, if names and numbers do not show it.")] = None,
-    arm: Annotated[str | None, _column("The column of trial arms, each of which is compared with the control.")] = None,
-    reference: Annotated[str | None, typer.Option(help="The control arm, if its name does not show it.")] = None,
-    adjust: Adjust = None,
-    model: Annotated[
-        ChangeModel, typer.Option(help="auto compares each visit with the baseline; mixed fits a slope to all visits.")
-    ] = "auto",
-    time: Annotated[str | None, _column("Years since the start, or dates. Default: from ages or visits.")] = None,
-    in_years: Annotated[list[str] | None, _columns("A score of your own that is an age in years.")] = None,
-    cluster: Cluster = None,
-    categorical: Categorical = None,
-    numeric: Numeric = None,
-    preset: Preset = "default",
-    errors: ErrorsOption = None,
-    output: ReportOutput,
-    reading: SheetOptions,
-) -> None:
-    """Test whether scores moved between visits, and whether they moved more in one arm of a trial."""
-
-
-@_passing_on
-def compare(
-    scores: Scores,
-    samples: Samples = None,
-    *,
-    score: ScoreColumns = None,
-    trait: Annotated[str | None, _column("The outcome: a column of numbers or categories.")] = None,
-    time: Time = None,
-    event: Event = None,
-    adjust: Adjust = None,
-    reference: Annotated[str | None, typer.Option(help="The category with which the others are compared.")] = None,
-    event_value: EventValue = None,
-    cluster: Cluster = None,
-    categorical: Categorical = None,
-    numeric: Numeric = None,
-    preset: Preset = "default",
-    errors: ErrorsOption = None,
-    output: ReportOutput,
-    reading: SheetOptions,
-) -> None:
-    """Find which score best predicts an outcome beyond age and covariates, by the C-index, AUC or R²."""
-
-
-@_passing_on
-def reliability(
-    scores: Scores,
-    samples: Samples = None,
-    *,
-    score: ScoreColumns = None,
-    subject: Subject,
-    visit: Annotated[
-        str | None, _column("Replicates share a value of this column, or none. Default: a visit column, and age.")
-    ] = None,
-    replicate: Annotated[str | None, _column("Which measure is the first. Default: the order of the scores.")] = None,
-    change: Annotated[float | None, typer.Option(help="Add how many people detect a change of this size.")] = None,
-    change_sd: Annotated[float, typer.Option(help="The SD of people's true changes, beyond technical noise.")] = 0,
-    power: Annotated[float, typer.Option(help="The chance with which --change is to be detected.")] = 0.8,
-    output: ReportOutput,
-    reading: SheetOptions,
-) -> None:
-    """Measure the ICC, technical SD and smallest detectable change of scores, from replicates."""
+reliability = _command(
+    cohort.reliability,
+    "Measure the ICC, technical SD and smallest detectable change of scores, from replicates.",
+    visit=_column("Replicates share a value of this column, or none. Default: a visit column, and age."),
+    replicate=_column("Which measure is the first. Default: the order of the scores."),
+    change=typer.Option(help="Add how many people detect a change of this size."),
+    change_sd=typer.Option(help="The SD of people's true changes, beyond technical noise."),
+    power=typer.Option(help="The chance with which --change is to be detected."),
+)

@@ -139,28 +139,26 @@ class Caller:
 
     def chosen(self, probes: list[str]) -> Bools:
         """Which probes the lists let through."""
-        return self._listed(probes) & ~self._excluded(probes) & ~self._sex_linked(probes)
+        listed, excluded, sex_linked = self._lists(probes)
+        return listed & ~excluded & ~sex_linked
 
-    def _listed(self, probes: list[str]) -> Bools:
-        return np.ones(len(probes), bool) if self.include is None else self.include.holds(probes)
-
-    def _excluded(self, probes: list[str]) -> Bools:
-        return np.zeros(len(probes), bool) if self.exclude is None else self.exclude.holds(probes)
-
-    def _sex_linked(self, probes: list[str]) -> Bools:
+    def _lists(self, probes: list[str]) -> tuple[Bools, Bools, Bools]:
+        """Which probes are to be tested, which are excluded, and which are left out as lying on X or Y."""
+        none = np.zeros(len(probes), bool)
+        listed = ~none if self.include is None else self.include.holds(probes)
+        excluded = none if self.exclude is None else self.exclude.holds(probes)
         if self.keep_xy:
-            return np.zeros(len(probes), bool)
-        known = on_sex_chromosomes(probes)
+            return listed, excluded, none
         others = self.unlisted_xy or (self.manifest.sex_linked if self.manifest else None)
-        return known if others is None else known | others.holds(probes)
+        return listed, excluded, on_sex_chromosomes(probes) | (none if others is None else others.holds(probes))
 
     def _usable(self, probes: list[str], statistics: Statistics) -> tuple[Bools, Counter[str]]:
         observed = statistics["observed"]
-        usable = self._listed(probes)
+        usable, excluded, sex_linked = self._lists(probes)
         fates = Counter(listed=int(usable.sum()))
         reasons = {
-            "excluded": self._excluded(probes),
-            "xy": self._sex_linked(probes),
+            "excluded": excluded,
+            "xy": sex_linked,
             "absent": np.isnan(observed),
             "sparse": observed < self.min_observed,
             "flat": ~(statistics["q3"] > statistics["q1"]),

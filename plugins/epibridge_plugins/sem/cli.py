@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -42,7 +42,10 @@ class CallFlags:
     manifest: Path | None = option(None, "An Illumina manifest or minfi annotation, for X and Y, SNPs and filters.")
     drop_snps: bool = option(False, "Leave out the manifest's SNP probes.", "--drop-snps")
     snp_columns: list[str] | None = option(
-        None, "A column of the manifest that marks SNP probes to leave out. Repeat it or use commas.", metavar="COLUMN"
+        None,
+        "A column of the manifest that marks SNP probes to leave out. Repeat it or use commas.",
+        metavar="COLUMN",
+        callback=split_commas,
     )
     skew_adjusted: bool = option(False, "Adjust the fences for each probe's skew.", "--skew-adjusted")
     min_observed: int = option(2, "The measured values that a probe needs in the reference.")
@@ -58,10 +61,6 @@ class CallFlags:
         show_default=False,
     )
     preset: Preset = "default"
-
-    def arguments(self) -> dict[str, Any]:
-        """The flags as keyword arguments."""
-        return vars(self) | {"snp_columns": split_commas(self.snp_columns)}
 
 
 @dataclass(frozen=True)
@@ -98,7 +97,7 @@ def detect(
 ) -> None:
     """Count each sample's hypo- and hyperSEMs."""
     with together():
-        table = sem.detect.as_columns(betas, reading=reading, **vars(counting), **calling.arguments())
+        table = sem.detect.as_columns(betas, reading=reading, **vars(counting), **vars(calling))
         if counting.calls:
             write_record(counting.calls)
         output.write(table)
@@ -182,7 +181,7 @@ def reliability(
         seed=seed,
         reading=reading,
         **vars(pairing),
-        **calling.arguments(),
+        **vars(calling),
     )
     output.write(result.summary, *((extra, getattr(result, name)) for name, extra in extras.items()))
 
@@ -215,7 +214,7 @@ def train_filter(
     """Train a reliability filter on your replicates. The paper's own forests are not included."""
     _check_archive(output)
     results, extra = replace(reporting, output=summary), Output(importance)
-    trained = sem.train_filter(betas, reading=reading, **vars(growing), **vars(pairing), **calling.arguments())
+    trained = sem.train_filter(betas, reading=reading, **vars(growing), **vars(pairing), **vars(calling))
     with together():
         sem.write_filter(trained.filter, output)
         write_record(output)

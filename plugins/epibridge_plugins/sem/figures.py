@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from epibridge.plugin import COLOURS, GREY, Bools, Floats, distributions, literal, panels, point_style
 from epibridge_plugins.sem.calling import DIRECTION_LOADS, DIRECTIONS, LOG_SUFFIX, SUBTYPE_LOADS
 from epibridge_plugins.sem.references.classes import CLASSES
-from epibridge_plugins.sem.replicates.agreement import CONCORDANCE, MIXTURE_RANGE
+from epibridge_plugins.sem.replicates.agreement import MIXTURE_RANGE
+from epibridge_plugins.sem.replicates.pairs import CONCORDANCE
 
 _LOG_LABEL = "log10(count + 1)"
 _SIZE = (3.8, 3.1)

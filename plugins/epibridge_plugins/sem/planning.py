@@ -23,6 +23,7 @@ from epibridge.plugin import (
     Preset,
     ProbeIndex,
     SiteList,
+    as_list,
     by_preset,
     check_choice,
     check_range,
@@ -275,9 +276,9 @@ def _saved_members(matrix: Matrix, saved: Reference, leave_one_out: bool | None)
 
 
 def _selection(options: CallOptions) -> tuple[ProbeIndex | None, ProbeIndex | None, Annotation | None]:
-    include, exclude = (_listed(source) for source in (options.get("probes"), options.get("exclude")))
-    snp_columns, annotation, manifest = options.get("snp_columns") or (), options.get("manifest"), None
-    snp_columns = [snp_columns] if isinstance(snp_columns, str) else snp_columns
+    lists = options.get("probes"), options.get("exclude")
+    include, exclude = (None if one is None else SiteList.read(one, "the list of probes").ids for one in lists)
+    snp_columns, annotation, manifest = as_list(options.get("snp_columns") or ()), options.get("manifest"), None
     drop_snps = options.get("drop_snps", False) or bool(snp_columns)
     if annotation is not None:
         manifest, snps = read_annotation(annotation, drop_snps, snp_columns)
@@ -286,10 +287,3 @@ def _selection(options: CallOptions) -> tuple[ProbeIndex | None, ProbeIndex | No
         raise UsageError("--drop-snps needs --manifest. A plain list of SNP probes goes to --exclude.")
     include_index, exclude_index = (None if ids is None else ProbeIndex.of(ids) for ids in (include, exclude))
     return include_index, exclude_index, manifest
-
-
-def _listed(source: ProbeList | None) -> list[str] | None:
-    if source is None:
-        return None
-
-    return SiteList.read(source, "the list of probes").ids

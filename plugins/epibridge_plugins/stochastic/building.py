@@ -31,8 +31,7 @@ from epibridge.stats.accuracy import accuracy, correlation
 from epibridge.stats.elastic_net.path import GLMNET_THRESHOLD, elastic_net_path
 from epibridge.stats.gaps import fill_gaps
 from epibridge_plugins.stochastic import lineage
-from epibridge_plugins.stochastic.effects import Effects, Like, measure_effects
-from epibridge_plugins.stochastic.fitting import Fit, fit_effects
+from epibridge_plugins.stochastic.fitting import Effects, Fit, Like, fit_effects, measure_effects
 from epibridge_plugins.stochastic.options import EffectOptions, LambdaCohort, check_rates
 from epibridge_plugins.stochastic.simulating import Population, age_grid
 

@@ -10,8 +10,7 @@ import pandas as pd
 
 from epibridge import InputError, ReadOptions, UsageError
 from epibridge.plugin import Floats, MatrixLike, Preset, TableLike, recorded
-from epibridge_plugins.stochastic.effects import Like, measure_effects
-from epibridge_plugins.stochastic.fitting import fit_effects, read_effects, steps_between
+from epibridge_plugins.stochastic.fitting import Like, fit_effects, measure_effects, read_effects, steps_between
 from epibridge_plugins.stochastic.options import EffectOptions, check_rates
 from epibridge_plugins.stochastic.population import Process
 

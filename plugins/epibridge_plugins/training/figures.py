@@ -176,7 +176,9 @@ def plot_enrichment(table: pd.DataFrame) -> Figure:
     colours = np.where(rows["p_fdr"] < ENRICHMENT_FDR, np.where(signed > 0, *COLOURS[:2]), GREY)
     panel.barh(range(len(rows)), signed[order], color=colours[order])
     panel.set_yticks(range(len(rows)), [literal(name[:_LONGEST_LABEL]) for name in rows["annotation"].iloc[order]])
-    _mark(panel, -np.log10(ENRICHMENT_FDR))
+    panel.axvline(0, color="black", lw=0.8)
+    for side in (-1, 1):
+        panel.axvline(side * -np.log10(ENRICHMENT_FDR), color=GREY, lw=0.8, ls="--")
     panel.set_xlabel("−log10 FDR (left: depleted; right: enriched)")
     return figure
 
@@ -216,12 +218,6 @@ def _boxes(panel: Axes, groups: Mapping[str, ArrayLike]) -> None:
             panel.vlines(median, place - 0.3, place + 0.3, color="black")
     panel.set_yticks(range(len(groups)), [f"{literal(name)} ({np.size(own):,})" for name, own in groups.items()])
     panel.invert_yaxis()
-
-
-def _mark(panel: Axes, threshold: float) -> None:
-    panel.axvline(0, color="black", lw=0.8)
-    for side in (-1, 1):
-        panel.axvline(side * threshold, color=GREY, lw=0.8, ls="--")
 
 
 def _surprise(p: pd.Series) -> pd.Series:

@@ -37,21 +37,26 @@ from epibridge_plugins.sem.features import (
     informative_columns,
     model_columns,
 )
-from epibridge_plugins.sem.filters.applying import Filter, check_unadjusted
-from epibridge_plugins.sem.filters.forest import MAJORITY, Forest
+from epibridge_plugins.sem.filters.applying import MAJORITY, Filter, Forest, check_unadjusted
 from epibridge_plugins.sem.planning import CallOptions, open_inputs, plan_calls
 from epibridge_plugins.sem.references.members import fingerprints
 from epibridge_plugins.sem.replicates.agreement import (
     ALMOST_SHARED,
+    GAIN,
     auc,
     check_cutoff,
-    concordance,
-    is_reliable,
     load_agreement,
+    load_tables,
     pair_counts,
 )
-from epibridge_plugins.sem.replicates.pairs import PairedCalls, find_pairs, paired_calls, refuse_replicates_in_reference
-from epibridge_plugins.sem.replicates.tables import GAIN, load_tables
+from epibridge_plugins.sem.replicates.pairs import (
+    PairedCalls,
+    concordance,
+    find_pairs,
+    is_reliable,
+    paired_calls,
+    refuse_replicates_in_reference,
+)
 
 FeatureChoice = Literal["paper", "data"]
 

@@ -41,8 +41,9 @@ from epibridge_plugins.sem.references.building import Reference, describe_matrix
 from epibridge_plugins.sem.references.statistics import Statistics, describe, left_out
 from epibridge_plugins.sem.replicates.agreement import (
     ALMOST_SHARED,
-    agreement,
     check_cutoff,
+    load_agreement,
+    load_tables,
     mixture_cutoff,
     of_load,
     smaller_deltas,
@@ -56,7 +57,6 @@ from epibridge_plugins.sem.replicates.pairs import (
     replicates_in_reference,
     unseen_pairs,
 )
-from epibridge_plugins.sem.replicates.tables import load_tables
 
 if TYPE_CHECKING:
     from epibridge_plugins.sem.filters.applying import Filter
@@ -205,7 +205,7 @@ def by_reference_size(
         for (size, draw), (*found, tested, usable) in zip([*plans, (len(pool), 0)], counts[:, hyper], strict=True):
             shares = np.where(tested > 0, tested / np.maximum(usable, 1) if plan.scale_loads else 1.0, np.nan)
             labels = {"load": load, "reference_size": size, "draw": draw + 1, "mean_load": found[0][measured].mean()}
-            rows.append(labels | agreement(found[0], found[1], found[2], shares))
+            rows.append(labels | load_agreement(dict(zip(("calls", "shared", "compared"), found, strict=True)), shares))
     return pd.DataFrame(rows, columns=_COLUMNS)
 
 

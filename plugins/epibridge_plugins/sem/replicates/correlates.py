@@ -16,8 +16,7 @@ from epibridge.stats.group_tests import rank_sum
 from epibridge.stats.multiple_testing import bonferroni
 from epibridge_plugins.sem.calling import DIRECTIONS
 from epibridge_plugins.sem.features import Features, cell_features, is_number
-from epibridge_plugins.sem.replicates.agreement import CONCORDANCE, is_reliable
-from epibridge_plugins.sem.replicates.pairs import Pairs
+from epibridge_plugins.sem.replicates.pairs import CONCORDANCE, Pairs, is_reliable
 
 _COLUMNS = ["direction", "feature", "unit", "n", "measure", "association", "median_reliable", "median_unshared", "p"]
 _FEWEST = 4

@@ -11,15 +11,15 @@ import numpy as np
 import pandas as pd
 
 from epibridge import InputError, UsageError
-from epibridge.plugin import Block, Floats, Ints, Matrix, Sheet, TableLike, count, note, some
+from epibridge.plugin import Block, Bools, Floats, Ints, Matrix, Sheet, TableLike, count, note, some
 from epibridge_plugins.sem.calling import LOADS, Caller, Coverage, joined, tested_share
 from epibridge_plugins.sem.features import Features, call_features
 from epibridge_plugins.sem.planning import CallPlan
 from epibridge_plugins.sem.references.building import Reference
 from epibridge_plugins.sem.references.members import UNMEASURED, Fingerprints, fingerprinted_columns
 from epibridge_plugins.sem.references.statistics import describe_without
-from epibridge_plugins.sem.replicates.agreement import concordance
 
+CONCORDANCE = ("shared", "almost_shared", "unshared")
 _FEWEST_PAIRS = 3
 
 
@@ -118,9 +118,22 @@ class PairedCalls:
 
     def voted(self, votes: Floats) -> PairedCalls:
         """With each call's ``vote`` in a filter, and whether that makes it ``kept``."""
-        from epibridge_plugins.sem.filters.forest import MAJORITY
+        from epibridge_plugins.sem.filters.applying import MAJORITY
 
         return replace(self, table=self.table.assign(vote=votes, kept=votes > MAJORITY))
+
+
+def concordance(calls: pd.DataFrame, cutoff: float) -> pd.Series:
+    """One of `CONCORDANCE` for each row of a `PairedCalls.table`; ``unknown`` where the partner has no value."""
+    shared = calls.assign(pair=calls["place"] // 2).duplicated(["probe", "pair", "hyper"], keep=False)
+    conditions = [shared, calls["other"] > cutoff, calls["other"] <= cutoff]
+    states = pd.Categorical.from_codes(np.select(conditions, [0, 1, 2], 3), pd.Index([*CONCORDANCE, "unknown"]))
+    return pd.Series(states, calls.index)
+
+
+def is_reliable(states: pd.Series) -> Bools:
+    """Which calls are shared or almost shared."""
+    return np.asarray(states.isin(CONCORDANCE[:2]))
 
 
 def paired_calls(plan: CallPlan, pairs: Pairs, cutoff: float, *, features: bool = True) -> PairedCalls:

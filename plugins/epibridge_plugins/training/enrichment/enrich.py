@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -32,12 +33,12 @@ from epibridge.plugin import (
     recorded,
     some,
     together,
+    whole_file,
 )
 from epibridge.stats import multiple_testing
 from epibridge.stats.clusters import site_clusters
 from epibridge_plugins.training.enrichment import gene_sets as pathways
 from epibridge_plugins.training.enrichment.overlaps import Test, Tester
-from epibridge_plugins.training.enrichment.places import SEQUENCES, gene_zones, island_zones, positions, write_fasta
 from epibridge_plugins.training.site_lists import significant
 
 PathLike: TypeAlias = "str | os.PathLike[str]"
@@ -54,6 +55,8 @@ _GENES_TESTED = ["n_annotated_tested", "overlap_tested"]
 _ID_AND_GENE = (*Table.ID_COLUMNS, *pathways.GENE_COLUMNS)
 _ID_REMEDY = "Check that it is for this array, and that its column of sites is named cpg."
 _MOST_LABELS = 500
+FLANK = 2000
+SEQUENCES = ("SourceSeq", "sequence")
 
 
 @recorded("enrich")
@@ -313,3 +316,45 @@ def _table(rows: list[_Row], preset: Preset) -> pd.DataFrame:
     )
     table["p_fdr"] = multiple_testing.fdr(table["p"])
     return table.drop(columns=_CLUSTERED + _GENES_TESTED * by_genes) if preset == "paper" else table
+
+
+def positions(manifest: Manifest) -> pd.DataFrame:
+    """``chromosome`` and ``position`` (from 1) by site, for the sites that are mapped."""
+    sites, chromosomes, places = (column.to_numpy() for column in manifest.positions())
+    chromosome, place, _ = manifest.place_columns()
+    build = f"its build, {manifest.build}" if manifest.build else "the same build"
+    note(f"Positions are {chromosome} and {place} of {manifest.name}. BED files must be on {build}.")
+    return pd.DataFrame({"chromosome": chromosomes, "position": places}, sites)
+
+
+def island_zones(islands: Regions, places: pd.DataFrame) -> dict[str, Bools]:
+    """Islands, their shores (2 kb on each side), shelves (the next 2 kb) and the open sea."""
+    island, shore, shelf = (islands.widened(FLANK * step).covers(places) for step in range(3))
+    return {"island": island, "shore": shore & ~island, "shelf": shelf & ~shore, "open sea": ~shelf}
+
+
+def gene_zones(genes: Regions, places: pd.DataFrame) -> dict[str, Bools]:
+    """Promoters (2 kb upstream, by strand), gene bodies, and what is neither."""
+    intervals = genes.intervals
+    if not intervals["strand"].isin(["+", "-"]).all():
+        raise InputError(f"{genes.name}: promoters need each gene's strand, + or -, in the sixth column.")
+    starts = np.where(intervals["strand"] == "+", intervals["start"] - FLANK, intervals["end"])
+    promoter = replace(genes, intervals=intervals.assign(start=starts, end=starts + FLANK)).covers(places)
+    body = genes.covers(places)
+    return {"promoter": promoter, "gene body": body, "intergenic": ~(promoter | body)}
+
+
+def write_fasta(manifest: Table, sites: Iterable[str], path: str | os.PathLike[str]) -> None:
+    """Write each site's unconverted source sequence. The probe's own sequence would hide motifs."""
+    column = manifest.find(*SEQUENCES)
+    if column is None:
+        raise InputError(f"{manifest.name} has no column SourceSeq or sequence.")
+    sequences = pd.Series(manifest.words(column), manifest.site_ids(), dtype=object).dropna()
+    chosen = sequences[~sequences.index.duplicated()].reindex(sorted(sites))
+    known = chosen.dropna()
+    if known.empty or not np.all(known.str.fullmatch("[ACGTRYSWKMBDHVN]+", case=False)):
+        raise InputError(f"Column {column} of {manifest.name} does not hold DNA sequences for these sites.")
+    if len(lacking := chosen.index.difference(known.index)):
+        note(f"{manifest.name} has no sequence for {count(len(lacking), 'site')}: {some(lacking, 3)}.")
+    with whole_file(path) as draft, draft.open("w", encoding="utf-8") as file:
+        file.writelines(f">{site}\n{sequence}\n" for site, sequence in known.items())
