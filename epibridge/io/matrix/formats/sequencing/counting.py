@@ -33,7 +33,7 @@ def count_rows(whole: Any, kind: int, shift: int, keys: Ints, counts: Any, marks
     written, and the offset of a row that cannot be read, or −1.
     """
     at, end, written = np.uint64(0), np.uint64(len(whole)), 0
-    text = address(whole)  # type: ignore[call-arg]
+    text: Any = address(whole)  # type: ignore[call-arg]
     # No key is near a row between these two, which is so for most rows of a sorted file.
     clear_from, clear_to = 0, 0
     first: Any = 1
@@ -46,7 +46,7 @@ def count_rows(whole: Any, kind: int, shift: int, keys: Ints, counts: Any, marks
             position = position * 10 + np.uint8(text[at] - _ZERO)
             at += _ONE
         rest, is_row = at + _ONE, text[at] == _TAB and 0 < at - digits <= 10
-        at = line + _to_newline(text, line) if line + _WIDTH <= end else line  # type: ignore[call-arg]
+        at = line + _to_newline(text, line) if line + _WIDTH <= end else line
         while text[at] != _NEWLINE:
             at += _ONE
         at += _ONE

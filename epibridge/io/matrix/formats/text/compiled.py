@@ -42,7 +42,7 @@ def parse_lines(text: NDArray[np.uint8], starts: Ints, layout: Layout) -> tuple[
 @kernel(error_model="numpy")
 def _lines(whole: Any, starts: Ints, separator: int, decimal: int, slots: Ints, exact: int, values: Floats) -> Bools:
     parsed = np.empty(len(starts), np.bool_)
-    text = address(whole)  # type: ignore[call-arg]
+    text: Any = address(whole)  # type: ignore[call-arg]
     for row in range(len(starts)):
         parsed[row] = _line(text, np.uint64(starts[row]), separator, decimal, slots, exact, values[row])
     return parsed
