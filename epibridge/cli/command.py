@@ -17,7 +17,15 @@ from typer.core import TyperCommand
 from epibridge.errors import UsageError
 from epibridge.io.options import ReadOptions, SheetOptions
 from epibridge.io.write.atomic import check_folder, check_writable, together, whole_file
-from epibridge.io.write.tables import Columns, Result, check_table_path, write_delimited, write_record, write_table
+from epibridge.io.write.tables import (
+    Columns,
+    Result,
+    check_table_path,
+    with_labels,
+    write_delimited,
+    write_record,
+    write_table,
+)
 from epibridge.options import MissingRule, option
 from epibridge.parallel import Workers
 from epibridge.record import recording
@@ -60,7 +68,10 @@ class Output:
             check_table_path(self.output)
 
     def write(self, table: Result, *others: tuple[Output, Result | None]) -> None:
-        """Write ``table`` to the file or to standard output, and each other one that has a file, all or nothing."""
+        """Write ``table`` to the file or to standard output, and each other one that has a file, all or nothing.
+
+        An index of labels, such as probe ids, is written as the first column.
+        """
         with together():
             for place, other in others:
                 if place.output and other is not None:
@@ -69,9 +80,9 @@ class Output:
 
     def _write(self, table: Result) -> None:
         if self.output:
-            write_table(table, self.output)
+            write_table(with_labels(table), self.output)
         else:
-            write_delimited(table, sys.stdout)
+            write_delimited(with_labels(table), sys.stdout)
             sys.stdout.flush()
 
 
@@ -170,6 +181,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     one flag per field, and the function receives the dataclass. A `Workers` parameter is also entered.
     In ``--help`` the flags stand under the first sentence of the docstring of the class that declares them.
     ``seed``, ``preset``, ``missing``, ``min_coverage`` and a few more that commands share need no help of their own.
+    Two flags of one name, such as your own ``scale`` and that of `ReadOptions`, must have one type and default.
     """
     hints, kinds = get_type_hints(function, include_extras=True), get_type_hints(function)
     groups = {
@@ -179,11 +191,13 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     # A flag that stands twice, as --manifest may, is shown as it first stands, and its value goes to both.
     flags: dict[str, inspect.Parameter] = {}
     for name, parameter in own.items():
-        hint = hints[name]
+        if (hint := hints.get(name)) is None:
+            raise TypeError(f"The parameter {name} of {function.__name__} needs a type annotation.")
         if name in _SHARED_HELP and get_origin(hint) is not Annotated:
             hint = Annotated[hint, _option(name, {})]
         for flag in groups.get(name) or [parameter.replace(annotation=hint, kind=parameter.KEYWORD_ONLY)]:
-            flags.setdefault(flag.name, flag)
+            if _meaning(flags.setdefault(flag.name, flag)) != _meaning(flag):
+                raise TypeError(f"{function.__name__} has two different options called {flag.name}. Rename one.")
     parameters = list(flags.values())
 
     @functools.wraps(function)
@@ -203,13 +217,18 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+def _meaning(flag: inspect.Parameter) -> tuple[Any, Any]:
+    hint = flag.annotation
+    return get_args(hint)[0] if get_origin(hint) is Annotated else hint, flag.default
+
+
 def _flags(group: Any, left_out: Any = object) -> list[inspect.Parameter]:
     hints = get_type_hints(group)
     return [
         inspect.Parameter(
             field.name,
             inspect.Parameter.KEYWORD_ONLY,
-            default=field.default,
+            default=inspect.Parameter.empty if field.default is dataclasses.MISSING else field.default,
             annotation=Annotated[hints[field.name], _option(field.name, field.metadata, heading(group, field.name))],
         )
         for field in dataclasses.fields(group)
@@ -220,7 +239,7 @@ def _flags(group: Any, left_out: Any = object) -> list[inspect.Parameter]:
 def _option(name: str, declared: Mapping[str, Any], section: str | None = None) -> Any:
     """From what `option` ``declared``, or else with the shared help."""
     flags = declared.get("flags", [f"--{name.replace('_', '-')}"])
-    settings: Any = declared.get("settings") or {"help": _SHARED_HELP[name]}
+    settings: Any = declared.get("settings") or {"help": _SHARED_HELP.get(name)}
     return typer.Option(*flags, **{"rich_help_panel": section, **settings})
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from epibridge.errors import EpibridgeError, UsageError
 from epibridge.io.write.atomic import check_folder, together, whole_file
-from epibridge.io.write.tables import write_delimited
+from epibridge.io.write.tables import with_labels, write_delimited
 from epibridge.record import RunRecord, note, run_record
 from epibridge.registry import registry
 from epibridge.report.content import Plot, ReportSection, Section
@@ -76,7 +76,7 @@ def _write_figures(sections: list[Section], command: str, folder: Path) -> None:
             with whole_file(folder / f"{name}.{kind}") as draft:
                 draft.write_bytes(drawn(plot.figure, kind, **_IN_FILE))
         with whole_file(folder / f"{name}.csv") as draft, draft.open("w", encoding="utf-8", newline="") as file:
-            write_delimited(plotted_values(plot.figure) if plot.data is None else plot.data, file)
+            write_delimited(plotted_values(plot.figure) if plot.data is None else with_labels(plot.data), file)
     if captions:
         with whole_file(folder / f"{_file_name(command)}-captions.txt") as draft:
             draft.write_text("".join(captions), encoding="utf-8")
@@ -114,6 +114,7 @@ def _view(part: str | pd.DataFrame | Plot, worded: dict[str, str]) -> dict[str, 
         image = base64.b64encode(drawn(part.figure, "svg", **_IN_PAGE)).decode()
         width = round(part.figure.get_figwidth() * _CSS_PIXELS_PER_INCH)
         return {"image": image, "width": width, "caption": part.caption}
+    part = with_labels(part)
     return {
         "columns": list(part.columns),
         "numeric": [pd.api.types.is_numeric_dtype(kind) for kind in part.dtypes],

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from epibridge import Command, hookimpl
+from epibridge import Command, ReadOptions, hookimpl
 from epibridge.cli.command import command, heading
 from epibridge.options import option
 from epibridge.registry import registry
@@ -61,3 +61,35 @@ def test_a_group_with_no_docstring_has_no_heading():
         size: int = option(1, "The size.")
 
     assert heading(Bare, "size") is None
+
+
+@dataclass
+class Cut:
+    """The cut."""
+
+    size: int
+    qc: bool = False
+
+
+def test_a_field_needs_neither_help_nor_a_default(cli):
+    @command
+    def mine(cut: Cut):
+        print(cut.size, cut.qc)
+
+    plugin = SimpleNamespace(epibridge_commands=hookimpl(lambda: [Command("mine", "Mine.", mine)]))
+    with registry().including(plugin, "mine"):
+        assert cli("mine", "--size", 3).out == "3 False\n"
+        cli("mine").refused("--size", status=2)
+
+
+def test_an_option_cannot_take_over_another_of_its_name():
+    def mine(cut: Cut, reading: ReadOptions):
+        """Its default would turn the quality checks off."""
+
+    with pytest.raises(TypeError, match="two different options called qc"):
+        command(mine)
+
+
+def test_a_parameter_with_no_annotation_is_named():
+    with pytest.raises(TypeError, match=r"size of .* needs a type annotation"):
+        command(lambda size=1: None)

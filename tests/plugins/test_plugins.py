@@ -10,6 +10,7 @@ import subprocess
 import sys
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -17,6 +18,7 @@ from uv import find_uv_bin
 
 import epibridge
 from epibridge.known_probes.sex_chromosomes import sex_chromosome_probes
+from epibridge.plugin import Plot, ReportOutput, ReportSection, Section, command, panels, recorded, registry
 
 MANUAL = (Path(__file__).parents[2] / "docs/plugins.md").read_text(encoding="utf-8")
 CLOCK = "format: 1\nname: {}\nkind: mine\nunit: years\nintercept: 10\ncoefficients:\n  cg00075967: 20\n"
@@ -181,3 +183,29 @@ def test_a_plain_function_is_a_command(betas, tmp_path):
         "def epibridge_commands(): return [epibridge.Command('count-samples', 'Count.', count)]\n"
     )
     assert epibridge_with({"lab_tools": source}, tmp_path, "count-samples", betas).stdout == "2\n"
+
+
+def test_labels_in_an_index_reach_the_table_the_report_and_the_figures_data(cli, betas, tmp_path):
+    @recorded("means")
+    def means(path):
+        block = epibridge.open_matrix(path).select("cg00075967")
+        return pd.DataFrame({"mean": block.values.mean(axis=1)}, pd.Index(block.probes, name="cpg"))
+
+    @command
+    def means_command(path: str, output: ReportOutput):
+        output.write(means(path))
+
+    def section(result, record):
+        return Section("Means", [result.describe(), Plot(panels()[0], "Means.", result)])
+
+    plugin = SimpleNamespace(
+        epibridge_commands=epibridge.hookimpl(lambda: [epibridge.Command("means", "Means.", means_command)]),
+        epibridge_report_sections=epibridge.hookimpl(lambda: [ReportSection("means", ("means",), section)]),
+    )
+    with registry().including(plugin, "means"):
+        shown = cli("means", betas, "--report", tmp_path / "means.html", "--figures", tmp_path / "figures").table
+        cli("means", betas, "-o", tmp_path / "means.csv")
+    for table in shown, *map(pd.read_csv, [tmp_path / "means.csv", *tmp_path.glob("figures/*.csv")]):
+        assert list(table) == ["cpg", "mean"] and list(table["cpg"]) == ["cg00075967"]
+    assert ">75%<" in (tmp_path / "means.html").read_text(encoding="utf-8")
+    assert json.loads((tmp_path / "means.csv.json").read_text())["command"] == "means"

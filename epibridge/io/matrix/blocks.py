@@ -47,7 +47,7 @@ np.empty(16 << 20, np.uint8)
 class Block:
     """Distinct probes and their betas: float64, shape (probes, samples), NaN where missing.
 
-    ``values`` may be the caller's own memory, so it is never written to.
+    ``values`` may be the caller's own memory, so it is read-only.
     """
 
     probes: list[str]
@@ -76,10 +76,11 @@ class Block:
 class Matrix:
     """Betas of probes × samples, read on demand and in parallel. `open_matrix` makes one.
 
+    ``samples`` has the ids of the columns, and ``name`` is for messages. Probes are spelled as `canonical` gives them.
     ``has_probe_ids`` is False for a matrix of other features, whose values are as they were stored.
     ``shareable`` is False if it has to be read on this machine. A sample that fails the quality checks reads as
-    missing throughout, unless ``keep_failed``; after a read, ``verdicts`` says why. ``alone`` is False for a file
-    that is one of several in a run.
+    missing throughout, unless ``keep_failed``; after a read, ``verdicts.reasons`` says why. ``alone`` is False
+    for a file that is one of several in a run.
     """
 
     def __init__(
@@ -154,7 +155,7 @@ class Matrix:
         return join_sheet(sheet, self.samples, self._options)
 
     def select(self, probes: Iterable[str]) -> Block:
-        """Those of ``probes`` that the matrix has, in its own order. Few other rows are parsed."""
+        """Those of ``probes`` that the matrix has, in its own order: `Block.take` gives yours. Little else is read."""
         pieces = self.pick(probes, list)
         nothing = np.empty((0, len(self.samples)))
         stored = [name for ids, _ in pieces for name in ids]
@@ -164,7 +165,7 @@ class Matrix:
     def pick(self, probes: Iterable[str], gather: Callable[[Iterator[tuple[list[str], Floats]]], Whole]) -> Whole:
         """As `scan`, for the rows of ``probes``: ids as stored, and betas. Repeats are left for `merged`."""
         self.stamps.check()
-        wanted = frozenset(probes)
+        wanted = frozenset([probes] if isinstance(probes, str) else probes)
         needed = wanted | self._inspection.screen.witnesses if self._inspection else wanted
         source = self._source.narrowed(needed)
         while True:
@@ -177,7 +178,7 @@ class Matrix:
         return self.scan(unchanged, Block.stack)
 
     def probes(self) -> list[str]:
-        """Every distinct probe id, in order."""
+        """Every distinct probe id, in the file's order. To label values, use their `Block`'s own ``probes``."""
         return list(dict.fromkeys(chain.from_iterable(self._probe_lists(self._source))))
 
     def rough_probe_count(self) -> int | None:
@@ -204,8 +205,9 @@ class Matrix:
         """``gather(map(work, blocks))`` over every probe, in bounded memory.
 
         ``work`` runs on the workers, so it must pickle and leave the run record alone. Blocks come in the same
-        order on any number of workers. If the matrix turns out to repeat probes, or the quality checks find values
-        to leave out, the scan starts again: ``gather`` must begin afresh each time it is called.
+        order on any number of workers, but not in that of `probes`, since repeated probes wait to be merged.
+        If the matrix turns out to repeat probes, or the quality checks find values to leave out, the scan starts
+        again: ``gather`` must begin afresh each time it is called, and use up the parts before it returns.
         """
         self.stamps.check()
         while True:

@@ -13,7 +13,7 @@ from functools import wraps
 from itertools import chain
 from pathlib import Path
 from queue import Full, Queue
-from typing import TYPE_CHECKING, Any, BinaryIO, ParamSpec, Protocol, TextIO, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, ParamSpec, Protocol, TextIO, TypeAlias, TypeVar, cast
 
 from epibridge.errors import UsageError
 from epibridge.io.formulas import FORMULA, HARMLESS, MARK, inert
@@ -49,6 +49,7 @@ class Columns(dict[str, Any]):
 
 Result: TypeAlias = "pd.DataFrame | Columns"
 P = ParamSpec("P")
+Framed = TypeVar("Framed", bound=Result)
 
 
 class FrameFunction(Protocol[P]):
@@ -68,6 +69,14 @@ def returning_frame(function: Callable[P, Columns]) -> FrameFunction[P]:
 
     vars(framed)["as_columns"] = function
     return cast("FrameFunction[P]", framed)
+
+
+def with_labels(table: Framed) -> Framed:
+    """``table`` with its index as its first columns, unless that only numbers the rows or repeats columns."""
+    if isinstance(table, Columns) or (table.index.names == [None] and table.index.dtype.kind in "iu"):
+        return table
+    repeated = set(table.index.names) <= set(table.columns)
+    return table if repeated else cast("Framed", table.reset_index(allow_duplicates=True))
 
 
 def write_table(table: Result, path: str | os.PathLike[str]) -> None:

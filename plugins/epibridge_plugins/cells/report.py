@@ -52,7 +52,7 @@ def _composition(result: pd.DataFrame, record: RunRecord) -> Section | None:
     caption = f"Cell fractions by {column}, with their median and quartiles."
     plot = Plot(_plot_by_group(fractions, groups), caption, data.assign(group=groups.to_numpy()))
     table = pd.concat({name: _spread(part) for name, part in fractions.groupby(groups)}, names=["group", "type"])
-    return Section("Cell composition", [plot, table.sort_index(level="type").reset_index("group")], found)
+    return Section("Cell composition", [plot, table.sort_index(level="type").droplevel("type").reset_index()], found)
 
 
 def _methods(result: pd.DataFrame, record: RunRecord) -> Section:
