@@ -33,7 +33,9 @@ Result = TypeVar("Result")
 class Cohorts:
     """One or several matrices, each a cohort, with their samples end to end. ``rows`` has each one's slice.
 
-    With ``genotypes``, IDATs give their SNP probes too.
+    ``samples`` has the ids and ``matrices`` each `Matrix`. ``sheets`` is one for all, one each, or None for those
+    that the matrices carry. ``pool`` joins the matrices into one cohort. With ``genotypes``, IDATs give their SNP
+    probes too. The other options are those of `open_matrix`.
     """
 
     def __init__(
@@ -42,9 +44,9 @@ class Cohorts:
         sheets: TableLike | Sequence[TableLike] | None,
         reading: ReadOptions | None,
         *,
-        pool: bool,
-        any_features: bool,
-        expected: Collection[str] | None,
+        pool: bool = False,
+        any_features: bool = False,
+        expected: Collection[str] | None = None,
         keep_failed: bool = False,
         genotypes: bool = False,
     ) -> None:
@@ -94,7 +96,7 @@ class Cohorts:
         return None if np.isnan(values).all() else values
 
     def females(self) -> tuple[Floats | None, str | None]:
-        """The sexes, or why they cannot be read. That is an error only for a job that needs them."""
+        """A pair: the sexes, as `Sheet.females` gives them, and why they cannot be read, if they cannot."""
         try:
             return self.numbers(lambda sheet: sheet.females()), None
         except InputError as reason:
@@ -157,7 +159,10 @@ class Cohorts:
         return values
 
     def read(self, work: Callable[[Matrix], Result]) -> Iterator[Result]:
-        """``work`` on each matrix. Many files go to the workers whole; a few are shared out in pieces."""
+        """``work`` on each matrix. Many files go to the workers whole; a few are shared out in pieces.
+
+        Take every result, since the last checks follow them. ``work`` may call `note`, but not `detail` or `keep`.
+        """
         read = partial(_read, work)
         files = all(isinstance(item, str | os.PathLike) and Path(item).is_file() for item in self._inputs)
         local = not (on_cluster() and all(matrix.shareable for matrix in self.matrices))

@@ -1,6 +1,6 @@
 # ruff: noqa: I001
 
-# Commands. Annotations: `MatrixReading` (no sheet), `Names` (one or several), `Preset` and `MissingRule`.
+# Commands. `MatrixReading` (no sheet), `Preset` and `MissingRule` annotate flags, and `Names` a function's names.
 from .cli.command import command as command, group as group, Output as Output, ReportOutput as ReportOutput
 from .cli.command import ClockOutput as ClockOutput, MatrixReading as MatrixReading, split_commas as split_commas
 from .options import option as option, Names as Names, as_list as as_list

@@ -35,12 +35,13 @@ def entry(name, item, members=()):
 
 
 def methods(item):
-    """A line for each of a class's own documented methods."""
+    """A paragraph for each of a class's own documented methods and properties."""
     found = [(name, getattr(item, name)) for name in vars(item) if name[0] != "_"] if inspect.isclass(item) else []
     return [
-        f".{name}{re.sub(r'self(, )?', '', signature(method))}: {inspect.getdoc(method).splitlines()[0]}"
-        for name, method in found
-        if inspect.isroutine(method) and callable(method) and method.__doc__
+        f".{name}{re.sub(r'self(, )?', '', signature(member)) if callable(member) else ''}: "
+        + re.sub(r"\n+", "\n    ", inspect.getdoc(member))
+        for name, member in found
+        if (isinstance(member, property) or (inspect.isroutine(member) and callable(member))) and member.__doc__
     ]
 
 

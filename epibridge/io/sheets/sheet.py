@@ -21,7 +21,10 @@ _SEXES = {0.0: "male", 1.0: "female"}
 
 
 class Sheet(Table):
-    """A sample sheet with one row per sample, in the samples' order. A sample that it lacked has empty cells."""
+    """A `Table` with one row per sample, in the samples' order. A sample that the sheet lacked has empty cells.
+
+    `Matrix.join_sheet` makes one. A command takes its flags by a parameter annotated `ReadOptions`.
+    """
 
     def __init__(self, table: Table, samples: Sequence[str], options: SheetOptions) -> None:
         rows = pl.Series(match_rows(table, samples, options), dtype=pl.UInt32)
@@ -50,8 +53,9 @@ class Sheet(Table):
         return read_females(self, self._options)
 
     def settled(self) -> tuple[dict[str, Floats | list[str]], list[str]]:
-        """For a copy that has neither the options nor a row of units: the columns ``age`` and ``sex`` where those
-        decided them, and the columns that would be taken in their place.
+        """The columns ``age`` and ``sex`` where options or a row of units decided them, for a copy that has neither.
+
+        Also returns the columns that would be taken in their place.
         """
         options, columns, rivals = self._options, dict[str, Floats | list[str]](), list[str]()
         of_age = list(filter(is_age_name, self.columns))
