@@ -15,6 +15,7 @@ from epibridge.clocks.engine.network import Layer
 from epibridge.clocks.tissues import suits, tissue_groups
 from epibridge.known_probes.blood import blood_means, blood_profile
 from epibridge.report.page import report_sections
+from epibridge_plugins.clocks import methods_paragraph
 
 PROBES = [f"cg{n:08}" for n in range(90_000_000, 90_000_060)]
 SPEEDS = np.random.default_rng(0).normal(0, 0.002, 60)
@@ -291,3 +292,28 @@ def test_mitotic_clocks_do_not_differ_between_arrays_in_real_blood(clock_data, b
         covered.append(errors[-1].abs() <= 2 * table[f"{clock}_fill_se"][masked])
     assert abs(np.mean(errors)) < 0.01 * truth.std()
     assert np.mean(covered) >= 0.9
+
+
+@pytest.mark.parametrize("summary", ["mean", "contrast"])
+def test_a_summary_of_centred_probes_skips_gaps(summary):
+    clock, betas = summary_clock(summary)
+    clock = dataclasses.replace(clock, normalize="cohort-z-score")
+    betas.iloc[:8, 20:] = np.nan
+    scaled = betas.T.apply(lambda probe: (probe - probe.mean()) / probe.std()).T
+    expected = scaled[clock.weights > 0].mean() - scaled[clock.weights < 0].mean().fillna(0)
+    table = epibridge.apply(betas, clock)
+    np.testing.assert_allclose(table["Toy"], expected, atol=1e-12)
+    assert "used each sample's measured probes only" in methods_paragraph(table)
+
+
+def test_the_gaps_of_a_contrast_follow_its_smaller_side():
+    random = np.random.default_rng(0)
+    few = np.arange(60) < 6
+    # Each side moves by itself, so the larger says nothing of a gap in the smaller.
+    values = 0.4 + random.normal(0, 0.03, (2, 80))[few.astype(int)] + random.normal(0, 0.001, (60, 80))
+    values[~few] = 0.4 + (values[~few] - 0.4) / 5
+    clock = Clock(name="Toy", unit="score", summary="contrast", coefficients=dict(zip(PROBES, few - 0.5, strict=True)))
+    betas = pd.DataFrame(values, PROBES).add_prefix("s")
+    truth = epibridge.apply(betas, clock)["Toy"]
+    betas.iloc[:2, 40:] = np.nan
+    assert (epibridge.apply(betas, clock)["Toy"] - truth)[40:].std() < 0.12 * truth.std()

@@ -199,10 +199,14 @@ def _known(clock: Clock, scores: Scores, covariates: Covariates, covered: Bools)
 
 
 def _summarise(setting: Setting, normalize: BySlab, absent: Bools) -> None:
-    """Skipping gaps would shift the samples of one array against another's. Absent probes shift all alike."""
+    """Skipping gaps would shift the samples of one array against another's. Absent probes shift all alike.
+
+    Probes that are centred on the cohort shift nothing, and filling them would only add error.
+    """
     clock, scores, fill = setting.clock, setting.scores, setting.policy.rule == "fill"
     assert clock.summary
-    skipped = [(len(scores.absent), "absent probe"), (0 if fill else scores.gaps, "gap")]
+    to_fill = scores.gaps if fill and clock.normalize not in WITHIN_COHORT else 0
+    skipped = [(len(scores.absent), "absent probe"), (scores.gaps - to_fill, "gap")]
     if told := " and ".join(count(number, noun) for number, noun in skipped if number):
         scores.notes["Missing values were skipped"] = f"{told} skipped."
 
@@ -213,7 +217,7 @@ def _summarise(setting: Setting, normalize: BySlab, absent: Bools) -> None:
         return values
 
     groups: list[tuple[Bools, Filling | None]] = []
-    if fill and scores.gaps:
+    if to_fill:
         how = "filled from the other samples"
         scores.notes[f"Gaps were {how}"] = f"{count(scores.gaps, 'gap')} {how}."
         if clock.summary == "upper-quantile":

@@ -112,7 +112,13 @@ def linear_weights(clock: Clock, present: Bools) -> Floats:
 
     For the summaries in `WITH_ERROR` it is the summary itself, but for a constant.
     """
-    weights = np.sign(clock.weights) if clock.summary in ("contrast", "correlation") else clock.weights
+    weights, signs = clock.weights, np.sign(clock.weights)
+    if clock.summary == "contrast":
+        # Each side weighs the same, however few probes it has.
+        sizes = np.where(signs > 0, (signs[present] > 0).sum(), (signs[present] < 0).sum())
+        weights = signs * present.sum() / sizes.clip(min=1)
+    if clock.summary == "correlation":
+        weights = signs
     if clock.summary == "divisions":
         weights = 2 / (weights * (1 - clock.own(clock.baselines)))
     return weights / int(present.sum())

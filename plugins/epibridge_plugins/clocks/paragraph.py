@@ -133,12 +133,13 @@ def _missing(result: pd.DataFrame, record: RunRecord) -> list[str]:
         counts = [f"{row['absent']:.0f} of {row['probes']:.0f} for {name}" for name, row in lacking.iterrows()]
         own = " The reference means were our own where we had them." if options["fill_from"] else ""
         sentences.append(f"Absent probes ({listed(counts)}) {_ABSENT[options['missing']]}.{own}")
-    if options["missing"] == "fill":
-        if len(filled := skipping[skipping["gaps"] > 0]):
-            sentences.append(f"For {listed(list(filled.index))}, {_SUMMARY_GAPS}.")
-        if len(skipped := skipping[skipping["absent"] > 0]):
-            sentences.append(f"{listed(list(skipped.index))} left out the probes that no sample had.")
-    elif len(skipped := skipping[skipping["gaps"] + skipping["absent"] > 0]):
+    uncentred = [clock.name for clock in clocks_of(result) if not clock.normalize]
+    fills = skipping.index.isin(uncentred) & (options["missing"] == "fill")
+    if len(filled := skipping[fills & (skipping["gaps"] > 0)]):
+        sentences.append(f"For {listed(list(filled.index))}, {_SUMMARY_GAPS}.")
+    if len(skipped := skipping[fills & (skipping["absent"] > 0)]):
+        sentences.append(f"{listed(list(skipped.index))} left out the probes that no sample had.")
+    if len(skipped := skipping[~fills & (skipping["gaps"] + skipping["absent"] > 0)]):
         sentences.append(f"{listed(list(skipped.index))} used each sample's measured probes only.")
     if withheld := int(result[table.index].isna().any(axis=1).sum()):
         calibrated = options["calibrate"] or any(clock.calibration for clock in clocks_of(result))
