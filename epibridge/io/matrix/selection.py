@@ -106,6 +106,9 @@ class Selection:
     def __len__(self) -> int:
         return len(self._rows)
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._rows)
+
     def __contains__(self, probe: str) -> bool:
         return probe in self._rows
 

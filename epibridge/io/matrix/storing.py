@@ -11,7 +11,7 @@ import numpy as np
 
 from epibridge.arrays import Floats
 from epibridge.errors import InputError, UsageError, count, some
-from epibridge.io.matrix.blocks import Block, Matrix, unchanged
+from epibridge.io.matrix.blocks import Block, Matrix
 from epibridge.io.matrix.formats.raw import raw_failures, raw_methods
 from epibridge.io.matrix.formats.store import Column, Contents, StoreSource, is_store, write_contents, write_values
 from epibridge.io.matrix.selection import Selection, parts
@@ -22,20 +22,20 @@ from epibridge.io.sheets.sheet import Sheet
 from epibridge.io.tables.table import as_columns, as_text
 from epibridge.io.write.atomic import whole_file
 from epibridge.quality import Verdicts
-from epibridge.record import note, recording
+from epibridge.record import Stamps, note, recording
 
 
 def store_cohort(
     output: Path, matrix: Matrix, sheet: Sheet | None, *, add: bool, single: bool, checked: bool
 ) -> tuple[int, int]:
     """Write the store ``output``, whole or not at all. Returns how many probes and samples it has."""
-    before = output.stat() if add and output.exists() else None
-    earlier = _earlier_store(output, matrix, single) if add else None
-    with whole_file(output) as draft:
-        counts = _write(draft, matrix, sheet, earlier, single=single, checked=checked)
-        if before and not os.path.samestat(before, output.stat()):
-            raise InputError(f"Another run has replaced {output} meanwhile. Add these samples again.")
-    return counts
+    # The run's own stamps are of inputs, which it may not replace.
+    stamps = Stamps()
+    if add and output.exists():
+        stamps.add(str(output))
+    with whole_file(output) as draft, stamps.unchanged():
+        earlier = _earlier_store(output, matrix, single) if add else None
+        return _write(draft, matrix, sheet, earlier, single=single, checked=checked)
 
 
 def _earlier_store(path: Path, matrix: Matrix, single: bool) -> StoreSource:
@@ -60,11 +60,11 @@ def _write(
         write_values, path, len(samples), earlier.dtype if earlier else np.float32 if single else np.float64
     )
     if earlier:
-        new, ids = matrix.scan(unchanged, partial(_held, len(matrix.samples)))
+        new = matrix.gather(partial(Selection, len(matrix.samples)))
         old = Matrix(earlier, ReadOptions(qc=False))
-        probes = old.scan(unchanged, lambda blocks: write(_side_by_side(blocks, len(earlier.samples), new, ids)))
+        probes = old.gather(lambda blocks: write(_side_by_side(blocks, len(earlier.samples), new)))
     else:
-        probes = matrix.scan(unchanged, lambda blocks: write((block.probes, block.values) for block in blocks))
+        probes = matrix.gather(lambda blocks: write((block.probes, block.values) for block in blocks))
     with recording() as record:
         # Folder names can identify people or projects, and a store is made to be shared.
         inputs = [{**entry, "path": Path(entry["path"]).name} for entry in record["inputs"]]
@@ -90,19 +90,9 @@ def _write(
     return probes, len(samples)
 
 
-def _held(samples: int, blocks: Iterator[Block]) -> tuple[Selection, dict[str, None]]:
-    selection, ids = Selection(samples), dict[str, None]()
-    for block in blocks:
-        selection.add(block)
-        ids |= dict.fromkeys(block.probes)
-    return selection, ids
-
-
-def _side_by_side(
-    blocks: Iterator[Block], samples: int, new: Selection, ids: Mapping[str, None]
-) -> Iterator[tuple[list[str], Floats]]:
+def _side_by_side(blocks: Iterator[Block], samples: int, new: Selection) -> Iterator[tuple[list[str], Floats]]:
     """The earlier probes with the new samples beside them, and then the probes that only the new samples have."""
-    unseen, lacking = dict(ids), 0
+    unseen, lacking = dict.fromkeys(new), 0
     for block in blocks:
         # The new samples may be far more than those that the blocks were cut for.
         for band, values in new.bands(block.probes):
