@@ -45,6 +45,8 @@ _FEWEST_TO_AGREE, _FEWEST_TO_AGREE_ALONE, _LEAST_SPREAD = 40, 200, 0.22
 _ALIKE, _INVERTED = 0.5, -0.6
 # Nine in ten of a clock's probes are steady, and under three in ten of a study's most variable ones.
 _LEAST_STEADY = 1 / 3
+# Even 1 − beta comes this near to a good sample at the middling probes, of which every built-in clock has more.
+_NEAR, _LEAST_NEAR = 0.2, 0.025
 _MOST_PEERS = _SAMPLES_AT_ONCE = 500
 _SKIP = "If you are sure of the data, --no-qc turns this check off."
 
@@ -164,6 +166,7 @@ class Inspection:
 
     Either returns True if the `screen` has changed, and then the read must start again. That is mostly within the
     first few pieces, where the witnesses are. With ``keep_failed``, failed samples are named but not blanked.
+    ``failed_before`` has the reasons of an earlier check, which stand.
     """
 
     def __init__(
@@ -174,13 +177,15 @@ class Inspection:
         *,
         rough_rows: Callable[[], int | None],
         keep_failed: bool = False,
+        failed_before: list[str | None] | None = None,
     ) -> None:
         self._name, self._samples, self._rough_rows, self._keep_failed = name, samples, rough_rows, keep_failed
         self._means, self._usual_means = choose_witnesses(probes, len(samples))
-        self.verdicts = Verdicts.unchecked(len(samples))
-        nothing = self.verdicts.zeros_missing
+        self._failed_before = failed_before or [None] * len(samples)
+        self.verdicts = Verdicts.unchecked(len(samples))._replace(reasons=self._failed_before)
+        nothing, blanked = self.verdicts.zeros_missing, self.verdicts.failed & (not keep_failed)
         # Most matrices are precise, and taking that for granted spares them a second start.
-        self.screen = Screen(0, nothing, nothing, nothing | bool(self._means), frozenset(self._means))
+        self.screen = Screen(0, blanked, nothing, nothing | bool(self._means), frozenset(self._means))
         self._zeros_are_real, self._rounded = ~nothing, nothing
         self._doubted, self._unjudged = nothing, nothing
 
@@ -222,9 +227,10 @@ class Inspection:
         if self._unjudged.all():
             note(f"{self._name} has too few probes, or ones too much alike, to tell whether a sample failed.")
         if failed := list(compress(self._samples, self.verdicts.failed)):
+            why = "without the pattern of high and low probes that every tissue has"
             note(
-                f"{self._name}: {count(len(failed), 'sample')} failed the quality check ({some(failed)}), without the "
-                "pattern of high and low probes that every tissue has."
+                f"{self._name}: {count(len(failed), 'sample')} failed the quality check ({some(failed)}), "
+                f"{'now or when it was stored' if any(self._failed_before) else why}."
                 + ("" if self._keep_failed else f" Their values were not used. {_SKIP}")
             )
         return False
@@ -255,7 +261,9 @@ class Inspection:
         reasons = [_reason(contrast) if bad else None for contrast, bad in zip(contrasts, failed, strict=True)]
         for at in np.flatnonzero(strays & ~failed).tolist():
             failed[at], reasons[at] = True, _reason(with_blood[at], "correlation with blood", _INVERTED)
+        reasons = [before or reason for before, reason in zip(self._failed_before, reasons, strict=True)]
         self.verdicts = self.verdicts._replace(contrasts=contrasts, reasons=reasons)
+        failed = self.verdicts.failed
         if self._alone or len(failed) > 1:
             refuse_if_all_failed(self._name, self.verdicts)
         self._doubted = (suspects | (contrasts < LEAST_CONTRAST)) & ~failed
@@ -345,7 +353,7 @@ def _strays(values: NDArray[Any], means: Floats, *, one_of_several: bool) -> tup
     if one_of_several or not suspects.any():
         return with_blood, suspects, strays | (suspects & (counts >= _FEWEST_TO_AGREE_ALONE))
     flat = _iqr(values.T) < _FLAT_IQR
-    if _steady(values[:, ~flat]).mean() < _LEAST_STEADY:
+    if _steady(values[:, ~flat]).mean() < _LEAST_STEADY or _chosen_to_differ(values, with_blood, suspects & ~flat):
         return with_blood, suspects, suspects & flat
     if np.quantile(with_blood[judged], 0.75) > _ALIKE:
         own, peers = np.flatnonzero(suspects), np.argsort(with_blood, kind="stable")[:_MOST_PEERS]
@@ -353,6 +361,13 @@ def _strays(values: NDArray[Any], means: Floats, *, one_of_several: bool) -> tup
         # Columns of detection p-values can resemble each other.
         strays[own] |= ~alike.any(axis=1) | flat[own]
     return with_blood, suspects, strays
+
+
+def _chosen_to_differ(values: NDArray[Any], with_blood: Floats, suspects: Bools) -> bool:
+    """Whether a suspect is nowhere near the sample most like blood, as at the top probes of an EWAS of tumours."""
+    distances = np.abs(values[:, suspects] - values[:, [np.nanargmax(with_blood)]])
+    shared = (~np.isnan(distances)).sum(axis=0)
+    return bool((((distances < _NEAR).sum(axis=0) < _LEAST_NEAR * shared) & (shared >= _FEWEST_TO_AGREE)).any())
 
 
 def _correlations(left: NDArray[Any], right: NDArray[Any]) -> Floats:

@@ -6,11 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import h5py
+import numpy as np
 
 from epibridge.errors import InputError
 
 # It is on X itself. A program that writes the file again drops it, and may have changed what the store relies on.
 STORE_MARK = "epibridge-store"
+QC_COLUMNS = ("qc_reason", "qc_contrast", "qc_zeros_missing")
+_PROBES_COMPARED = 16
 
 
 @contextmanager
@@ -32,7 +35,20 @@ def read_column(dataset: h5py.Dataset) -> Any:
 
 def store_format(file: h5py.File) -> int:
     """The format version of a cohort store, or 0 for any other file."""
-    return int(file["X"].attrs.get(STORE_MARK, 0)) if "X" in file else 0
+    version = int(file["X"].attrs.get(STORE_MARK, 0)) if "X" in file else 0
+    return 0 if version == 1 and _relabelled(file) else version
+
+
+def _relabelled(file: h5py.File) -> bool:
+    """Whether ``obs`` or ``var`` was written again in place, which keeps the mark. anndata's backed mode does so."""
+    keys, probes, index = map(file.get, ("uns/epibridge/sheet_keys", "uns/epibridge/probes", "var/_index"))
+    if not all(isinstance(part, h5py.Dataset) for part in (keys, probes, index)) or index.shape != probes.shape:
+        return True
+    columns = {key: isinstance(column, h5py.Dataset) for key, column in file["obs"].items()}
+    # Reading the whole index would take longer than most runs.
+    some = np.unique(np.linspace(0, len(probes) - 1, _PROBES_COMPARED, dtype=int))
+    same_probes = index[some].tolist() == probes[some].tolist()
+    return not same_probes or columns != dict.fromkeys(["_index", *read_column(keys), *QC_COLUMNS], True)
 
 
 def stored_sheet(file: h5py.File) -> tuple[list[str], dict[str, Any]]:

@@ -18,6 +18,8 @@ from hypothesis import strategies as st
 
 import epibridge
 from epibridge import InputError, ReadOptions, UsageError
+from epibridge.io.matrix import selection, stores
+from epibridge.io.matrix.blocks import Block
 from epibridge.io.matrix.formats import store
 from epibridge.known_probes.blood import blood_profile
 from epibridge_plugins import cohort, sem
@@ -154,6 +156,58 @@ def test_anndata_opens_it_and_what_it_writes_is_an_ordinary_file(betas, sheet, p
     assert data.uns["epibridge"]["format"] == 1
     data[3:, ::-1].copy().write_h5ad(path)
     pd.testing.assert_frame_equal(loaded(path), betas.iloc[::-1, 3:])
+
+
+def test_names_that_were_changed_in_place_are_read(betas, sheet, path):
+    epibridge.convert(betas, path, samples=sheet)
+    data = anndata.read_h5ad(path, backed="r+")
+    data.obs["later"] = 1.5
+    data.write()
+    data.file.close()
+    assert epibridge.open_matrix(path).join_sheet().numbers("later").tolist() == [1.5] * 30
+    epibridge.convert(betas, path)
+    with h5py.File(path, "r+") as file:
+        file["X"][...], file["var/_index"][...] = file["X"][()][:, ::-1], file["var/_index"][()][::-1]
+    pd.testing.assert_frame_equal(loaded(path, qc=False), betas[::-1])
+
+
+def test_a_failure_that_the_betas_do_not_show_outlives_rewriting(betas, path):
+    epibridge.convert(betas, path)
+    with h5py.File(path, "r+") as file:
+        file["obs/qc_reason"][5] = "poor bisulfite conversion"
+    anndata.read_h5ad(path)[4:].copy().write_h5ad(path, compression="gzip")
+    for rewritten in (path, anndata.read_h5ad(path), anndata.read_h5ad(path).T):
+        table = epibridge.apply(rewritten, "Hannum").set_index("sample")
+        assert table["qc"][table["Hannum"].isna()].to_dict() == {"é05": "poor bisulfite conversion"}
+    assert loaded(path, qc=False)["é05"].notna().any()
+
+
+def test_a_store_that_is_replaced_meanwhile_is_neither_read_nor_overwritten(betas, path, monkeypatch):
+    epibridge.convert(betas, path)
+    epibridge.convert(betas.iloc[:, :20], other := path.with_name("other.h5ad"))
+    matrix, theirs = epibridge.open_matrix(path), other.read_bytes()
+    monkeypatch.setattr(os, "fsync", lambda file: other.replace(path))
+    with pytest.raises(InputError, match="changed during the run"):
+        epibridge.convert(betas.add_prefix("x"), path, add=True)
+    assert path.read_bytes() == theirs
+    with pytest.raises(InputError, match="changed during the run"):
+        matrix.load()
+
+
+@pytest.mark.parametrize("samples", [1, 255, 256, 257])
+def test_a_selection_in_a_file_gives_its_rows_and_slabs(samples, monkeypatch):
+    monkeypatch.setattr(stores, "MOST_VALUES_IN_MEMORY", 10)
+    monkeypatch.setattr(selection, "PART_VALUES", 1000)
+    random = np.random.default_rng(samples)
+    given = pd.DataFrame(random.random((40, samples))).rename(index=str)
+    held = selection.Selection(samples, [Block(list(given.index), given.to_numpy(copy=True))])
+    wanted = ["absent", "7", "8", "8", "later", *random.permutation(given.index)]
+    for probe in ("later", "8"):
+        np.testing.assert_array_equal(held.take(wanted), given.reindex(wanted))
+        given.loc[probe] = random.random(samples)
+        held.add(Block([probe], given.loc[[probe]].to_numpy()))
+    take = held.by_slab(wanted, slabs := held.slabs(len(wanted)))
+    np.testing.assert_array_equal(np.hstack(list(map(take, slabs))), given.reindex(wanted))
 
 
 def test_r_opens_it(betas, path, r_with, tmp_path):

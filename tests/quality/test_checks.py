@@ -307,3 +307,14 @@ def test_a_failed_file_does_not_stop_the_calibration_of_others(betas, scramble, 
     good = betas.iloc[:, :1]
     table = epibridge.apply([scramble(betas, BAD)[[BAD]], good], "Hannum", calibrate="blood", pool=pool)
     np.testing.assert_allclose(table["Hannum"], [np.nan, *epibridge.apply(good, "Hannum", calibrate="blood")["Hannum"]])
+
+
+@pytest.mark.parametrize("probes", [60, 150])
+@pytest.mark.parametrize("unusual", [1, 3])
+def test_placentas_pass_among_blood_at_the_probes_that_differ_most(clock_data, probes, unusual):
+    block = epibridge.open_matrix(clock_data / "formats/plBetas.rda").load()
+    own = pd.DataFrame(block.values[:, :unusual], block.probes).add_prefix("placenta").dropna()
+    means = pd.Series(blood_means(list(own.index)), own.index)
+    means = means[(own.mean(axis=1) - means).abs().nlargest(probes).index]
+    blood = pd.DataFrame(np.random.default_rng(0).normal(0, 0.02, (probes, 20)), means.index).add(means, axis=0)
+    assert not failures(blood.clip(0.001, 0.999).add_prefix("blood").join(own))

@@ -122,7 +122,14 @@ class Matrix:
         if source.decoded or not (self._options.qc and self.has_probe_ids):
             return None
         probes = chain.from_iterable(canonical(piece.open().ids) for piece in source.pieces(0))
-        return Inspection(self.name, self.samples, probes, rough_rows=source.rough_rows, keep_failed=self._keep_failed)
+        return Inspection(
+            self.name,
+            self.samples,
+            probes,
+            rough_rows=source.rough_rows,
+            keep_failed=self._keep_failed,
+            failed_before=source.failed_before,
+        )
 
     def blanked(self) -> Bools | None:
         """For a scan that stops early: the samples that fail the checks, or None until enough is read to tell."""

@@ -72,6 +72,8 @@ class Source(ABC):
     decoded: bool = False
     # The preview's ids, where its values are costly alone and `narrowed` reads them along with its own.
     deferred_preview: list[str] | None = None
+    # Why each sample failed, or None, in a store that another program wrote again. Its betas may not show it.
+    failed_before: list[str | None] | None = None
 
     @abstractmethod
     def pieces(self, wanted: int | None) -> Iterator[Piece]:

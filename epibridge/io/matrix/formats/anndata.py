@@ -13,7 +13,7 @@ import polars as pl
 
 from epibridge.arrays import Floats, Ints
 from epibridge.errors import InputError
-from epibridge.io.hdf5 import opened
+from epibridge.io.hdf5 import QC_COLUMNS, opened
 from epibridge.io.labels import are_row_numbers, spelled
 from epibridge.io.matrix.formats.assays import choose_assay, densified
 from epibridge.io.matrix.formats.slabs import SlabSource, Stored
@@ -96,6 +96,15 @@ def _choose_layer(has_x: bool, layers: Collection[str], name: str, options: Read
 
 
 def _source(values: Any, obs: pd.DataFrame, var: pd.DataFrame, name: str, options: ReadOptions) -> Source:
+    source = _values_source(values, obs, var, name, options)
+    for about in (obs, var):
+        if set(QC_COLUMNS) <= set(about.columns):
+            reasons = dict(zip(_axis_names(about), about["qc_reason"].astype("string").fillna(""), strict=True))
+            source.failed_before = [reasons.get(sample) or None for sample in source.samples]
+    return source
+
+
+def _values_source(values: Any, obs: pd.DataFrame, var: pd.DataFrame, name: str, options: ReadOptions) -> Source:
     names = [_axis_names(obs), _axis_names(var)]
     if values.shape != (len(obs), len(var)):
         raise InputError(f"{name} is damaged: its names do not fit its values.")

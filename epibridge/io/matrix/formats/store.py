@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 from epibridge.arrays import Floats, Ints
 from epibridge.errors import InputError, count, some
 from epibridge.io.files import read_rows
-from epibridge.io.hdf5 import STORE_MARK, opened, read_column, store_format, stored_sheet
+from epibridge.io.hdf5 import QC_COLUMNS, STORE_MARK, opened, read_column, store_format, stored_sheet
 from epibridge.io.matrix.source import InOrder, Piece, Preview, Source, preview_rows, spread
 from epibridge.io.probes import encode
 from epibridge.quality import Verdicts
@@ -33,7 +33,6 @@ from epibridge.record import note
 FORMAT = 1
 _CHUNK_BYTES, _PIECE_VALUES, _ID_COST_IN_VALUES = 32_768, 500_000, 10
 _TEXTS_AT_ONCE = 50_000
-_OWN_COLUMNS = ("qc_reason", "qc_contrast", "qc_zeros_missing")
 
 Column = Sequence[str] | NDArray[Any]
 
@@ -75,7 +74,7 @@ class StoreSource(Source):
             self._ids, self._order, self.dtype = own["probes"][()], own["probe_order"][()], file["X"].dtype
             self._width: int = file["X"].chunks[1]
             self.samples, sheet = stored_sheet(file)
-            reasons, contrasts, zeros = (read_column(obs[key]) for key in _OWN_COLUMNS)
+            reasons, contrasts, zeros = (read_column(obs[key]) for key in QC_COLUMNS)
             verdicts = Verdicts.unchecked(len(reasons))._replace(
                 contrasts=contrasts, reasons=[reason or None for reason in reasons], zeros_missing=zeros
             )
@@ -217,7 +216,7 @@ def write_values(path: Path, samples: int, dtype: Any, blocks: Iterable[tuple[li
 
 def write_contents(path: Path, contents: Contents) -> None:
     """Finish the store that `write_values` began."""
-    keys = dict.fromkeys(("_index", "", ".", *_OWN_COLUMNS))
+    keys = dict.fromkeys(("_index", "", ".", *QC_COLUMNS))
     for name in contents.sheet:
         # HDF5 would take a slash for a folder.
         key = name.replace("/", "_")
@@ -226,7 +225,7 @@ def write_contents(path: Path, contents: Contents) -> None:
         keys[key] = None
     sheet_keys, verdicts = list(keys)[len(keys) - len(contents.sheet) :], contents.verdicts
     own = [[reason or "" for reason in verdicts.reasons], verdicts.contrasts, verdicts.zeros_missing]
-    columns = dict(zip([*sheet_keys, *_OWN_COLUMNS], [*contents.sheet.values(), *own], strict=True))
+    columns = dict(zip([*sheet_keys, *QC_COLUMNS], [*contents.sheet.values(), *own], strict=True))
     with _writing(path, "r+") as file:
         _write_frame(file, "obs", contents.samples, columns)
         about = file["uns/epibridge"]
