@@ -184,7 +184,10 @@ def beyond(values: Floats, limits: list[Floats], members: Bools | None) -> list[
     """Which ``values`` lie under the lower of `all_fences`, and which over the upper. ``members`` have their own."""
     if members is not None and members.all():
         limits, members = limits[2:], None
-    sides = [passes(values, fence[:, None]) for passes, fence in zip((np.less, np.greater) * 2, limits, strict=False)]
+    with np.errstate():
+        # With its usual buffer, numpy copies each fence along its row first, which takes longer than comparing.
+        np.setbufsize(256)
+        sides = [test(values, fence[:, None]) for test, fence in zip((np.less, np.greater) * 2, limits, strict=False)]
     return sides if members is None else [sides[hyper] & ~members | sides[2 + hyper] & members for hyper in range(2)]
 
 
