@@ -25,23 +25,29 @@ JOBS = {
 }
 
 
+def forget(*paths):
+    """Drop files from the system's cache."""
+    os.sync()
+    for path in paths:
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def compare():
+    """Each job twice: from the disk, and then with as much of its file in the cache as the machine holds."""
     text, store = betas_csv(SAMPLES), DATA / f"store-{SAMPLES}.h5ad"
-    sheet = ["--samples", sheet_for(text)]
-
-    def run(path, repeats):
-        outputs = {name: DATA / f"{number}{path.suffix}.parquet" for number, name in enumerate(JOBS)}
-        commands = {name: [*job, path, *sheet, "-o", outputs[name]] for name, (job, _) in JOBS.items()}
-        return {
-            name: (process(*EPIBRIDGE, *command, repeats=repeats), outputs[name]) for name, command in commands.items()
-        }
-
-    # One file at a time, so that each has the whole of the machine's cache.
-    from_text = run(text, 2)
+    store.unlink(missing_ok=True)
     row(f"convert {SAMPLES:,} arrays", process(*EPIBRIDGE, "convert", text, "-o", store, repeats=1), "", None, "500 MB")
-    for name, (cost, output) in run(store, 2).items():
-        row(f"{name}, store of {SAMPLES:,} arrays", cost, "text", from_text[name][0], f"{JOBS[name][1]}, 500 MB")
-        pd.testing.assert_frame_equal(pd.read_parquet(output), pd.read_parquet(from_text[name][1]), rtol=1e-10)
+    for name, (job, target) in JOBS.items():
+        costs, tables = [], []
+        for path in text, store:
+            forget(text, store)
+            command = [*EPIBRIDGE, *job, path, "--samples", sheet_for(text), "-o", DATA / "result.parquet"]
+            costs.append([process(*command, repeats=1) for _ in range(2)])
+            tables.append(pd.read_parquet(DATA / "result.parquet"))
+        for state, from_text, from_store in zip(("from disk", "again"), *costs, strict=True):
+            row(f"{name}, store of {SAMPLES:,} arrays, {state}", from_store, "text", from_text, f"{target}, 500 MB")
+        pd.testing.assert_frame_equal(*tables, rtol=1e-10)
 
 
 def written_store(samples):
