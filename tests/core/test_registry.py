@@ -4,14 +4,13 @@ import sys
 import pytest
 
 import epibridge
-from epibridge.cli.command import Output, command
-from epibridge.hookspecs import Command, hookimpl
+from epibridge.plugin import Columns, Command, Output, command, hookimpl
 from epibridge.registry import registry
 
 
 @command
 def greet(output: Output, name: str = "lab") -> None:
-    output.write({"greeting": [f"hello {name}"]})
+    output.write(Columns({"greeting": [f"hello {name}"]}))
 
 
 def plugin_with(*commands):
