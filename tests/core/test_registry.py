@@ -4,7 +4,8 @@ import sys
 import pytest
 
 import epibridge
-from epibridge.plugin import Columns, Command, Output, command, hookimpl
+from epibridge.hookspecs import Command, hookimpl
+from epibridge.plugin import Columns, Output, command
 from epibridge.registry import registry
 
 
