@@ -15,6 +15,7 @@ import pandas as pd
 import epibridge
 import harness
 from bench_apply import PARSE
+from epibridge.known_probes.blood import blood_means
 from epibridge_plugins.clocks.checks import CORE
 from epibridge_plugins.clocks.plugin import INDEX
 from harness import EPIBRIDGE, Cost, generated, process, python, row
@@ -42,7 +43,8 @@ def startup():
     core = [entry for entry in json.loads(INDEX.read_text()) if entry["name"] in CORE]
     eleven = generated("eleven-clocks.json", lambda path: path.write_text(json.dumps(core)))
     probes = epibridge.load_clock("StocH").probes
-    small = generated("stoch.csv", pd.DataFrame({"a": 0.4, "b": 0.5}, pd.Index(probes, name="cpg")).to_csv)
+    blood = pd.Series(blood_means(probes), pd.Index(probes, name="cpg"))
+    small = generated("two-samples.csv", pd.DataFrame({"a": blood, "b": 0.98 * blood}).to_csv)
     for job, command in {
         "`apply --clock StocH`": ["apply", small, "--clock", "StocH"],
         "`clocks list`": ["clocks", "list"],

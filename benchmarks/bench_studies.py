@@ -48,7 +48,9 @@ CASES = {
     "change_mixed": (
         *("change", VISITS | {"model": "mixed"}, "library(nlme)"),
         'v <- d[c("arm", "sex", "person")]; v$years <- d$age - ave(d$age, d$person, FUN = min)',
-        "v$x <- x; " + SUMMARY.format("lme(x ~ arm * years + sex, v, ~ 1 | person)", "armdiet:years"),
+        # lme stops at a "false convergence" for some scores. Its estimates are compared with ours all the same.
+        "v$x <- x; fit <- lme(x ~ arm * years + sex, v, ~ 1 | person, control = list(returnObject = TRUE)); "
+        + SUMMARY.format("fit", "armdiet:years"),
     ),
     "compare_c": (
         *("compare", DEATH | {"adjust": "sex"}, "library(survival)"),
