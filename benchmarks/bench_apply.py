@@ -66,6 +66,7 @@ def every_value():
     peer = python(PARSE, path)
     row("apply Zhang, 2 GB CSV", apply(path, "Zhang", repeats=3), "polars parsing", peer, "0.83×, 500 MB")
     row("the same, 16 jobs", apply(path, "Zhang", "--jobs", 16, repeats=2), "polars parsing", peer, "500 MB")
+    row("apply ZhangBLUP, 2 GB CSV", apply(path, "ZhangBLUP", repeats=2), "polars parsing", peer, "500 MB")
 
 
 def start():
