@@ -49,6 +49,7 @@ def few_probes():
     for label, clocks in (("StocH", "StocH"), ("ten clocks (3,887 probes)", FEW_PROBES)):
         ours = apply(path, clocks)
         row(f"apply {label}, 2 GB CSV", ours, "polars lazy scan", scan(path, clocks), "4×, 250 MB")
+    row("the same", ours, "no quality checks", apply(path, FEW_PROBES, "--no-qc"), "0.91×")
     row("the same", ours, "data.table fread", process("Rscript", "-e", FREAD, path, repeats=2), "4×")
 
 

@@ -100,7 +100,7 @@ def wide():
         paths["converted parquet"] = Path(folder, "converted.parquet")
         for output in (paths["converted parquet"], Path(folder, "converted.csv")):
             cost = harness.process(*EPIBRIDGE, "convert", paths["parquet"], "-o", output, repeats=1)
-            row(f"convert parquet to {output.suffix[1:]}, {size}", cost, "", None, "500 MB")
+            row(f"convert parquet to {output.suffix[1:]}, {size}", cost, "", None, "500 MB" * (output.suffix == ".csv"))
         loads = set()
         for label, path in paths.items():
             cost = harness.process(*EPIBRIDGE, "sem", "detect", path, "-o", f"{folder}/sem.csv", repeats=1)
