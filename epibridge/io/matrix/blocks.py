@@ -182,7 +182,7 @@ class Matrix:
 
     def load(self) -> Block:
         """The whole matrix in memory."""
-        return self.scan(unchanged, Block.stack)
+        return self.gather(Block.stack)
 
     def probes(self) -> list[str]:
         """Every distinct probe id, in the file's order. To label values, use their `Block`'s own ``probes``."""

@@ -16,7 +16,7 @@ import numpy as np
 import orjson
 
 from epibridge.errors import InputError, UsageError, count
-from epibridge.io.matrix.blocks import Block, Matrix, MatrixLike, unchanged
+from epibridge.io.matrix.blocks import Block, Matrix, MatrixLike
 from epibridge.io.matrix.open import open_matrix
 from epibridge.io.options import ReadOptions
 from epibridge.io.write.atomic import check_writable, together, whole_file
@@ -111,7 +111,7 @@ def _write_table(output: Path, extension: str, matrix: Matrix, sheet: Sheet | No
         if separator := SEPARATORS.get(extension):
             header = delimited_line([_ID_COLUMN, *matrix.samples], separator).encode()
             return matrix.scan(partial(_lines, separator), partial(_write_text, draft, header))
-        return matrix.scan(unchanged, partial(_write_parquet, draft, matrix.samples))
+        return matrix.gather(partial(_write_parquet, draft, matrix.samples))
 
 
 def _write_sheet(sheet: Columns, path: Path, output: Path) -> None:

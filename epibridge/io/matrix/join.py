@@ -10,7 +10,7 @@ import numpy as np
 
 from epibridge.arrays import Ints
 from epibridge.errors import count
-from epibridge.io.matrix.blocks import Block, Matrix, unchanged
+from epibridge.io.matrix.blocks import Block, Matrix
 from epibridge.io.matrix.selection import Selection
 from epibridge.io.matrix.source import InOrder, Piece, Preview, Source
 from epibridge.io.matrix.stores import Spill, SpillSource
@@ -69,7 +69,7 @@ class JoinedSource(Source):
 
     @cached_property
     def _whole(self) -> Source:
-        return self._joined(lambda matrix, store: matrix.scan(unchanged, store))
+        return self._joined(Matrix.gather)
 
     def _joined(self, read: Callable[[Matrix, Callable[[Iterator[Block]], Ints]], Ints]) -> Source:
         spill, sizes = Spill(), []

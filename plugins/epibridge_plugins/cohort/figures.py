@@ -98,12 +98,10 @@ def heatmap(result: pd.DataFrame) -> Figure:
     Grey is a ``p_bonferroni`` of 0.05 or more. Odds and hazard ratios are printed as such, and coloured by their
     logarithm. Each trait has its own scale of colours, since their units differ.
     """
-    rows = result.dropna(subset="estimate_per_sd")
+    rows = overall(result)
     rows = rows.assign(outcome=rows["contrast"].fillna(rows["trait"]) if "contrast" in rows else rows["trait"])
     if "level" in rows:
         rows["outcome"] += ", " + rows["level"]
-    if "cohort" in rows and result["cohort"].nunique() > 1:
-        rows = rows[rows["pooling"] == "random"]
     if rows.empty:
         raise InputError("The result has no estimates to draw.")
     y, scores = pd.factorize(rows["score"])
@@ -123,6 +121,12 @@ def heatmap(result: pd.DataFrame) -> Figure:
     panel.set_yticks(np.arange(len(scores)) + 0.5, map(_label, scores))
     panel.invert_yaxis()
     return figure
+
+
+def overall(result: pd.DataFrame) -> pd.DataFrame:
+    """The rows that have an estimate; of several cohorts, those that pool them by random effects."""
+    rows = result.dropna(subset="estimate_per_sd")
+    return rows[rows["pooling"] == "random"] if "cohort" in rows and result["cohort"].nunique() > 1 else rows
 
 
 def paths_plot(result: pd.DataFrame, scores: Sequence[str] | None = None) -> Figure:

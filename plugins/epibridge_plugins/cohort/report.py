@@ -143,9 +143,7 @@ def _forests(result: pd.DataFrame, record: RunRecord) -> Section | None:
 
 
 def _overview(result: pd.DataFrame, record: RunRecord) -> Section | None:
-    rows = result.dropna(subset="estimate_per_sd")
-    if "cohort" in rows and result["cohort"].nunique() > 1:
-        rows = rows[rows["pooling"] == "random"]
+    rows = figures.overall(result)
     if min(rows["trait"].nunique(), rows["score"].nunique()) < 2:
         return None
     traits, other_traits = _strongest(rows, "trait", _MOST_CELLS)

@@ -131,7 +131,7 @@ def screen(
     Each clock or set to ``mark`` adds a column ``in_NAME``, and `change_sizes` compares its sites with the others.
     """
     contrast = contrast or AgeContrast()
-    marked = {} if isinstance(mark, list | tuple) and not mark else marked_sets(mark)
+    marked = marked_sets(mark)
     matrix, sheet = open_with_sheet(betas, samples, reading)
     ages, levels = require_ages(sheet), np.zeros(len(matrix.samples), np.int64)
     if tissue:
