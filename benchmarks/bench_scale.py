@@ -1,6 +1,7 @@
 """The streamed jobs at ten times the usual size: 4,000 whole arrays, 21 GB as text.
 
-Time should grow at most tenfold, and memory stay under 500 MB. It needs 45 GB of disk, and cleans up after itself.
+Time should grow at most tenfold, and memory stay under 500 MB, except in writing parquet, which is not streamed.
+It needs 45 GB of disk, and cleans up after itself.
 """
 
 import shutil
@@ -62,7 +63,7 @@ def ten_times():
             large[name],
             f"400 samples, {small[name].megabytes:.0f} MB",
             small[name],
-            "0.1×, 500 MB",
+            "0.1×" if name == "convert to parquet" else "0.1×, 500 MB",
         )
 
 

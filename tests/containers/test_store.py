@@ -83,6 +83,27 @@ def test_results_are_those_of_the_input(betas, sheet, path):
     assert epibridge.open_matrix(path).join_sheet().typed("code") == sheet["code"].tolist()
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "qc",
+        "sem reliability --subject person",
+        "train screen --adjust group",
+        "train trajectories --probes Hannum",
+        "train transfer --by group --folds 3",
+        "stochastic fit --like Hannum --young 40 --old 50",
+    ],
+)
+def test_commands_give_from_the_store_what_they_give_from_text(betas, sheet, path, cli, command):
+    text, sheet_file = path.with_name("betas.csv"), path.with_name("sheet.csv")
+    betas.add(np.linspace(0, 0.1, 30)).clip(upper=1).to_csv(text)
+    sheet.assign(person=np.arange(30) // 2).sample(frac=1, random_state=0).to_csv(sheet_file, index=False)
+    assert cli("convert", text, "--samples", sheet_file, "-o", path).status == 0
+    expected = cli(*command.split(), text, "--samples", sheet_file).table
+    assert len(expected)
+    pd.testing.assert_frame_equal(cli(*command.split(), path).table, expected, check_exact=True)
+
+
 def test_a_store_written_without_checks_is_checked_when_read(betas, path):
     epibridge.convert(betas, path, reading=ReadOptions(qc=False))
     assert epibridge.apply(path, "Hannum")["qc"].notna().sum() == 1
